@@ -1,0 +1,1 @@
+"""Builds, proves and judges the wheel matrix of a PyTorch extension."""

@@ -1,0 +1,5 @@
+import sys
+
+from wheelkiln.cli import main
+
+sys.exit(main())

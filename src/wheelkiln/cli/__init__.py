@@ -1,0 +1,63 @@
+"""The `wheelkiln` command. Each subcommand is a module with `add_arguments` and `run`, imported only when used."""
+
+import argparse
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from wheelkiln.errors import WheelkilnError
+
+_COMMANDS = {
+    "plan": "list the cells and builds of the matrix, and why other cells were dropped",
+    "build": "build, repair, audit and smoke-test wheels, and judge the failures",
+    "smoke": "prove a finished wheel on this machine",
+    "audit": "check wheels without running them",
+    "explain": "find the failures in a log",
+    "triage": "judge the failed jobs of a run record",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    options = _make_parser(arguments[0] if arguments else "").parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+        return status
+    except WheelkilnError as error:
+        return _complain(str(error), error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _complain(str(error), 1)
+    except KeyboardInterrupt:
+        return _complain("interrupted", 128 + signal.SIGINT)
+
+
+def _make_parser(wanted: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="wheelkiln", description="Builds, proves and judges the wheel matrix of a PyTorch extension."
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == wanted:
+            module = importlib.import_module(f"wheelkiln.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _complain(message: str, status: int) -> int:
+    # Messages quote untrusted files, so no control character or workflow command may get through.
+    for line in message.splitlines():
+        shown = "".join(character if character.isprintable() else "?" for character in line)
+        print(f"wheelkiln: error: {shown.replace('##[', '## [')}", file=sys.stderr)
+    return status

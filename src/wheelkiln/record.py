@@ -1,0 +1,144 @@
+"""The run record: a commit's jobs, and the only thing that building hands to judging."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from wheelkiln.errors import InputError
+from wheelkiln.fields import Fields, read_text
+
+FORMAT = 1
+PROOFS = ("built", "audited", "ran", "ran-on-device")
+CONCLUSIONS = (
+    "success",
+    "failure",
+    "timed_out",
+    "cancelled",
+    "skipped",
+    "neutral",
+    "action_required",
+    "stale",
+    "startup_failure",
+    "pending",
+    "unavailable",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One attempt at one job. `docs/records.md` describes the fields."""
+
+    name: str
+    conclusion: str
+    attempt: int = 1
+    log: Path | None = None
+    needs: tuple[str, ...] = ()
+    url: str | None = None
+    axes: Mapping[str, str] = field(default_factory=dict)
+    proof: str | None = None
+    step: str | None = None
+    reason: str | None = None
+    optional: bool = False
+    wheel: str | None = None
+    stand_ins: tuple[str, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+    reproduce: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    commit: str | None = None
+    dirty: bool = False
+    url: str | None = None
+    artifacts_url: str | None = None
+    planned: tuple[str, ...] = ()
+    jobs: tuple[Job, ...] = ()
+
+
+def read_record(path: Path) -> RunRecord:
+    """Read a record, which is untrusted. Unknown keys are ignored, so that later releases can add some."""
+    try:
+        document = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(document, dict):
+        raise InputError(f'{path} is not a run record: it must be a JSON object with a "jobs" list')
+    fields = Fields(document, source=str(path))
+    if fields.get("format", int) not in (None, FORMAT):
+        fields.fail("format", f"this wheelkiln reads format {FORMAT} only; upgrade it")
+    fields.require("jobs", list)
+
+    latest_attempts: dict[str, int] = {}
+    jobs = []
+    for entry in fields.tables("jobs"):
+        job = _read_job(entry, path.parent.resolve(), latest_attempts)
+        latest_attempts[job.name] = max(job.attempt, latest_attempts.get(job.name, 0))
+        jobs.append(job)
+    return RunRecord(
+        commit=fields.get("commit", str),
+        dirty=bool(fields.get("dirty", bool)),
+        url=fields.get("url", str),
+        artifacts_url=fields.get("artifacts_url", str),
+        planned=fields.strings("planned"),
+        jobs=tuple(jobs),
+    )
+
+
+def write_record(record: RunRecord, path: Path) -> None:
+    """Write a record whole or not at all. Its logs must lie under the same folder."""
+    document = {"format": FORMAT, **_without_blanks(asdict(record))}
+    document["jobs"] = [
+        {**_without_blanks(asdict(job)), "log": job.log and job.log.relative_to(path.parent).as_posix()}
+        for job in record.jobs
+    ]
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+    partial.replace(path)
+
+
+def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
+
+
+def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -> Job:
+    name = entry.require("name", str)
+    attempt = entry.get("attempt", int)
+    if attempt is not None and attempt < 1:
+        entry.fail("attempt", "counts from 1")
+    return Job(
+        name=name,
+        conclusion=entry.choice("conclusion", CONCLUSIONS) or entry.require("conclusion", str),
+        attempt=attempt or latest_attempts.get(name, 0) + 1,
+        log=_read_log_path(entry, folder),
+        needs=entry.strings("needs"),
+        url=entry.get("url", str),
+        axes=entry.string_table("axes"),
+        proof=entry.choice("proof", PROOFS),
+        step=entry.get("step", str),
+        reason=entry.get("reason", str),
+        optional=bool(entry.get("optional", bool)),
+        wheel=entry.get("wheel", str),
+        stand_ins=entry.strings("stand_ins"),
+        settings=entry.string_table("settings"),
+        reproduce=entry.get("reproduce", str),
+    )
+
+
+def _read_log_path(entry: Fields, folder: Path) -> Path | None:
+    text = entry.get("log", str)
+    if text is None:
+        return None
+    try:
+        log = (folder / text.replace("\\", "/")).resolve()
+        leaves_folder = bool(PureWindowsPath(text).anchor) or not log.is_relative_to(folder)
+        exists = not leaves_folder and log.is_file()
+    except (OSError, RuntimeError, ValueError) as error:
+        entry.fail("log", f"{text!r:.200} is not a usable path: {error}")
+    if leaves_folder:
+        entry.fail("log", f"{text!r} leaves the record's folder; give a path inside it")
+    if not exists:
+        # A job with no log is a suspected flake, so a lost file must not pass for one.
+        entry.fail("log", f"{text!r} is not a file; put the log there, or write null if the job left none")
+    return log

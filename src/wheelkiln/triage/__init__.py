@@ -1,0 +1,1 @@
+"""Logs -> failures -> causes -> verdicts."""
