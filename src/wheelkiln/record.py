@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -24,6 +25,7 @@ CONCLUSIONS = (
     "pending",
     "unavailable",
 )
+_UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's statuses, read as "pending"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,7 @@ class Job:
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
     commit: str | None = None
+    committed_at: datetime | None = None
     dirty: bool = False
     url: str | None = None
     artifacts_url: str | None = None
@@ -70,14 +73,16 @@ def read_record(path: Path) -> RunRecord:
         fields.fail("format", f"this wheelkiln reads format {FORMAT} only; upgrade it")
     fields.require("jobs", list)
 
+    folder = path.parent.resolve()
     latest_attempts: dict[str, int] = {}
     jobs = []
     for entry in fields.tables("jobs"):
-        job = _read_job(entry, path.parent.resolve(), latest_attempts)
+        job = _read_job(entry, folder, latest_attempts)
         latest_attempts[job.name] = max(job.attempt, latest_attempts.get(job.name, 0))
         jobs.append(job)
     return RunRecord(
         commit=fields.get("commit", str),
+        committed_at=_read_time(fields, "committed_at"),
         dirty=bool(fields.get("dirty", bool)),
         url=fields.get("url", str),
         artifacts_url=fields.get("artifacts_url", str),
@@ -89,8 +94,11 @@ def read_record(path: Path) -> RunRecord:
 def write_record(record: RunRecord, path: Path) -> None:
     """Write a record whole or not at all. Its logs must lie under the same folder."""
     document = {"format": FORMAT, **_without_blanks(asdict(record))}
+    if record.committed_at:
+        document["committed_at"] = record.committed_at.isoformat()
+    folder = path.parent.resolve()
     document["jobs"] = [
-        {**_without_blanks(asdict(job)), "log": job.log and job.log.relative_to(path.parent).as_posix()}
+        {**_without_blanks(asdict(job)), "log": job.log and job.log.resolve().relative_to(folder).as_posix()}
         for job in record.jobs
     ]
     partial = path.with_name(f".{path.name}.partial")
@@ -102,14 +110,28 @@ def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
 
 
+def _read_time(fields: Fields, key: str) -> datetime | None:
+    text = fields.get(key, str)
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        fields.fail(key, f"{text!r:.60} is not a time such as 2027-01-31T12:00:00Z")
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -> Job:
     name = entry.require("name", str)
+    if not name.strip():
+        entry.fail("name", "is empty")
+    conclusion = entry.choice("conclusion", CONCLUSIONS + _UNFINISHED) or entry.require("conclusion", str)
     attempt = entry.get("attempt", int)
     if attempt is not None and attempt < 1:
         entry.fail("attempt", "counts from 1")
     return Job(
         name=name,
-        conclusion=entry.choice("conclusion", CONCLUSIONS) or entry.require("conclusion", str),
+        conclusion="pending" if conclusion in _UNFINISHED else conclusion,
         attempt=attempt or latest_attempts.get(name, 0) + 1,
         log=_read_log_path(entry, folder),
         needs=entry.strings("needs"),

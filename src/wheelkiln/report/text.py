@@ -2,6 +2,8 @@
 
 import re
 
+from wheelkiln.triage.logs import mask_secrets
+
 _ESCAPE_SEQUENCE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]"  # colours and cursor moves
     r"|(?:\x1b\]|\x9d)[^\x07\x1b\x9c\n]{0,2048}(?:\x07|\x1b\\|\x9c)"  # titles, hyperlinks and the clipboard
@@ -25,6 +27,11 @@ def printable(text: str) -> str:
 def inert_for_terminal(text: str) -> str:
     """One printable line that neither a terminal nor a CI runner will act on."""
     return _HASH_COMMAND.sub("## ", _COLON_COMMAND.sub(":\u00b7", printable(text)))
+
+
+def safe(text: str, limit: int) -> str:
+    """Untrusted text as every report shows it: inert, without secrets, and no longer than about `limit`."""
+    return inert_for_terminal(shorten(mask_secrets(printable(text)), limit))
 
 
 def shorten(text: str, limit: int) -> str:

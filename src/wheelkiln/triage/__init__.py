@@ -1,1 +1,6 @@
 """Logs -> failures -> causes -> verdicts."""
+
+from wheelkiln.triage.judgement import Judgement
+from wheelkiln.triage.judging import judge
+
+__all__ = ["Judgement", "judge"]

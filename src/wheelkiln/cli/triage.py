@@ -1,0 +1,56 @@
+"""`wheelkiln triage`: judge the failed jobs of a run record."""
+
+import argparse
+import datetime
+from pathlib import Path
+
+from wheelkiln.record import read_record
+from wheelkiln.report.json_report import dump_json, to_json
+from wheelkiln.report.markdown import render_markdown
+from wheelkiln.report.terminal import print_judgement
+from wheelkiln.triage import judge
+from wheelkiln.triage.known_flakes import read_known_flakes
+from wheelkiln.triage.logs import load_rules
+
+_PROJECT_FLAKES = Path("matrix/flaky.toml")
+_PROJECT_RULES = Path("matrix/rules.toml")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("record", type=Path, metavar="RUN.json", help="the run to judge")
+    parser.add_argument("--base", type=Path, metavar="RUN.json", help="the run of the merge base")
+    parser.add_argument(
+        "--history",
+        type=Path,
+        metavar="RUN.json",
+        action="append",
+        default=[],
+        help="a run on trunk; repeat it, oldest first",
+    )
+    parser.add_argument("--base-branch", metavar="NAME", default="main", help="the branch to rebase onto (main)")
+    parser.add_argument("--flaky", type=Path, metavar="FILE", help=f"known flaky failures ({_PROJECT_FLAKES})")
+    parser.add_argument("--rules", type=Path, metavar="FILE", help=f"the project's own log rules ({_PROJECT_RULES})")
+    parser.add_argument("--format", choices=("table", "json", "markdown"), default="table")
+
+
+def run(options: argparse.Namespace) -> int:
+    flakes = options.flaky or _if_present(_PROJECT_FLAKES)
+    judgement = judge(
+        read_record(options.record),
+        base=read_record(options.base) if options.base else None,
+        history=[read_record(path) for path in options.history],
+        known_flakes=read_known_flakes(flakes) if flakes else (),
+        rules=load_rules(options.rules or _if_present(_PROJECT_RULES)),
+        today=datetime.datetime.now(datetime.UTC).date(),
+    )
+    if options.format == "json":
+        print(dump_json(to_json(judgement)))
+    elif options.format == "markdown":
+        print(render_markdown(judgement, base_branch=options.base_branch), end="")
+    else:
+        print_judgement(judgement, base_branch=options.base_branch)
+    return 0 if judgement.gate == "pass" else 1
+
+
+def _if_present(path: Path) -> Path | None:
+    return path if path.exists() else None

@@ -1,0 +1,108 @@
+"""Lays the jobs out as a grid of the matrix."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wheelkiln.record import PROOFS
+from wheelkiln.report.wording import state
+from wheelkiln.triage.axes import AXES, label, natural_order
+from wheelkiln.triage.judgement import JobResult
+
+_COLUMN_CHOICES = (("backend",), ("torch", "python"), ("python",), ("torch",), ())
+
+Position = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Square:
+    result: JobResult  # the one that most needs attention
+    jobs: int
+
+    @property
+    def text(self) -> str:
+        """Such as "ran", "new (built)" or "new +2"; a star marks a stand-in."""
+        job, word = self.result.job, state(self.result)
+        if job.conclusion == "timed_out":
+            word += ", timed out"
+        proof = f"{job.proof}{'*' if job.stand_ins else ''}" if job.proof else ""
+        text = word if not proof else proof if word == "passed" else f"{word} ({proof})"
+        return f"{text} +{self.jobs - 1}" if self.jobs > 1 else text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    corner: str  # what all squares have in common
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Square | None]]]
+    unplaced: int  # jobs that name no axis
+
+    @property
+    def squares(self) -> list[Square]:
+        return [square for _, squares in self.rows for square in squares if square]
+
+    @property
+    def legend(self) -> list[str]:
+        """What the marks in this grid mean. Proofs are explained by the reports."""
+        notes = []
+        if any(square.result.job.stand_ins and square.result.job.proof for square in self.squares):
+            notes.append("A star marks a stand-in.")
+        if any(square.jobs > 1 for square in self.squares):
+            notes.append("A square with several jobs shows the worst, and counts the rest.")
+        if self.unplaced:
+            notes.append(f"Jobs outside the matrix: {self.unplaced:,}.")
+        return notes
+
+
+def lay_out(results: Sequence[JobResult], most_columns: int) -> Grid | None:
+    """The layout with the fewest rows, or None if no job names an axis."""
+    placed = [result for result in results if any(axis in result.axes for axis in AXES)]
+    if not placed:
+        return None
+    varying = [axis for axis in AXES if len(_positions(placed, [axis])) > 1]
+
+    def split(choice: Sequence[str]) -> tuple[list[str], list[str]]:
+        return [axis for axis in varying if axis not in choice], [axis for axis in choice if axis in varying]
+
+    fitting = [split(each) for each in _COLUMN_CHOICES if len(_positions(placed, each)) <= most_columns]
+    down, across = min(fitting, key=lambda axes: len(_positions(placed, axes[0])))
+    members: defaultdict[tuple[Position, Position], list[JobResult]] = defaultdict(list)
+    for result in placed:
+        members[_position(result, down), _position(result, across)].append(result)
+
+    columns = _positions(placed, across)
+    common = [axis for axis in AXES if axis not in varying]
+    corner = _name(common, _position(placed[0], common))
+    return Grid(
+        corner=corner if down else "",
+        columns=[_name(across, column) or ("other" if across else "result") for column in columns],
+        rows=[
+            (
+                _name(down, row) or ("other" if down else corner),
+                [_square(members.get((row, column), [])) for column in columns],
+            )
+            for row in _positions(placed, down)
+        ],
+        unplaced=len(results) - len(placed),
+    )
+
+
+def _square(results: Sequence[JobResult]) -> Square | None:
+    def worst_first(result: JobResult) -> tuple[tuple[int, int], bool, int]:
+        proof = PROOFS.index(result.job.proof) if result.job.proof else -1
+        return result.urgency, result.job.conclusion == "success", proof
+
+    return Square(result=min(results, key=worst_first), jobs=len(results)) if results else None
+
+
+def _position(result: JobResult, axes: Sequence[str]) -> Position:
+    return tuple(result.axes.get(axis, "") for axis in axes)
+
+
+def _positions(results: Sequence[JobResult], axes: Sequence[str]) -> list[Position]:
+    positions = {_position(result, axes) for result in results}
+    return sorted(positions, key=lambda position: [natural_order(value) for value in position])
+
+
+def _name(axes: Sequence[str], position: Position) -> str:
+    return ", ".join(label(axis, value) for axis, value in zip(axes, position, strict=True) if value)

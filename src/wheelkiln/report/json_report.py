@@ -1,0 +1,74 @@
+"""A judgement for programs. `docs/verdicts.md` describes the document."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from wheelkiln.report import wording
+from wheelkiln.triage.judgement import Cause, JobResult, Judgement
+from wheelkiln.triage.logs import mask_secrets
+
+
+def to_json(judgement: Judgement) -> dict[str, Any]:
+    document = {
+        "gate": judgement.gate,
+        "head": judgement.head.commit,
+        "base": judgement.base.commit if judgement.base else None,
+        "jobs": [_verdict(result) for result in judgement.jobs if result.verdict],
+        "causes": [_cause(cause) for cause in judgement.causes],
+        "matrix": [_cell(result) for result in judgement.jobs],
+        "release": {"ready": judgement.releasable, "reason": wording.release_answer(judgement)[1]},
+    }
+    return {key: _masked(value) for key, value in document.items()}
+
+
+def dump_json(document: object) -> str:
+    """JSON that is safe to print in CI: ASCII only, and nothing that a runner takes for a command."""
+    return json.dumps(document, indent=1).replace("##", "#\\u0023")
+
+
+def _verdict(result: JobResult) -> dict[str, Any]:
+    return {
+        "name": result.name,
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "gate": result.gate,
+        "failures": [failure.text for failure in result.failures],
+        "blocked_by": result.blocked_by,
+        "trunk": asdict(result.breakage) if result.breakage else None,
+    }
+
+
+def _cause(cause: Cause) -> dict[str, Any]:
+    return {
+        "text": cause.failure.text,
+        "jobs": [result.name for result in (*cause.jobs, *cause.blocked)],
+        "blocked": [result.name for result in cause.blocked],
+        "verdict": cause.verdict,
+        "scope": cause.scope,
+        "category": cause.failure.category,
+        "hint": cause.failure.hint,
+        "reproduce": wording.reproduce_command(cause),
+    }
+
+
+def _cell(result: JobResult) -> dict[str, Any]:
+    job = result.job
+    return {
+        "name": job.name,
+        "conclusion": job.conclusion,
+        "gate": result.gate,
+        "axes": dict(result.axes),
+        "proof": job.proof,
+        "wheel": job.wheel,
+        "stand_ins": list(job.stand_ins),
+        "reason": job.reason,
+    }
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    return mask_secrets(value) if isinstance(value, str) else value

@@ -1,0 +1,266 @@
+"""The pull request comment, which is also `summary.md`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from wheelkiln.report import wording
+from wheelkiln.report.grid import Square, lay_out
+from wheelkiln.report.markup import code, code_block, details, link, prose, table_cell
+from wheelkiln.report.wording import count
+from wheelkiln.triage.judgement import Cause, JobResult, Judgement, Verdict
+
+T = TypeVar("T")
+
+# GitHub takes 65,536 characters. Counting bytes is safe however it counts, and the rest is left for a bot's marker.
+LONGEST_COMMENT = 64_000
+
+_LONGEST_COMMAND = 1000
+_GRID_COLUMNS = 6
+_CAUSES_AT_THE_TOP = 3
+_GATE_ICONS = {"fail": "❌", "pending": "⏳", "rerun": "🔁", "pass": "✅"}
+_STATE_ICONS = {
+    "unavailable": "🚫",
+    "blocked": "⛔",
+    "broken trunk": "🚧",
+    "optional": "⚪",
+    "skipped": "⚪",
+    "neutral": "⚪",
+}
+_SECTIONS: dict[Verdict, str] = {
+    "new": "New failures",
+    "unclassified": "Unclassified failures",
+    "flaky": "Flaky",
+    "broken_trunk": "Broken trunk",
+}
+
+
+@dataclass(frozen=True)
+class _Limits:
+    causes: int
+    items: int  # in any one list
+    grid_rows: int
+
+
+# Tried in turn until the comment fits. The last one fits whatever the record holds.
+_LIMITS = (
+    _Limits(100, 100, 60),
+    _Limits(60, 20, 40),
+    _Limits(30, 10, 20),
+    _Limits(10, 5, 0),
+    _Limits(3, 2, 0),
+    _Limits(1, 1, 0),
+)
+
+
+def render_markdown(judgement: Judgement, *, base_branch: str = "main", notes: Sequence[str] = ()) -> str:
+    for limits in _LIMITS:
+        text = "\n\n".join(filter(None, _Comment(judgement, base_branch, notes, limits).blocks())) + "\n"
+        if len(text.encode()) <= LONGEST_COMMENT:
+            break
+    return text
+
+
+@dataclass(frozen=True)
+class _Comment:
+    judgement: Judgement
+    branch: str
+    notes: Sequence[str]
+    limits: _Limits
+
+    def blocks(self) -> Iterator[str]:
+        yield f"## {_GATE_ICONS[self.judgement.gate]} {wording.title(self.judgement)}"
+        yield "\n".join(self._answers())
+        yield self._commits()
+        yield from (f"> **Note:** {prose(note)}" for note in self.notes[: self.limits.items + 2])
+        yield self._grid()
+        yield self._stand_ins()
+        yield self._section("new")
+        yield self._section("unclassified")
+        yield self._unsettled()
+        yield self._section("flaky")
+        yield self._section("broken_trunk")
+        yield self._wheels()
+
+    def _answers(self) -> Iterator[str]:
+        for question, (answer, why) in (
+            ("Can I merge?", wording.merge_answer(self.judgement)),
+            ("Can I release?", wording.release_answer(self.judgement)),
+        ):
+            yield f"- **{question} {answer}** {why}"
+        causes = [cause for cause in self.judgement.causes if cause.jobs[0].gate != "pass"]
+        if not causes:
+            return
+        summaries = [
+            f"{code(cause.failure.text)} {prose(wording.spread(cause))}" for cause in causes[:_CAUSES_AT_THE_TOP]
+        ]
+        if len(causes) == 1:
+            yield f"- **What broke?** {prose(wording.spread(causes[0]))}"
+            yield _indent(code_block([causes[0].failure.text], limit=400))
+        else:
+            yield f"- **What broke?** {count(len(causes), 'cause')}{', led by' if causes[len(summaries) :] else ''}:"
+            yield from (f"  - {summary}" for summary in summaries)
+        if command := _command(causes[0]):
+            yield f"- **How do I reproduce {'it' if len(causes) == 1 else 'the first'}?**"
+            yield _indent(command)
+        else:
+            first = causes[0].jobs[0]
+            yield f"- **How do I reproduce it?** The run gives no command; start from {_job_link(first)}."
+
+    def _commits(self) -> str:
+        head, base = self.judgement.head, self.judgement.base
+        parts = [f"Head {link(code(wording.commit_of(head), 40), head.url)}{' with uncommitted changes' * head.dirty}"]
+        if base:
+            commit = link(code(wording.commit_of(base), 40), base.url)
+            parts.append(f"merge base {commit}{' with uncommitted changes' * base.dirty} on {code(self.branch)}")
+        elif self.judgement.causes:
+            parts.append("no merge base")
+        if (artifacts := link("artifacts", head.artifacts_url)) != "artifacts":
+            parts.append(artifacts)
+        return " · ".join(parts)
+
+    def _grid(self) -> str:
+        grid = lay_out(self.judgement.jobs, _GRID_COLUMNS)
+        if grid is None:
+            return ""
+        if len(grid.rows) > self.limits.grid_rows:
+            return f"_The grid of {count(len(grid.rows), 'row')} is left out._"
+        rows = [
+            [prose(name, 80) for name in (grid.corner, *grid.columns)],
+            ["---"] * (len(grid.columns) + 1),
+            *([prose(name, 80), *map(_square, squares)] for name, squares in grid.rows),
+        ]
+        table = "\n".join(f"| {' | '.join(map(table_cell, row))} |" for row in rows)
+        proofs = {square.result.job.proof for square in grid.squares}
+        legend = [f"<b>{proof}</b>: {meaning}." for proof, meaning in wording.PROOF_MEANINGS.items() if proof in proofs]
+        legend += grid.legend
+        return f"{table}\n\n<sub>{' '.join(legend)}</sub>" if legend else table
+
+    def _stand_ins(self) -> str:
+        return self._list(
+            list(wording.stand_ins(self.judgement).items()),
+            lambda item: f"⚠️ **Stand-in:** {prose(item[0], 300)} ({prose(wording.name_some(item[1]))})",
+            "stand-in",
+        )
+
+    def _section(self, verdict: Verdict) -> str:
+        causes = [cause for cause in self.judgement.causes if cause.verdict == verdict]
+        if not causes:
+            return ""
+        shown = [cause for cause in self.judgement.causes[: self.limits.causes] if cause.verdict == verdict]
+        blocks = [self._cause(cause) for cause in shown]
+        if left_out := causes[len(shown) :]:
+            blocks.append(f"_Left out for length: {count(len(left_out), 'cause')} in {_count_jobs(left_out)}._")
+        summary = f"<b>{_SECTIONS[verdict]}</b>: {count(len(causes), 'cause')} in {_count_jobs(causes)}"
+        return details(summary, "\n\n---\n\n".join(blocks), is_open=verdict in ("new", "unclassified"))
+
+    def _cause(self, cause: Cause) -> str:
+        failure = cause.failure
+        urgent = [each for each in self.judgement.causes if each.jobs[0].gate != "pass"]
+        # A lone cause is quoted at the top, and once is enough.
+        is_quoted = len(urgent) == 1 and urgent[0] is cause
+        blocks = [] if is_quoted else [f"{code(failure.text, 400)}<br>{prose(wording.spread(cause))}"]
+        if failure.hint:
+            blocks.append(f"💡 {prose(failure.hint)}")
+        groups = list(wording.group_by_reason(cause.jobs).items())
+        for reason, results in groups[: self.limits.items]:
+            blocks += [f"🔎 {prose(reason)}", self._jobs(results, cause)]
+        if rest := sum(len(results) for _, results in groups[self.limits.items :]):
+            blocks.append(f"_{count(rest, 'more job')} left out._")
+        if advice := wording.rebase_advice(cause, self.branch):
+            blocks.append(f"👉 {prose(advice)}")
+        if cause.blocked:
+            blocked = self._list(cause.blocked, _job_item, "job")
+            blocks.append(details(f"{count(len(cause.blocked), 'job')} blocked by this", blocked))
+        if cause.other_failures:
+            others = self._list(cause.other_failures, lambda other: code(other.text), "failure")
+            blocks.append(details(f"{count(len(cause.other_failures), 'other failure')} in these jobs", others))
+        if context := [line for line in failure.context if line != failure.text]:
+            blocks.append(details("Log excerpt", code_block(context[: self.limits.items + 5])))
+        if (not urgent or urgent[0] is not cause) and (command := _command(cause)):
+            blocks.append(details("Reproduce", command))
+        return "\n\n".join(blocks)
+
+    def _jobs(self, results: Sequence[JobResult], cause: Cause) -> str:
+        def describe(result: JobResult) -> str:
+            remarks = wording.job_remarks(result, cause)
+            return _job_item(result) + (f" ({prose(', '.join(remarks), 80)})" if remarks else "")
+
+        return self._list(results, describe, "job")
+
+    def _unsettled(self) -> str:
+        results = [result for result in self.judgement.jobs if wording.is_unsettled(result)]
+        if not results:
+            return ""
+        results.sort(key=lambda result: result.urgency)
+        body = self._list(
+            results, lambda result: f"{_job_item(result)} **{wording.state(result)}**: {prose(result.reason)}", "job"
+        )
+        is_open = any(result.gate == self.judgement.gate != "pass" for result in results)
+        return details(f"<b>Without a result</b>: {count(len(results), 'job')}", body, is_open=is_open)
+
+    def _wheels(self) -> str:
+        wheels, withheld = wording.wheels(self.judgement), wording.withheld(self.judgement)
+        if not wheels and not withheld:
+            return ""
+
+        def describe(item: tuple[str, list[JobResult]]) -> str:
+            name, cells = item
+            stand_in = " with a stand-in" if any(cell.job.stand_ins for cell in cells) else ""
+            return (
+                f"📦 {code(name)}: **{wording.weakest_proof(cells)}**{stand_in}, for {prose(wording.name_some(cells))}"
+            )
+
+        made = self._list(list(wheels.items()), describe, "wheel")
+        held = self._list(
+            list(withheld.items()),
+            lambda item: f"✋ No wheel for {prose(wording.name_some(item[1]))}: {prose(item[0])}",
+            "withheld wheel",
+        )
+        summary = f"<b>Wheels</b>: {len(wheels):,} made{', some withheld' if withheld else ''}"
+        return details(summary, f"{made}\n{held}".strip(), is_open=self.judgement.gate == "pass")
+
+    def _list(self, items: Sequence[T], describe: Callable[[T], str], noun: str) -> str:
+        lines = [f"- {describe(item)}" for item in items[: self.limits.items]]
+        if len(items) > len(lines):
+            lines.append(f"- _{count(len(items) - len(lines), f'more {noun}')} left out_")
+        return "\n".join(lines)
+
+
+def _icon(result: JobResult) -> str:
+    if result.is_proven_flaky:
+        return "✅"
+    return _STATE_ICONS.get(wording.state(result), _GATE_ICONS[result.gate])
+
+
+def _job_link(result: JobResult) -> str:
+    return link(code(result.name), result.job.url)
+
+
+def _job_item(result: JobResult) -> str:
+    # The icon also keeps a bracket from starting the line, where it could open a link definition.
+    return f"{_icon(result)} {_job_link(result)}"
+
+
+def _square(square: Square | None) -> str:
+    if square is None:
+        return ""
+    text = square.text.replace("*", r"\*")
+    url = None if wording.state(square.result) == "passed" else square.result.job.url
+    return f"{_icon(square.result)}&nbsp;{link(text, url)}"
+
+
+def _command(cause: Cause) -> str:
+    """A command that had to be cut would be another command, so it is left out."""
+    command = wording.reproduce_command(cause)
+    if not command or len(command) > _LONGEST_COMMAND:
+        return ""
+    return code_block([command], "sh", _LONGEST_COMMAND)
+
+
+def _count_jobs(causes: Sequence[Cause]) -> str:
+    return count(len({result.name for cause in causes for result in cause.jobs}), "job")
+
+
+def _indent(block: str) -> str:
+    return "\n".join(f"  {line}" for line in block.splitlines())

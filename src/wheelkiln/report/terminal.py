@@ -1,0 +1,174 @@
+"""A judgement for the terminal. Errors, names and commands stay on one line, so that they can be copied."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from wheelkiln.report import wording
+from wheelkiln.report.grid import Grid, lay_out
+from wheelkiln.report.text import safe
+from wheelkiln.report.wording import count
+from wheelkiln.triage.judgement import Cause, JobResult, Judgement
+
+T = TypeVar("T")
+Line = list[tuple[str, str]]  # pieces of text, each with its style
+
+_GATE_STYLES = {"fail": "red", "pending": "cyan", "rerun": "yellow", "pass": "green"}
+_MOST_CAUSES = 20
+_MOST_ITEMS = 12
+_MOST_GRID_ROWS = 60
+_LONGEST_LINE = 2000
+_WIDEST_PROSE = 100
+
+
+def print_judgement(judgement: Judgement, *, base_branch: str = "main", notes: Sequence[str] = ()) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    for line in _Screen(judgement, base_branch, console.width).lines(notes):
+        console.print(Text.assemble(*line))
+
+
+class _Screen:
+    def __init__(self, judgement: Judgement, branch: str, width: int) -> None:
+        self._judgement = judgement
+        self._branch = branch
+        self._width = width
+
+    def lines(self, notes: Sequence[str]) -> Iterator[Line]:
+        """The answers come last, where the eye rests when the command ends."""
+        causes = self._judgement.causes
+        blocks = [
+            self._grid(),
+            *(self._cause(cause) for cause in causes[:_MOST_CAUSES]),
+            self._prose(f"{count(len(causes) - _MOST_CAUSES, 'more cause')} left out; --format json lists all.")
+            if causes[_MOST_CAUSES:]
+            else [],
+            self._unsettled(),
+            self._wheels(),
+            self._stand_ins(),
+            [line for note in notes for line in self._prose(f"Note: {note}")],
+        ]
+        for block in filter(None, blocks):
+            yield from block
+            yield []
+        yield from self._answers()
+
+    def _grid(self) -> list[Line]:
+        for most_columns in range(6, 0, -1):
+            grid = lay_out(self._judgement.jobs, most_columns)
+            if grid is None or len(grid.rows) > _MOST_GRID_ROWS:
+                return []
+            lines = _draw(grid)
+            if max(sum(len(text) for text, _ in line) for line in lines) <= self._width:
+                break
+        return lines + self._prose(" ".join(grid.legend if grid else []), style="dim")
+
+    def _cause(self, cause: Cause) -> list[Line]:
+        first, failure = cause.jobs[0], cause.failure
+        heading = f"{(first.verdict or '').replace('_', ' ').upper()}: {wording.spread(cause)}"
+        lines = self._prose(heading, style=f"bold {_GATE_STYLES[first.gate]}")
+        lines.append(_whole(failure.text, indent=2, style="bold"))
+        lines += _some(cause.other_failures, lambda other: [_whole(f"also: {other.text}", indent=2)], 3)
+        if failure.hint:
+            lines += self._prose(f"Hint: {failure.hint}", indent=2)
+
+        def describe_job(result: JobResult) -> list[Line]:
+            remarks = ", ".join(wording.job_remarks(result, cause))
+            return [_whole(f"{result.name} ({remarks})" if remarks else result.name, indent=4)]
+
+        groups = list(wording.group_by_reason(cause.jobs).items())
+        lines += _some(groups, lambda group: self._prose(group[0], indent=2) + _some(group[1], describe_job))
+        if cause.blocked:
+            lines += self._prose("Blocked by this:", indent=2)
+            lines += _some(cause.blocked, lambda result: [_whole(result.name, indent=4, style="dim")])
+        if advice := wording.rebase_advice(cause, self._branch):
+            lines += self._prose(advice, indent=2)
+        if first.job.log and failure.line and first.job.conclusion != "success" and first.failures[0] is failure:
+            lines.append(_whole(f"Log: {first.job.log}:{failure.line}", indent=2))
+        if command := wording.reproduce_command(cause):
+            lines.append(_whole(f"Reproduce: {command}", indent=2))
+        return lines
+
+    def _unsettled(self) -> list[Line]:
+        results = [result for result in self._judgement.jobs if wording.is_unsettled(result)]
+        results.sort(key=lambda result: result.urgency)
+
+        def describe(group: tuple[str, list[JobResult]]) -> list[Line]:
+            reason, jobs = group
+            names = _some(jobs, lambda job: [_whole(f"{job.name} ({wording.state(job)})", indent=4)])
+            return self._prose(reason, indent=2) + names
+
+        return _headed("Without a result", _some(list(wording.group_by_reason(results).items()), describe))
+
+    def _wheels(self) -> list[Line]:
+        lines = []
+        for name, cells in wording.wheels(self._judgement).items():
+            lines.append(_whole(name, indent=2))
+            lines += self._prose(f"{wording.weakest_proof(cells)}, for {_name_some(cells)}", indent=4, style="dim")
+        for reason, cells in wording.withheld(self._judgement).items():
+            lines += self._prose(f"No wheel for {_name_some(cells)}: {reason}", indent=2)
+        return _headed("Wheels", lines)
+
+    def _stand_ins(self) -> list[Line]:
+        lines = [
+            line
+            for sentence, cells in wording.stand_ins(self._judgement).items()
+            for line in self._prose(f"{sentence} ({_name_some(cells)})", indent=2, style="yellow")
+        ]
+        return _headed("Stand-ins", lines)
+
+    def _answers(self) -> list[Line]:
+        judgement = self._judgement
+        commits = f"Head {wording.commit_of(judgement.head)}{' with uncommitted changes' * judgement.head.dirty}"
+        if judgement.base:
+            commits += f", merge base {wording.commit_of(judgement.base)} on {self._branch}"
+        return [
+            *self._prose(
+                f"{wording.title(judgement)} (gate: {judgement.gate})", style=f"bold {_GATE_STYLES[judgement.gate]}"
+            ),
+            *self._prose(commits, style="dim"),
+            *self._prose(f"Can I merge?   {' '.join(wording.merge_answer(judgement))}", hang=15),
+            *self._prose(f"Can I release? {' '.join(wording.release_answer(judgement))}", hang=15),
+        ]
+
+    def _prose(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> list[Line]:
+        wrapped = textwrap.wrap(
+            safe(text, _LONGEST_LINE),
+            min(self._width, _WIDEST_PROSE),
+            initial_indent=" " * indent,
+            subsequent_indent=" " * (indent + hang),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        return [[(line, style)] for line in wrapped]
+
+
+def _draw(grid: Grid) -> list[Line]:
+    rows = [[(safe(name, 60), "bold") for name in (grid.corner, *grid.columns)]]
+    for name, squares in grid.rows:
+        cells = [(each.text, _GATE_STYLES[each.result.gate]) if each else ("-", "dim") for each in squares]
+        rows.append([(safe(name, 60), ""), *cells])
+    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*rows, strict=True)]
+    widths[-1] = 0
+    return [[(text.ljust(width), style) for (text, style), width in zip(row, widths, strict=True)] for row in rows]
+
+
+def _whole(text: str, *, indent: int, style: str = "") -> Line:
+    return [(" " * indent + safe(text, _LONGEST_LINE), style)]
+
+
+def _some(items: Sequence[T], describe: Callable[[T], list[Line]], most: int = _MOST_ITEMS) -> list[Line]:
+    lines = [line for item in items[:most] for line in describe(item)]
+    if len(items) > most:
+        lines.append(_whole(f"and {len(items) - most:,} more", indent=4, style="dim"))
+    return lines
+
+
+def _headed(heading: str, lines: list[Line]) -> list[Line]:
+    return [[(heading, "bold")], *lines] if lines else []
+
+
+def _name_some(results: Sequence[JobResult]) -> str:
+    return wording.name_some(results).replace("`", "")

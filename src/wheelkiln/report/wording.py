@@ -1,0 +1,201 @@
+"""The sentences that the comment and the terminal share. They are plain text, and may hold untrusted parts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from wheelkiln.record import PROOFS, RunRecord
+from wheelkiln.triage import readiness
+from wheelkiln.triage.judgement import MISSING, Breakage, Cause, JobResult, Judgement
+
+PROOF_MEANINGS = {
+    "built": "compiled",
+    "audited": "compiled, and the wheel passed its audit",
+    "ran": "installed in a clean environment, where its smoke test passed",
+    "ran-on-device": "passed its smoke test on the accelerator itself",
+}
+
+_CONCLUSION_STATES = {
+    "success": "passed",
+    "action_required": "awaiting approval",
+    "stale": "cancelled",
+    MISSING: "missing",
+}
+# The order of the title's counts.
+_STATES = (
+    *("new", "unclassified", "unavailable", "blocked", "pending", "awaiting approval", "cancelled", "missing"),
+    *("flaky", "broken trunk", "passed", "optional", "neutral", "skipped"),
+)
+_OBSTACLES = {
+    readiness.NOT_GREEN: ("{} job is not green", "{} jobs are not green"),
+    readiness.NOT_RUN: ("{} cell was never installed and run", "{} cells were never installed and run"),
+    readiness.NO_WHEEL: ("{} cell has no wheel", "{} cells have no wheel"),
+    readiness.STAND_IN: (
+        "{} cell used a stand-in, which a release refuses",
+        "{} cells used stand-ins, which a release refuses",
+    ),
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def state(result: JobResult) -> str:
+    """A word or two for how a job stands: its verdict, unless a rerun has overtaken that."""
+    conclusion = result.job.conclusion
+    if result.verdict and not is_unsettled(result):
+        return result.verdict.replace("_", " ")
+    if conclusion == "unavailable" and result.job.optional:
+        return "optional"
+    return _CONCLUSION_STATES.get(conclusion, conclusion)
+
+
+def is_unsettled(result: JobResult) -> bool:
+    """Its last attempt neither passed nor failed, and that matters."""
+    if result.job.conclusion == "skipped":
+        return result.verdict is None and result.gate != "pass"
+    return result.job.conclusion in ("pending", "action_required", "cancelled", "stale", MISSING, "unavailable")
+
+
+def title(judgement: Judgement) -> str:
+    counts = Counter(state(result) for result in judgement.jobs)
+    if not judgement.head.jobs:
+        return "No job ran"
+    if counts.keys() == {"passed"}:
+        return "1 job passed" if counts["passed"] == 1 else f"All {counts['passed']:,} jobs passed"
+    return _list_states(counts)
+
+
+def commit_of(record: RunRecord) -> str:
+    commit = record.commit or "unknown"
+    return commit[:7] if len(commit) in (40, 64) else commit
+
+
+def merge_answer(judgement: Judgement) -> tuple[str, str]:
+    """Can I merge? The short answer, and why."""
+    deciding = [result for result in judgement.jobs if result.gate == judgement.gate]
+    counts = Counter(state(result) for result in deciding if result.verdict != "blocked")
+    if not judgement.head.jobs:
+        return "No.", "A run with no jobs proves nothing."
+    if judgement.gate == "fail":
+        problems = [
+            f"{count(counts[name], 'job')} {problem}"
+            for name, problem in (
+                ("new", "failed in a way that the merge base does not"),
+                ("unclassified", "failed with no usable result on the merge base to compare with"),
+                ("unavailable", "cannot be built on this host"),
+            )
+            if counts[name]
+        ]
+        return "No.", f"{'; '.join(problems)}."
+    if judgement.gate == "pending":
+        return "Not yet.", f"Wait for {count(counts.total(), 'unfinished job')}."
+    if judgement.gate == "rerun":
+        return "Not yet.", f"Rerun {count(counts.total() or len(deciding), 'job')} first."
+    if judgement.causes:
+        return "Yes.", "No failure is due to this change."
+    return "Yes.", "Nothing failed."
+
+
+def release_answer(judgement: Judgement) -> tuple[str, str]:
+    """Can I release? The short answer, and why."""
+    obstacles = judgement.release_obstacles
+    if readiness.NO_PROOF in obstacles:
+        return "No.", "Nothing in this run shows that a wheel was installed and run."
+    if obstacles:
+        problems = [
+            forms[len(obstacles[obstacle]) > 1].format(f"{len(obstacles[obstacle]):,}")
+            for obstacle, forms in _OBSTACLES.items()
+            if obstacle in obstacles
+        ]
+        return "No.", f"{'; '.join(problems)}."
+    optional = sum(state(result) == "optional" for result in judgement.jobs)
+    exception = f", but for {count(optional, 'optional cell')}" if optional else ""
+    return "Yes.", f"Every cell of this run has its wheel and passed its smoke test{exception}."
+
+
+def spread(cause: Cause) -> str:
+    """Which jobs a cause hits, and how many more it holds up."""
+    blocks = f"; blocks {count(len(cause.blocked), 'more job')}" if cause.blocked else ""
+    return f"{cause.scope[:1].upper()}{cause.scope[1:]}{blocks}."
+
+
+def job_remarks(result: JobResult, cause: Cause) -> list[str]:
+    """What sets a job apart among those of its cause."""
+    remarks = [state(result)] if result.verdict != cause.verdict or is_unsettled(result) else []
+    if result.job.conclusion == "timed_out":
+        remarks.append("timed out")
+    if result.job.step and result.job.conclusion != "success":
+        remarks.append(f"{result.job.step} step")
+    return remarks
+
+
+def reproduce_command(cause: Cause) -> str | None:
+    return next((result.job.reproduce for result in cause.jobs if result.job.reproduce), None)
+
+
+def rebase_advice(cause: Cause, branch: str) -> str | None:
+    """Promises a fix only where trunk's history shows one for every job of the cause."""
+    breakages: list[Breakage] = [result.breakage for result in cause.jobs if result.breakage]
+    if cause.verdict != "broken_trunk" or not breakages:
+        return None
+    if all(each.fixed_in for each in breakages):
+        unsure = "" if all(each.base_is_placed for each in breakages) else ", unless this change already has that fix"
+        return f"Rebase onto `{branch}` to get the fix{unsure}."
+    if any(each.fixed_in for each in breakages):
+        return f"A rebase onto `{branch}` clears only some of these jobs."
+    if any(each.still_failing_at for each in breakages):
+        return f"A rebase onto `{branch}` will not help yet."
+    return f"Rebase onto `{branch}` once it passes there; no such run is known."
+
+
+def group_by_reason(results: Sequence[JobResult]) -> dict[str, list[JobResult]]:
+    groups: defaultdict[str, list[JobResult]] = defaultdict(list)
+    for result in results:
+        groups[result.reason].append(result)
+    return groups
+
+
+def stand_ins(judgement: Judgement) -> dict[str, list[JobResult]]:
+    users: defaultdict[str, list[JobResult]] = defaultdict(list)
+    for result in judgement.jobs:
+        for sentence in result.job.stand_ins:
+            users[sentence].append(result)
+    return users
+
+
+def wheels(judgement: Judgement) -> dict[str, list[JobResult]]:
+    cells: defaultdict[str, list[JobResult]] = defaultdict(list)
+    for result in judgement.jobs:
+        if result.job.wheel:
+            cells[result.job.wheel].append(result)
+    return cells
+
+
+def withheld(judgement: Judgement) -> dict[str, list[JobResult]]:
+    """Cells that passed and have no wheel, by the reason."""
+    cells: defaultdict[str, list[JobResult]] = defaultdict(list)
+    for result in judgement.jobs:
+        if result.job.conclusion == "success" and result.job.reason and not result.job.wheel:
+            cells[result.job.reason].append(result)
+    return cells
+
+
+def weakest_proof(results: Sequence[JobResult]) -> str:
+    proofs = [result.job.proof for result in results]
+    return "none" if None in proofs else next(proof for proof in PROOFS if proof in proofs)
+
+
+def name_some(results: Sequence[JobResult], most: int = 2) -> str:
+    """A few jobs by name, or else their number."""
+    if len(results) > most:
+        return count(len(results), "cell")
+    return " and ".join(f"`{result.name}`" for result in results)
+
+
+def _list_states(counts: Counter[str]) -> str:
+    return ", ".join(
+        count(counts[name], f"{name} failure") if name in ("new", "unclassified") else f"{counts[name]:,} {name}"
+        for name in _STATES
+        if counts[name]
+    )

@@ -1,0 +1,97 @@
+"""A job's attempts at one commit, and the failures of each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.record import Job, RunRecord
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.logs import Rules, find_failures
+
+FAILED = frozenset({"failure", "timed_out", "startup_failure"})
+
+# Failures that the record shows and the log does not. Their line is 0.
+NO_LOG = Failure(text="The job left no log", line=0, category="no-log", identity="<no log>", vague=True)
+SILENT = Failure(text="The log does not say why", line=0, category="unknown", identity="<silent>", vague=True)
+TIMED_OUT = Failure(text="The job timed out", line=0, category="timeout", identity="<timed out>", vague=True)
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """The entries of one name. Entries that share an attempt number are not reruns of each other."""
+
+    entries: tuple[Job, ...]
+
+    @property
+    def last(self) -> tuple[Job, ...]:
+        return tuple(job for job in self.entries if job.attempt == self.entries[-1].attempt)
+
+    @property
+    def failed(self) -> tuple[Job, ...]:
+        return tuple(job for job in self.entries if job.conclusion in FAILED)
+
+    @property
+    def last_pass(self) -> int:
+        """The number of the last attempt that passed, or 0."""
+        return max((job.attempt for job in self.entries if job.conclusion == "success"), default=0)
+
+    @property
+    def failed_since_last_pass(self) -> tuple[Job, ...]:
+        last_pass = self.last_pass
+        return tuple(job for job in self.failed if job.attempt > last_pass)
+
+    def before(self, job: Job) -> "Attempts":
+        return Attempts(tuple(entry for entry in self.entries if entry.attempt < job.attempt))
+
+    def passed_or_failed(self) -> "Attempts":
+        return Attempts(tuple(entry for entry in self.entries if entry.conclusion in {"success", *FAILED}))
+
+    def comparable_with(self, job: Job) -> "Attempts":
+        return Attempts(tuple(entry for entry in self.entries if entry.settings == job.settings))
+
+
+NO_ATTEMPTS = Attempts(())
+
+
+def group_attempts(record: RunRecord) -> dict[str, Attempts]:
+    entries: defaultdict[str, list[Job]] = defaultdict(list)
+    # Sorted by content too, so that the order of the record cannot matter.
+    for job in sorted(record.jobs, key=lambda job: (job.name, job.attempt, job.conclusion, str(job.log))):
+        entries[job.name].append(job)
+    return {name: Attempts(tuple(jobs)) for name, jobs in entries.items()}
+
+
+def telling(failures: Iterable[Failure]) -> tuple[Failure, ...]:
+    """The failures that need an excuse: all but bare exit codes and their like. A time-out needs one too."""
+    return tuple(failure for failure in failures if not failure.vague or failure is TIMED_OUT)
+
+
+def says_why(failures: Iterable[Failure]) -> bool:
+    return any(not failure.vague for failure in failures)
+
+
+def identities(failures: Iterable[Failure]) -> frozenset[str]:
+    return frozenset(failure.identity for failure in failures)
+
+
+class FailureReader:
+    """Reads each log once, and only when a verdict depends on it."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._found: dict[tuple[Path, Path | None], tuple[Failure, ...]] = {}
+
+    def read(self, job: Job, base_log: Path | None = None) -> tuple[Failure, ...]:
+        """The failures of a failed attempt. There is always at least one."""
+        if job.log is None:
+            return (TIMED_OUT, NO_LOG) if job.conclusion == "timed_out" else (NO_LOG,)
+        if (job.log, base_log) not in self._found:
+            self._found[job.log, base_log] = find_failures(job.log, self._rules, base_log=base_log)
+        found = self._found[job.log, base_log]
+        if job.conclusion == "timed_out":
+            return (*telling(found), TIMED_OUT)
+        return found or (SILENT,)
+
+    def read_all(self, jobs: Iterable[Job], base_log: Path | None = None) -> tuple[Failure, ...]:
+        return tuple(failure for job in jobs for failure in self.read(job, base_log))

@@ -1,0 +1,80 @@
+"""Follows `needs`: which jobs merely lacked what a failed job should have given them."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+
+from wheelkiln.record import Job
+from wheelkiln.triage.attempts import NO_LOG, identities, telling
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.judgement import JobResult
+from wheelkiln.triage.trunk import Trunk
+
+_INPUT = r"(?:\bartifacts?\b|\.whl\b|\b(?:dist|wheelhouse)/\*)"
+_ABSENT = (
+    r"(?:not found|no such file|does not exist|(?:unable to|cannot|could not) find|no (?:valid )?(?:files|artifacts))"
+)
+_MISSING_INPUT = re.compile(
+    rf"^(?=.*{_INPUT})(?=.*{_ABSENT})|\*\.whl'? is not a valid wheel|invalid wheel filename.*'\*'", re.IGNORECASE
+)
+
+
+def in_order_of_needs(needs: Mapping[str, Collection[str]]) -> Iterator[tuple[str, list[str]]]:
+    """Each job after those that it needs, with them. Links in and below a cycle explain nothing and are dropped."""
+    links = {name: [need for need in wanted if need in needs and need != name] for name, wanted in needs.items()}
+    sorter = TopologicalSorter(links)
+    with suppress(CycleError):
+        sorter.prepare()
+    ordered: set[str] = set()
+    while ready := sorter.get_ready():
+        yield from ((name, links[name]) for name in ready)
+        ordered.update(ready)
+        sorter.done(*ready)
+    for name in sorted(links.keys() - ordered):
+        yield name, [need for need in links[name] if need in ordered]
+
+
+def blocked_skip(job: Job, needs: Sequence[JobResult]) -> JobResult | None:
+    if blocker := _worst_failed(needs):
+        return _blocked(job, blocker, "It was skipped because a job that it needs failed.")
+    for need in sorted(needs, key=lambda need: need.name):
+        if need.is_proven_flaky and need.job.attempt > job.attempt:
+            reason = "It was skipped because a job that it needs failed, and has not run since that one passed."
+            return JobResult(job=job, gate="rerun", verdict="blocked", reason=reason, blocked_by=need.name)
+    return None
+
+
+def blocked_failure(
+    job: Job, failures: Sequence[Failure], needs: Sequence[JobResult], trunk: Trunk
+) -> JobResult | None:
+    """The verdict on a job whose every failure is explained by a failed job that it needs."""
+    blocker = _worst_failed(needs)
+    if blocker is None:
+        return None
+    told = telling(failures)
+    unexplained = identities(failure for failure in told if not _MISSING_INPUT.search(failure.text))
+    if told and not unexplained:
+        return _blocked(job, blocker, "Its input is missing because a job that it needs failed.")
+    if list(failures) == [NO_LOG]:
+        return _blocked(job, blocker, "It left no log, and a job that it needs failed.")
+
+    # A bare exit code, or the needed job's own error again, is weaker evidence.
+    # It opens the gate only if the job ends the same way on the merge base.
+    if not unexplained <= identities(blocker.failures):
+        return None
+    if blocker.gate == "pass":
+        on_base = trunk.base_failures(job)
+        if not on_base or identities(telling(on_base)) != identities(told):
+            return None
+    return _blocked(job, blocker, "A job that it needs failed, and it shows no failure of its own.")
+
+
+def _worst_failed(needs: Sequence[JobResult]) -> JobResult | None:
+    failed = [need for need in needs if need.verdict and not need.is_proven_flaky]
+    return min(failed, key=lambda need: (need.urgency, need.name), default=None)
+
+
+def _blocked(job: Job, blocker: JobResult, reason: str) -> JobResult:
+    root = blocker.blocked_by or blocker.name
+    return JobResult(job=job, gate=blocker.gate, verdict="blocked", reason=reason, blocked_by=root)

@@ -1,0 +1,138 @@
+"""Evidence from outside the change: the merge base, and other runs on trunk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from pathlib import Path
+
+from wheelkiln.record import Job, RunRecord
+from wheelkiln.triage.attempts import NO_ATTEMPTS, Attempts, FailureReader, group_attempts, identities, telling
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.judgement import Breakage
+
+_SHORTEST_HASH = 7
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Outcome:
+    """How one job ended in one run on trunk."""
+
+    commit: str | None
+    position: int
+    passed: bool
+    failures: frozenset[str]  # identities; in a run that passed, those that a rerun overcame
+
+
+class Trunk:
+    def __init__(
+        self, head: RunRecord, base: RunRecord | None, history: Sequence[RunRecord], reader: FailureReader
+    ) -> None:
+        self.has_base = base is not None
+        self._reader = reader
+        self._base = group_attempts(base) if base else {}
+        runs, self._base_position = _arrange([run for run in history if _is_outside(run, head, base)], base)
+        self._runs = [(run.commit, group_attempts(run)) for run in runs]
+
+    def on_base(self, job: Job) -> Attempts:
+        """The same job on the merge base, whatever its settings."""
+        return self._base.get(job.name, NO_ATTEMPTS)
+
+    def base_log(self, job: Job) -> Path | None:
+        logs = [entry.log for entry in self.on_base(job).comparable_with(job).entries if entry.log]
+        return logs[-1] if logs else None
+
+    def base_failures(self, job: Job) -> tuple[Failure, ...]:
+        """What is broken in this job on the merge base. A failure that a rerun overcame there is not."""
+        return self._reader.read_all(self.on_base(job).comparable_with(job).failed_since_last_pass)
+
+    def comes_and_goes(self, job: Job, failure: Failure) -> bool:
+        """It went away without a new commit, or came back after a pass. One break and its fix are neither."""
+        outcomes = self._outcomes(job)
+        on_base = self._outcome(None, 0, self.on_base(job).comparable_with(job))
+        if any(each.passed and failure.identity in each.failures for each in (*outcomes, *on_base)):
+            return True
+        relevant = [each for each in outcomes if each.passed or failure.identity in each.failures]
+        failed_commits: list[str | None] = []
+        for outcome in relevant:
+            if not outcome.passed:
+                failed_commits.append(outcome.commit)
+            elif any(same_commit(outcome.commit, commit) for commit in failed_commits):
+                return True
+        return sum(not passed for passed, _ in groupby(each.passed for each in relevant)) > 1
+
+    def breakage(self, job: Job, failures: Sequence[Failure]) -> Breakage:
+        """When trunk got these failures, and whether its newest run still has them."""
+        wanted = identities(failures)
+
+        def has_them(outcome: _Outcome) -> bool:
+            return not outcome.passed and bool(wanted & outcome.failures)
+
+        outcomes = self._outcomes(job)
+        position = self._base_position
+        base_is_placed = position is not None
+        if position is None:
+            # The last run with the failure stands in for the merge base.
+            position = max((each.position for each in outcomes if has_them(each)), default=None)
+        if position is None:
+            return Breakage()
+        earlier = [each for each in reversed(outcomes) if each.position <= position]
+        later = [each for each in reversed(outcomes) if each.position > position]
+        streak = list(takewhile(has_them, earlier))
+        passes = list(takewhile(lambda each: each.passed and not wanted & each.failures, later))
+        newest_is_base = base_is_placed and not later
+        return Breakage(
+            since=streak[-1].commit if streak and len(outcomes) > 1 else None,
+            start_is_known=len(streak) < len(earlier) and earlier[len(streak)].passed,
+            fixed_in=passes[-1].commit if passes else None,
+            still_failing_at=outcomes[-1].commit if not newest_is_base and has_them(outcomes[-1]) else None,
+            base_is_placed=base_is_placed,
+        )
+
+    def _outcomes(self, job: Job) -> list[_Outcome]:
+        return [
+            outcome
+            for position, (commit, jobs) in enumerate(self._runs)
+            for outcome in self._outcome(commit, position, jobs.get(job.name, NO_ATTEMPTS).comparable_with(job))
+        ]
+
+    def _outcome(self, commit: str | None, position: int, attempts: Attempts) -> list[_Outcome]:
+        """One outcome, or none if the job neither passed nor failed."""
+        standing = attempts.failed_since_last_pass
+        if not standing and not attempts.last_pass:
+            return []
+        failed = standing or [job for job in attempts.failed if job.attempt < attempts.last_pass]
+        failures = identities(telling(self._reader.read_all(failed)))
+        return [_Outcome(commit=commit, position=position, passed=not standing, failures=failures)]
+
+
+def same_commit(one: str | None, other: str | None) -> bool:
+    """Either may be abbreviated."""
+    if not one or not other:
+        return False
+    short, long = sorted((one, other), key=len)
+    return short == long or (len(short) >= _SHORTEST_HASH and long.startswith(short))
+
+
+def _is_outside(run: RunRecord, head: RunRecord, base: RunRecord | None) -> bool:
+    """A run of the change itself says nothing about trunk."""
+    if run.dirty:
+        return False
+    return not same_commit(run.commit, head.commit) or (base is not None and same_commit(run.commit, base.commit))
+
+
+def _arrange(history: list[RunRecord], base: RunRecord | None) -> tuple[list[RunRecord], int | None]:
+    """Trunk's runs, oldest first, with the merge base among them if its place is known. Also that place."""
+    times = [run.committed_at for run in history if run.committed_at]
+    all_dated = len(times) == len(history)
+    if all_dated:
+        history = [history[index] for index in sorted(range(len(times)), key=times.__getitem__)]
+    if base is None:
+        return history, None
+    twins = [index for index, run in enumerate(history) if same_commit(run.commit, base.commit)]
+    if twins:
+        position = twins[-1] + 1
+    elif all_dated and base.committed_at:
+        position = sum(time <= base.committed_at for time in times)
+    else:
+        return history, None
+    return [*history[:position], base, *history[position:]], position

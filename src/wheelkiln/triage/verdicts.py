@@ -1,0 +1,152 @@
+"""The verdict table of `docs/verdicts.md`, for one job at a time."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wheelkiln.record import Job
+from wheelkiln.triage.attempts import FAILED, Attempts, FailureReader, identities, says_why, telling
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.judgement import MISSING, Breakage, Gate, JobResult, Verdict
+from wheelkiln.triage.known_flakes import KnownFlake
+from wheelkiln.triage.needs import blocked_failure, blocked_skip
+from wheelkiln.triage.trunk import Trunk
+
+_WITHOUT_VERDICT: dict[str, tuple[Gate, str]] = {
+    "success": ("pass", ""),
+    "neutral": ("pass", ""),
+    "skipped": ("pass", ""),
+    "pending": ("pending", "It has not finished."),
+    "action_required": ("pending", "It waits for approval."),
+    "cancelled": ("rerun", "It was cancelled."),
+    "stale": ("rerun", "It went stale before it finished."),
+    MISSING: ("rerun", "It was planned, but left no record."),
+    "unavailable": ("fail", "It cannot be built on this host."),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictTable:
+    reader: FailureReader
+    trunk: Trunk
+    known_flakes: Sequence[KnownFlake]
+    today: datetime.date
+
+    def judge(self, attempts: Attempts, needs: Sequence[JobResult]) -> JobResult:
+        """Judge the last attempt. `needs` holds the results of the jobs that this one needs."""
+        results = (self._judge_entry(job, attempts.before(job), needs) for job in attempts.last)
+        return min(results, key=lambda result: result.urgency)
+
+    def _judge_entry(self, job: Job, earlier: Attempts, needs: Sequence[JobResult]) -> JobResult:
+        if job.conclusion in FAILED:
+            failures = self._read([job], job)
+            blocked = blocked_failure(job, failures, needs, self.trunk)
+            return blocked or self._judge_failure(job, failures, earlier)
+        if job.conclusion == "success" and earlier.failed:
+            failed = earlier.failed[-1]
+            reason = f"It failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
+            failures = self._read([failed], job)
+            return JobResult(
+                job=job, gate="pass", verdict="flaky", reason=reason, failures=telling(failures) or failures
+            )
+        gate, reason = _WITHOUT_VERDICT[job.conclusion]
+        if job.conclusion == "unavailable" and job.optional:
+            gate = "pass"
+        if earlier.failed:
+            # Only a pass clears a failure. An unfinished rerun decides the gate; a skipped one changes nothing.
+            before = self.judge(earlier.passed_or_failed(), needs)
+            reason = f"{before.reason} Attempt {job.attempt}: {job.conclusion.replace('_', ' ')}."
+            return replace(before, job=job, gate=before.gate if gate == "pass" else gate, reason=reason)
+        blocked = blocked_skip(job, needs) if job.conclusion == "skipped" else None
+        return blocked or JobResult(job=job, gate=gate, reason=job.reason or reason)
+
+    def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:
+        """Rows 3 to 6."""
+        on_base = identities(self.trunk.base_failures(job))
+        own = tuple(failure for failure in telling(failures) if failure.identity not in on_base)
+        if says_why(failures) and not own:
+            breakage = self.trunk.breakage(job, telling(failures))
+            reason = f"It fails the same way on the merge base.{_describe_breakage(breakage)}"
+            return JobResult(
+                job=job,
+                gate="pass",
+                verdict="broken_trunk",
+                reason=reason,
+                failures=telling(failures),
+                breakage=breakage,
+            )
+
+        if job.log is None:
+            suspicions = ["It left no log, as when a runner is lost."]
+            repeated = any(attempt.log is None for attempt in earlier.failed)
+        else:
+            suspicions = [self._suspicion(job, failure) for failure in own]
+            repeated = bool(identities(own) & identities(self._read(earlier.failed, job)))
+            # What nothing excuses is named first.
+            own = tuple(sorted(own, key=lambda failure: bool(self._suspicion(job, failure))))
+        if suspicions and all(suspicions) and not repeated:
+            reason = " ".join(dict.fromkeys(suspicions))
+            return JobResult(job=job, gate="rerun", verdict="flaky", reason=reason, failures=own or failures)
+
+        comparable, reason = self._compare_with_base(job, failures, own)
+        if repeated:
+            reason += " It failed the same way on a rerun."
+        if expired := next((flake for failure in own for flake in self._entries(job, failure, expired=True)), None):
+            reason += f" Its entry as a known flake expired on {expired.expires}."
+        verdict: Verdict = "new" if comparable else "unclassified"
+        return JobResult(job=job, gate="fail", verdict=verdict, reason=reason, failures=own or failures)
+
+    def _suspicion(self, job: Job, failure: Failure) -> str:
+        """Why this failure may be a flake, or nothing."""
+        if failure.vague:
+            return ""
+        if failure.transient:
+            return f"The failure is of a transient kind ({failure.category})."
+        if entries := self._entries(job, failure, expired=False):
+            return f"It is a known flake until {entries[0].expires}: {entries[0].reason.rstrip('.')}."
+        if self.trunk.comes_and_goes(job, failure):
+            return "The same failure comes and goes on trunk."
+        return ""
+
+    def _compare_with_base(self, job: Job, failures: Sequence[Failure], own: Sequence[Failure]) -> tuple[bool, str]:
+        """Whether the merge base shows that the failure is new, and what it shows."""
+        base = self.trunk.on_base(job)
+        if not self.trunk.has_base:
+            return False, "There is no merge base to compare with."
+        if not base.entries:
+            return False, "The job did not run on the merge base."
+        if not base.failed_since_last_pass:
+            if not base.last_pass:
+                return False, f"The job has no result on the merge base ({base.entries[-1].conclusion})."
+            same_settings = base.comparable_with(job).entries
+            return True, f"It passed on the merge base{'' if same_settings else ', under other settings'}."
+        if not base.comparable_with(job).failed_since_last_pass:
+            return False, "It failed on the merge base too, but under another engine or other ABI settings."
+        if not says_why(self.trunk.base_failures(job)):
+            return False, "It failed on the merge base too, without saying why."
+        if not own:
+            return True, "It failed on the merge base too, but nothing shows that this is the same failure."
+        if len(own) < len(telling(failures)):
+            return True, "It has a failure that the merge base lacks, beside those that it shares with it."
+        return True, "It failed on the merge base too, but in another way."
+
+    def _entries(self, job: Job, failure: Failure, *, expired: bool) -> list[KnownFlake]:
+        return [
+            flake
+            for flake in self.known_flakes
+            if (flake.expires < self.today) == expired and flake.matches(job.name, failure)
+        ]
+
+    def _read(self, attempts: Sequence[Job], job: Job) -> tuple[Failure, ...]:
+        return self.reader.read_all(attempts, self.trunk.base_log(job))
+
+
+def _describe_breakage(breakage: Breakage) -> str:
+    text = ""
+    if breakage.since:
+        text += f" Trunk has had it since {breakage.since[:7]}{'' if breakage.start_is_known else ' or earlier'}."
+    if breakage.fixed_in:
+        text += f" Trunk fixed it in {breakage.fixed_in[:7]}."
+    if breakage.still_failing_at:
+        text += f" Trunk still fails at {breakage.still_failing_at[:7]}."
+    return text
