@@ -104,6 +104,18 @@ class Fields:
         table = self.table(key)
         return {name: str(table.require(name, str)) for name in table if name in table}
 
+    def flattened(self) -> dict[str, str]:
+        """Every value as text, with the keys of nested tables joined by dots."""
+        values: dict[str, str] = {}
+        for key, value in self._values.items():
+            if isinstance(value, dict):
+                values |= {f"{key}.{name}": text for name, text in self.table(key).flattened().items()}
+            elif isinstance(value, int):
+                values[key] = str(value).lower()
+            else:
+                values[key] = str(self._checked(key, value, str))
+        return values
+
     def tables(self, key: str) -> list["Fields"]:
         value = self._values.get(key)
         items = [value] if isinstance(value, dict) else self.get(key, list) or []

@@ -1,0 +1,53 @@
+"""The options that `plan`, `build` and `smoke` share."""
+
+import argparse
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.axes import AXES
+from wheelkiln.matrix.selection import Selection, parse_python_or_end
+from wheelkiln.matrix.settings import ENGINES
+
+_AXIS_HELP = {
+    "python": "such as 3.12, or the matrix's oldest or newest",
+    "torch": "such as 2.10",
+    "backend": "cpu, xpu, rocm, or a version such as cu128",
+    "os": "linux or windows",
+}
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("selection", "Each axis option can repeat, and replaces that axis of the config.")
+    group.add_argument("--project", type=Path, default=Path(), metavar="DIR", help="default: the current folder")
+    group.add_argument("--config", type=Path, metavar="FILE", help="default: matrix/matrix.toml, else pyproject.toml")
+    group.add_argument("--profile", metavar="NAME", help="a [profile.NAME] of the config")
+    group.add_argument("--engine", choices=ENGINES, help="default: the config's, else local on Linux")
+    for axis, text in _AXIS_HELP.items():
+        group.add_argument(f"--{axis}", action="append", help=text)
+
+
+def add_proving(parser: argparse.ArgumentParser) -> None:
+    """The options of the commands that run a wheel and write a record."""
+    parser.add_argument("--out", type=Path, default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
+    parser.add_argument("--smoke", type=Path, metavar="SCRIPT", help="replaces the config's smoke script")
+    parser.add_argument("--format", choices=("table", "json"), default="table")
+    parser.set_defaults(host_only=True)
+
+
+def read_selection(options: argparse.Namespace) -> Selection:
+    axes = {}
+    for axis, parse in {**AXES, "python": parse_python_or_end}.items():
+        try:
+            if values := getattr(options, axis):
+                axes[axis] = tuple(dict.fromkeys(map(parse, values)))
+        except ValueError as error:
+            raise InputError(f"--{axis}: {error}") from error
+    return Selection(
+        project=options.project,
+        config=options.config,
+        profile=options.profile,
+        axes=axes,
+        engine=options.engine,
+        smoke=getattr(options, "smoke", None),
+        host_only=getattr(options, "host_only", False),
+    )

@@ -1,0 +1,1 @@
+"""Config and compatibility data -> cells and builds."""

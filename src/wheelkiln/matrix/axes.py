@@ -1,0 +1,91 @@
+"""The four axes of the matrix, how their values are spelt, and the cell that they span."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+from wheelkiln.fields import suggest
+
+SYSTEMS = ("linux", "windows")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One promise to users."""
+
+    python: str
+    torch: str
+    backend: str
+    os: str
+
+    @property
+    def id(self) -> str:
+        return f"py{self.python}-torch{self.torch}-{self.backend}-{self.os}"
+
+    @property
+    def axes(self) -> dict[str, str]:
+        return asdict(self)
+
+    @property
+    def free_threaded(self) -> bool:
+        return self.python.endswith("t")
+
+
+def parse_python(text: str) -> str:
+    match = re.fullmatch(r"(?:py|python ?)?(3\.[0-9]{1,2}t?)", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not a Python version; give two numbers, such as 3.12 or 3.14t")
+    return match[1]
+
+
+def parse_torch(text: str) -> str:
+    match = re.fullmatch(r"(?:torch ?)?([0-9]\.[0-9]{1,2})", text.strip().lower())
+    if not match:
+        raise ValueError(f"{text!r} is not a torch version; give two numbers, such as 2.10")
+    return match[1]
+
+
+def parse_backend(text: str) -> str:
+    word = text.strip().lower()
+    if match := re.fullmatch(r"cu(?:da)?[ =-]?([0-9]{2})[._]?([0-9])", word):
+        return f"cu{match[1]}{match[2]}"
+    if match := re.fullmatch(r"rocm[ =-]?([0-9]{1,2})[._]([0-9]{1,2})", word):
+        return f"rocm{match[1]}.{match[2]}"
+    if word in ("cpu", "rocm", "xpu"):
+        return word
+    raise ValueError(f"unknown backend {text!r}; use cpu, xpu, rocm, or a version such as cu128 or rocm7.1")
+
+
+def parse_os(text: str) -> str:
+    word = text.strip().lower()
+    if word not in SYSTEMS:
+        raise ValueError(f"unknown os {text!r}; {suggest(word, SYSTEMS)}")
+    return word
+
+
+AXES: dict[str, Callable[[str], str]] = {
+    "python": parse_python,
+    "torch": parse_torch,
+    "backend": parse_backend,
+    "os": parse_os,
+}
+
+
+def version_key(text: str) -> tuple[int, ...]:
+    """Orders versions by number, with a free-threaded Python after its twin."""
+    return (*map(int, re.findall(r"[0-9]+", text)), text.endswith("t"))
+
+
+def backend_family(backend: str) -> str:
+    """cpu, cuda, rocm or xpu."""
+    return "cuda" if backend.startswith("cu") else backend.rstrip("0123456789.")
+
+
+def cuda_version(backend: str) -> str | None:
+    """12.8 for cu128, and None for a backend that is not CUDA."""
+    return f"{backend[2:-1]}.{backend[-1]}" if backend_family(backend) == "cuda" else None
+
+
+def host_os() -> str:
+    return {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)

@@ -1,0 +1,101 @@
+"""Which cells exist: the packaged facts about each torch release, and what a config adds to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.fields import Fields, read_toml
+from wheelkiln.matrix.axes import Cell, backend_family, parse_backend, parse_python, parse_torch, version_key
+
+
+@dataclass(frozen=True)
+class TorchRelease:
+    pythons: tuple[str, ...] = ()
+    backends: tuple[str, ...] = ()
+    pypi_backend: str = ""
+
+
+@dataclass(frozen=True)
+class Compatibility:
+    releases: Mapping[str, TorchRelease]
+    families_by_os: Mapping[str, tuple[str, ...]]
+
+    def check_known(self, torches: tuple[str, ...], backends: tuple[str, ...]) -> None:
+        for torch in torches:
+            if torch not in self.releases:
+                raise InputError(
+                    f"unknown torch version {torch}; choose from {', '.join(self.releases)}, "
+                    f'or describe it under [compatibility."{torch}"] in the config'
+                )
+        known = {backend for release in self.releases.values() for backend in release.backends} | {"rocm"}
+        for backend in backends:
+            if backend not in known:
+                raise InputError(
+                    f"unknown backend {backend}; choose from {', '.join(sorted(known, key=_backend_order))}, "
+                    "or add it to a torch version under [compatibility] in the config"
+                )
+
+    def resolve_backend(self, torch: str, backend: str) -> str:
+        """Plain `rocm` means the newest that this torch ships."""
+        if backend != "rocm":
+            return backend
+        shipped = [name for name in self.releases[torch].backends if backend_family(name) == "rocm"]
+        return max(shipped, key=version_key, default=backend)
+
+    def why_impossible(self, cell: Cell) -> str | None:
+        release = self.releases[cell.torch]
+        family = backend_family(cell.backend)
+        if family not in self.families_by_os[cell.os]:
+            return f"torch has no {family} build for {cell.os}"
+        if cell.backend not in release.backends:
+            return f"torch {cell.torch} has no {cell.backend} build (it has {', '.join(release.backends)})"
+        if cell.python not in release.pythons:
+            return f"torch {cell.torch} has no build for Python {cell.python} (it has {', '.join(release.pythons)})"
+        return None
+
+    def pypi_backend(self, cell: Cell) -> str:
+        """The backend of the torch that PyPI has for this cell's version and system."""
+        return self.releases[cell.torch].pypi_backend if cell.os == "linux" else "cpu"
+
+
+def load_compatibility(additions: Fields) -> Compatibility:
+    packaged = read_toml(Path(__file__).with_name("compatibility.toml"))
+    releases: dict[str, TorchRelease] = {}
+    for source in (packaged.table("torch"), additions):
+        for key in source:
+            try:
+                torch = parse_torch(key)
+            except ValueError as error:
+                source.fail(key, f'{error}, in quotes: [compatibility."2.10"]')
+            releases[torch] = _extend(releases.get(torch, TorchRelease()), source.table(key))
+    systems = packaged.table("os")
+    return Compatibility(releases, {system: systems.strings(system) for system in systems})
+
+
+def _extend(known: TorchRelease, table: Fields) -> TorchRelease:
+    table.allow_only(("python", "backend", "pypi-backend"))
+    release = TorchRelease(
+        pythons=tuple(dict.fromkeys(known.pythons + table.strings("python", parse_python))),
+        backends=tuple(dict.fromkeys(known.backends + table.strings("backend", _parse_exact_backend))),
+        pypi_backend=next(iter(table.strings("pypi-backend", _parse_exact_backend)), known.pypi_backend),
+    )
+    for key, value in (
+        ("python", release.pythons),
+        ("backend", release.backends),
+        ("pypi-backend", release.pypi_backend),
+    ):
+        if not value:
+            table.fail(key, "is missing; a new torch version needs python, backend and pypi-backend")
+    return release
+
+
+def _parse_exact_backend(text: str) -> str:
+    backend = parse_backend(text)
+    if backend == "rocm":
+        raise ValueError("give the ROCm version, such as rocm7.1")
+    return backend
+
+
+def _backend_order(backend: str) -> tuple[str, tuple[int, ...]]:
+    return backend_family(backend), version_key(backend)

@@ -1,0 +1,154 @@
+"""Finds and reads a project's config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.fields import Fields, read_toml, suggest
+from wheelkiln.matrix.axes import AXES, Cell, backend_family, parse_backend
+from wheelkiln.matrix.compatibility import Compatibility, load_compatibility
+from wheelkiln.matrix.settings import ENGINES, SETTING_KEYS, Layer, read_layer
+
+MATRIX_FILE = Path("matrix", "matrix.toml")
+_PROFILE_KEYS = (*AXES, *SETTING_KEYS, "exclude", "override")
+_TOP_KEYS = (*_PROFILE_KEYS, "source", "base-branch", "profile", "compatibility")
+
+
+@dataclass(frozen=True)
+class Match:
+    """Accepts a cell when every key that it names has one of the given values."""
+
+    values: Mapping[str, tuple[str, ...]]
+
+    def accepts(self, cell: Cell, engine: str | None) -> bool:
+        facts: dict[str, set[str | None]] = {axis: {value} for axis, value in cell.axes.items()}
+        facts["backend"].add(backend_family(cell.backend))
+        facts["engine"] = {engine}
+        return all(facts[key].intersection(wanted) for key, wanted in self.values.items())
+
+
+@dataclass(frozen=True)
+class Exclude:
+    match: Match
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Override:
+    match: Match
+    layer: Layer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """A config with its profile applied. Paths in it are relative to `root`."""
+
+    root: Path
+    source: Path
+    base_branch: str | None
+    axes: Mapping[str, tuple[str, ...]]
+    excludes: tuple[Exclude, ...]
+    overrides: tuple[Override, ...]  # every layer of settings, in order; a plain one matches all cells
+    compatibility: Compatibility
+
+
+def load_config(project: Path, file: Path | None = None, profile: str | None = None) -> Config:
+    if not project.is_dir():
+        raise InputError(f"the project folder {project} does not exist; give the right one with --project")
+    root, top = _find(project.resolve(), file)
+    top.allow_only(_TOP_KEYS)
+
+    profiles = top.table("profile")
+    for name in profiles:  # a mistake must not wait for the day when its profile is used
+        profiles.table(name).allow_only(_PROFILE_KEYS)
+        _read_section(profiles.table(name))
+    if profile is not None and profile not in profiles:
+        remedy = suggest(profile, profiles) if list(profiles) else f"add [profile.{profile}] to the config"
+        raise InputError(f"unknown profile {profile!r}; {remedy}")
+
+    axes, excludes, overrides = _read_section(top)
+    if profile is not None:
+        more_axes, more_excludes, more_overrides = _read_section(profiles.table(profile))
+        axes, excludes, overrides = axes | more_axes, excludes + more_excludes, overrides + more_overrides
+    return Config(
+        root=root,
+        source=_source_of(root, top),
+        base_branch=top.get("base-branch", str),
+        axes=axes,
+        excludes=tuple(excludes),
+        overrides=tuple(overrides),
+        compatibility=load_compatibility(top.table("compatibility")),
+    )
+
+
+def _find(project: Path, file: Path | None) -> tuple[Path, Fields]:
+    """The folder that the config's paths start from, and the config."""
+    if file is not None:
+        top = _read_file(file)
+        above = file.resolve().parent.parent
+        owns_project = file.resolve() == above / MATRIX_FILE and _source_of(above, top) == project
+        return (above if owns_project else project), top
+    if (project / MATRIX_FILE).is_file():
+        return project, _read_file(project / MATRIX_FILE)
+    if (project / "pyproject.toml").is_file() and list(top := _read_file(project / "pyproject.toml")):
+        return project, top
+    for above in project.parents:  # a project in a subfolder keeps the config that names it as its source
+        if (above / MATRIX_FILE).is_file() and _source_of(above, top := _read_file(above / MATRIX_FILE)) == project:
+            return above, top
+    return project, Fields({}, source="")
+
+
+def _read_file(file: Path) -> Fields:
+    document = read_toml(file)
+    return (
+        document.table("tool").table("wheelkiln") if file.name == "pyproject.toml" or "tool" in document else document
+    )
+
+
+def _source_of(root: Path, top: Fields) -> Path:
+    return (root / (top.get("source", str) or ".")).resolve()
+
+
+def _read_section(table: Fields) -> tuple[dict[str, tuple[str, ...]], list[Exclude], list[Override]]:
+    """What the top level and a profile have in common."""
+    axes = {axis: table.strings(axis, parse) for axis, parse in AXES.items() if axis in table}
+    for axis, values in axes.items():
+        if not values:
+            table.fail(axis, "is empty; list at least one value")
+    excludes = [_read_exclude(entry) for entry in table.tables("exclude")]
+    overrides = [Override(Match({}), read_layer(table)), *map(_read_override, table.tables("override"))]
+    return axes, excludes, overrides
+
+
+def _read_exclude(entry: Fields) -> Exclude:
+    entry.allow_only(("match", "reason"))
+    return Exclude(_read_match(entry), entry.get("reason", str))
+
+
+def _read_override(entry: Fields) -> Override:
+    entry.allow_only(("match", *SETTING_KEYS))
+    match = _read_match(entry)
+    if "engine" in match.values and "engine" in entry:
+        entry.fail("engine", "an override that matches the engine cannot change it; match an axis instead")
+    return Override(match, read_layer(entry))
+
+
+def _read_match(entry: Fields) -> Match:
+    parsers = {**AXES, "backend": _parse_backend_or_family, "engine": _parse_engine}
+    table = entry.table("match")
+    table.allow_only(parsers)
+    values = {key: table.strings(key, parsers[key]) for key in table}
+    if not values or not all(values.values()):
+        entry.fail("match", 'must say which cells are meant, such as match = { os = "windows" }')
+    return Match(values)
+
+
+def _parse_backend_or_family(text: str) -> str:
+    return "cuda" if text.strip().lower() == "cuda" else parse_backend(text)
+
+
+def _parse_engine(text: str) -> str:
+    if text.lower() not in ENGINES:
+        raise ValueError(f"unknown engine {text!r}; {suggest(text, ENGINES)}")
+    return text.lower()

@@ -1,0 +1,159 @@
+"""Expands a config into cells, and groups the cells into builds."""
+
+import itertools
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.axes import AXES, Cell, host_os, version_key
+from wheelkiln.matrix.config import Config, load_config
+from wheelkiln.matrix.selection import PYTHON_ENDS, Selection
+from wheelkiln.matrix.settings import BuildSettings, CellSettings, combine
+
+
+@dataclass(frozen=True)
+class Build:
+    """One compilation and one wheel. Its id names what the wheel is specific to."""
+
+    id: str
+    cells: tuple[Cell, ...]
+    settings: BuildSettings
+
+    @property
+    def target(self) -> Cell:
+        """What the wheel is compiled against: the oldest torch, and that torch's oldest Python."""
+        return min(self.cells, key=lambda cell: (version_key(cell.torch), version_key(cell.python)))
+
+    @property
+    def oldest_python(self) -> str:
+        return min((cell.python for cell in self.cells), key=version_key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    config: Config
+    cells: Mapping[Cell, CellSettings]
+    builds: tuple[Build, ...]
+    dropped: Mapping[Cell, str]  # with the reason
+
+    def narrowed_to(self, wanted: Iterable[Cell]) -> "Plan":
+        keep = set(wanted)
+        builds = (replace(build, cells=tuple(cell for cell in build.cells if cell in keep)) for build in self.builds)
+        return replace(
+            self,
+            cells={cell: settings for cell, settings in self.cells.items() if cell in keep},
+            builds=tuple(build for build in builds if build.cells),
+        )
+
+
+def make_plan(selection: Selection) -> Plan:
+    config = load_config(selection.project, selection.config, selection.profile)
+    axes = _choose_axes(config, selection)
+    ends = [word for word in axes["python"] if word in PYTHON_ENDS]
+    named = [python for python in axes["python"] if python not in PYTHON_ENDS]
+
+    kept: dict[Cell, tuple[BuildSettings, CellSettings]] = {}
+    dropped: dict[Cell, str] = {}
+    for os, torch, spelling in itertools.product(axes["os"], axes["torch"], axes["backend"]):
+        template = Cell("", torch, config.compatibility.resolve_backend(torch, spelling), os)
+        for python in sorted({*named, *_pick_ends(ends, template, config, selection)}, key=version_key):
+            cell = replace(template, python=python)
+            if reason := _why_dropped(cell, config, selection):
+                dropped[cell] = reason
+            else:
+                kept[cell] = _settings_of(cell, config, selection)
+    if not kept:
+        reasons = "\n".join(f"  {reason}" for reason in list(dict.fromkeys(dropped.values()))[:8])
+        raise InputError(f"the selection matches no cell; change it, or see `wheelkiln plan`:\n{reasons}")
+    return Plan(
+        config=config,
+        cells={cell: settings for cell, (_, settings) in kept.items()},
+        builds=_share_builds({cell: settings for cell, (settings, _) in kept.items()}),
+        dropped=dropped,
+    )
+
+
+def _default_axes() -> dict[str, tuple[str, ...]]:
+    return {"python": ("{}.{}".format(*sys.version_info),), "backend": ("cpu",), "os": (host_os(),)}
+
+
+def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, ...]]:
+    axes = {**_default_axes(), **config.axes, **selection.axes}
+    if "torch" not in axes:
+        raise InputError(
+            'no torch version is given; pass one as in --torch 2.10, or put torch = ["2.10"] in the config'
+        )
+    if selection.host_only and "os" not in selection.axes:
+        if host_os() not in axes["os"]:
+            raise InputError(f"the matrix has no cell for this system ({host_os()}); choose another with --os")
+        axes["os"] = (host_os(),)
+    if not set(axes["os"]) <= set(config.compatibility.families_by_os):
+        raise InputError(f"wheelkiln has no cells for this system ({host_os()}); choose another with --os")
+    config.compatibility.check_known(axes["torch"], axes["backend"])
+    return {axis: axes[axis] for axis in AXES}
+
+
+def _pick_ends(ends: list[str], template: Cell, config: Config, selection: Selection) -> list[str]:
+    """The config's oldest and newest Pythons, among those that this torch, backend and system have."""
+    if not ends:
+        return []
+    listed = sorted({**_default_axes(), **config.axes}["python"], key=version_key)
+    usable = [python for python in listed if not _why_dropped(replace(template, python=python), config, selection)]
+    return [(usable or listed)[0 if end == "oldest" else -1] for end in ends]
+
+
+def _engine_of(cell: Cell, config: Config, selection: Selection) -> str:
+    engine = "local" if host_os() == "linux" else "cibuildwheel"
+    for override in config.overrides:
+        if override.match.accepts(cell, None):
+            engine = override.layer.get("engine", engine)
+    return selection.engine or engine
+
+
+def _why_dropped(cell: Cell, config: Config, selection: Selection) -> str | None:
+    if reason := config.compatibility.why_impossible(cell):
+        return reason
+    engine = _engine_of(cell, config, selection)
+    for exclude in config.excludes:
+        if exclude.match.accepts(cell, engine):
+            return "excluded by the config" + (f": {exclude.reason}" if exclude.reason else "")
+    return None
+
+
+def _settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[BuildSettings, CellSettings]:
+    engine = _engine_of(cell, config, selection)
+    layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
+    build_settings, cell_settings = combine([*layers, {"engine": engine}])
+    if cell.free_threaded and build_settings.python_abi == "abi3":  # free-threaded Pythons load no abi3 wheel
+        build_settings = replace(build_settings, python_abi="cpython")
+    if selection.smoke is not None:
+        cell_settings = replace(cell_settings, smoke=str(selection.smoke.resolve()))
+    return build_settings, cell_settings
+
+
+def _share_builds(settings_by_cell: Mapping[Cell, BuildSettings]) -> tuple[Build, ...]:
+    """Cells share a build exactly when their wheels would have the same file name."""
+    builds: dict[tuple[str, ...], Build] = {}
+    for cell, settings in settings_by_cell.items():
+        python = {"cpython": f"py{cell.python}", "abi3": "abi3", "none": "py3"}[settings.python_abi]
+        label = ("stable" if settings.torch_abi == "stable" else f"torch{cell.torch}", cell.backend)
+        mine = Build("-".join((python, *label, cell.os)), (cell,), settings)
+        file_name = (python, cell.os, *(label if settings.local_version else ()))
+        shared = builds.get(file_name)
+        if shared is not None:
+            _check_can_share(shared, mine)
+        builds[file_name] = mine if shared is None else replace(shared, cells=(*shared.cells, cell))
+    return tuple(builds.values())
+
+
+def _check_can_share(first: Build, second: Build) -> None:
+    clash = f"{first.cells[0].id} and {second.cells[0].id} would give two wheels with one file name"
+    if first.id != second.id:
+        raise InputError(f"{clash}; with local-version = false, select one backend and one torch version")
+    for each in fields(BuildSettings):
+        if getattr(first.settings, each.name) != getattr(second.settings, each.name):
+            raise InputError(
+                f"{clash}, because their {each.name.replace('_', '-')} differs; "
+                'give both the same, or share less with python-abi = "cpython" or torch-abi = "classic"'
+            )

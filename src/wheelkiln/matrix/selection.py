@@ -1,0 +1,24 @@
+"""The options that choose a config and a slice of its matrix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wheelkiln.matrix.axes import parse_python
+
+PYTHON_ENDS = ("oldest", "newest")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    project: Path = Path()
+    config: Path | None = None
+    profile: str | None = None
+    axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each replaces that axis of the config
+    engine: str | None = None
+    smoke: Path | None = None
+    host_only: bool = False  # without an os among the axes, keep the host's system alone
+
+
+def parse_python_or_end(text: str) -> str:
+    return text.lower() if text.lower() in PYTHON_ENDS else parse_python(text)

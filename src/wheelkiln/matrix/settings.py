@@ -1,0 +1,107 @@
+"""What a config can say about a cell, and how the layers of a config combine."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from wheelkiln.fields import Fields
+
+ENGINES = ("local", "cibuildwheel")
+
+Layer = Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSettings:
+    """What shapes a wheel. Cells that share a build must agree on all of it."""
+
+    engine: str
+    python_abi: str = "cpython"
+    torch_abi: str = "classic"
+    local_version: bool = True
+    extensions: tuple[str, ...] = ()
+    stable_extensions: tuple[str, ...] = ()
+    native_libraries: tuple[str, ...] = ()
+    gpu_architectures: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    build_settings: Mapping[str, str] = field(default_factory=dict)
+    build_timeout: int = 6 * 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellSettings:
+    """How one cell is proven."""
+
+    smoke: str | None = None
+    smoke_requires: tuple[str, ...] = ()
+    smoke_timeout: int = 600
+    optional: bool = False
+
+
+def _read_seconds(table: Fields, key: str) -> int:
+    seconds = table.require(key, int)
+    if seconds < 1:
+        table.fail(key, "must be a positive number of seconds")
+    return seconds
+
+
+def _read_text_table(table: Fields, key: str) -> dict[str, str]:
+    """Unquoted numbers and booleans become text, and unquoted dotted keys stay one key."""
+    values = table.table(key).flattened()
+    for name, value in values.items():
+        if key == "environment" and not re.fullmatch(r"[^=\0]+", name):
+            table.fail(key, f"{name!r} cannot name an environment variable")
+        if "\0" in value:
+            table.fail(key, f"the value of {name} holds a NUL character")
+    return values
+
+
+def _parse_requirement(text: str) -> str:
+    try:
+        return str(Requirement(text))
+    except InvalidRequirement:
+        raise ValueError(f"{text!r} is not a requirement, such as 'numpy' or 'pillow>=10'") from None
+
+
+_READERS: dict[str, Callable[[Fields, str], object]] = {
+    "engine": lambda table, key: table.choice(key, ENGINES),
+    "python-abi": lambda table, key: table.choice(key, ("cpython", "abi3", "none")),
+    "torch-abi": lambda table, key: table.choice(key, ("classic", "stable")),
+    "local-version": lambda table, key: table.require(key, bool),
+    "extensions": Fields.strings,
+    "stable-extensions": Fields.strings,
+    "native-libraries": Fields.strings,
+    "gpu-architectures": Fields.strings,
+    "environment": _read_text_table,
+    "build-settings": _read_text_table,
+    "build-timeout": _read_seconds,
+    "smoke": lambda table, key: table.require(key, str),
+    "smoke-requires": lambda table, key: table.strings(key, _parse_requirement),
+    "smoke-timeout": _read_seconds,
+    "optional": lambda table, key: table.require(key, bool),
+}
+SETTING_KEYS = tuple(_READERS)
+_LISTS_THAT_ADD_UP = ("native_libraries", "smoke_requires")
+
+
+def read_layer(table: Fields) -> Layer:
+    """The settings that one table gives, by their field names."""
+    return {key.replace("-", "_"): read(table, key) for key, read in _READERS.items() if key in table}
+
+
+def combine(layers: Iterable[Layer]) -> tuple[BuildSettings, CellSettings]:
+    """Later layers win, except that tables merge and lists of packages add up."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            if isinstance(value, dict):
+                values[name] = {**values.get(name, {}), **value}
+            elif name in _LISTS_THAT_ADD_UP:
+                values[name] = tuple(dict.fromkeys((*values.get(name, ()), *value)))
+            else:
+                values[name] = value
+    cell_values = {each.name: values.pop(each.name) for each in fields(CellSettings) if each.name in values}
+    return BuildSettings(**values), CellSettings(**cell_values)
