@@ -1,0 +1,62 @@
+# Creates the libraries, and the functions that fill and describe them.
+
+function(kiln_add_library name abi)
+  add_library(${name} MODULE csrc/${name}.cpp csrc/abi/${abi}.cpp)
+  target_include_directories(${name} PRIVATE csrc)
+  target_link_libraries(${name} PRIVATE kiln::torch_${abi})
+  set_target_properties(${name} PROPERTIES
+    PREFIX ""
+    CXX_STANDARD ${KILN_CXX_STANDARD}
+    CXX_STANDARD_REQUIRED ON
+    CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON
+    SKIP_BUILD_RPATH ON)
+
+  if(MSVC)
+    target_compile_options(${name} PRIVATE /W3 /WX /EHsc /permissive- /utf-8 /external:W0)
+  else()
+    target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow -Werror "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+  endif()
+
+  install(TARGETS ${name} LIBRARY DESTINATION kiln_image)
+  if(WIN32)
+    set_target_properties(${name} PROPERTIES SUFFIX ".pyd")
+    target_compile_definitions(${name} PRIVATE NOMINMAX WIN32_LEAN_AND_MEAN)
+  else()
+    # Hidden visibility alone would still export the standard library's templates and the static CUDA runtime.
+    target_link_options(${name} PRIVATE
+      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/csrc/exports.map" LINKER:--no-undefined LINKER:--as-needed)
+    # Some compilers, such as conda-forge's, add a search path of their own.
+    install(CODE "file(RPATH_REMOVE FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/kiln_image/${name}.so\")")
+  endif()
+  set_property(GLOBAL APPEND PROPERTY kiln_libraries ${name})
+endfunction()
+
+# kiln_route(<binding> TO <library> CODECS <file>... [LINK <target>...])
+function(kiln_route binding)
+  cmake_parse_arguments(PARSE_ARGV 1 route "" "TO" "CODECS;LINK")
+  if(KILN_STABLE_ONLY)
+    set(route_TO image_stable)
+  endif()
+  list(TRANSFORM route_CODECS REPLACE "(.+)" "csrc/codecs/\\1.cpp")
+  target_sources(${route_TO} PRIVATE csrc/bindings/${binding}.cpp ${route_CODECS})
+  target_link_libraries(${route_TO} PRIVATE ${route_LINK})
+  set_property(GLOBAL APPEND PROPERTY kiln_bindings ${binding})
+endfunction()
+
+# Tells the Python package what was built, so that a lost library is an error and not a smaller package.
+function(kiln_install_manifest)
+  foreach(key libraries bindings)
+    get_property(${key} GLOBAL PROPERTY kiln_${key})
+    list(JOIN ${key} "\", \"" ${key})
+  endforeach()
+  file(WRITE "${PROJECT_BINARY_DIR}/manifest.json"
+       "{\"libraries\": [\"${libraries}\"], \"bindings\": [\"${bindings}\"]}\n")
+  install(FILES "${PROJECT_BINARY_DIR}/manifest.json" DESTINATION kiln_image)
+endfunction()
+
+# In the order of loading.
+if(NOT KILN_STABLE_ONLY)
+  kiln_add_library(image classic)
+endif()
+kiln_add_library(image_stable stable)
