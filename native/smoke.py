@@ -21,7 +21,7 @@ from PIL import Image
 # The package's sources lie beside this script, and would hide the installed wheel.
 sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
 
-import kiln_image
+import kiln_image  # noqa: E402
 
 BACKEND = os.environ.get("WHEELKILN_BACKEND")
 HAS_GPU = os.environ.get("WHEELKILN_DEVICE") == "cuda"
