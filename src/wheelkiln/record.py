@@ -60,10 +60,15 @@ class RunRecord:
     jobs: tuple[Job, ...] = ()
 
 
+def short_commit(commit: str) -> str:
+    """A full SHA-1 or SHA-256 hash as git abbreviates it. Anything else stays as it is."""
+    return commit[:7] if len(commit) in (40, 64) else commit
+
+
 def read_record(path: Path) -> RunRecord:
     """Read a record, which is untrusted. Unknown keys are ignored, so that later releases can add some."""
     try:
-        document = json.loads(read_text(path))
+        document = json.loads(read_text(path), object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(document, dict):
@@ -108,6 +113,16 @@ def write_record(record: RunRecord, path: Path) -> None:
 
 def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
+
+
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON keeps the last of two equal keys, which could drop a failure unseen."""
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise ValueError(f"the key {key!r:.60} appears twice in one object")
+        values[key] = value
+    return values
 
 
 def _read_time(fields: Fields, key: str) -> datetime | None:

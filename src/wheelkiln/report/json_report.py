@@ -68,7 +68,7 @@ def _cell(result: JobResult) -> dict[str, Any]:
 
 def _masked(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _masked(item) for key, item in value.items()}
+        return {mask_secrets(key): _masked(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_masked(item) for item in value]
     return mask_secrets(value) if isinstance(value, str) else value

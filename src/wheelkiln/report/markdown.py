@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Square, lay_out
-from wheelkiln.report.markup import code, code_block, details, link, prose, table_cell
+from wheelkiln.report.markup import code, code_block, details, html_code, link, prose, table_cell
 from wheelkiln.report.wording import count
 from wheelkiln.triage.judgement import Cause, JobResult, Judgement, Verdict
 
@@ -82,30 +83,34 @@ class _Comment:
         yield self._section("broken_trunk")
         yield self._wheels()
 
+    @cached_property
+    def _urgent_causes(self) -> list[Cause]:
+        return [cause for cause in self.judgement.causes if cause.jobs[0].gate != "pass"]
+
     def _answers(self) -> Iterator[str]:
         for question, (answer, why) in (
             ("Can I merge?", wording.merge_answer(self.judgement)),
             ("Can I release?", wording.release_answer(self.judgement)),
         ):
             yield f"- **{question} {answer}** {why}"
-        causes = [cause for cause in self.judgement.causes if cause.jobs[0].gate != "pass"]
+        causes = self._urgent_causes
         if not causes:
+            if on_trunk := [cause for cause in self.judgement.causes if cause.verdict == "broken_trunk"]:
+                advice = {wording.rebase_advice(cause, self.branch) or "" for cause in on_trunk}
+                remedy = prose(advice.pop()) if len(advice) == 1 else "See below whether a rebase helps."
+                yield f"- **What broke?** Trunk, in {_count_jobs(on_trunk)}. {remedy}"
             return
-        summaries = [
-            f"{code(cause.failure.text)} {prose(wording.spread(cause))}" for cause in causes[:_CAUSES_AT_THE_TOP]
-        ]
         if len(causes) == 1:
-            yield f"- **What broke?** {prose(wording.spread(causes[0]))}"
-            yield _indent(code_block([causes[0].failure.text], limit=400))
+            yield f"- **What broke?** {_headline(causes[0])}"
         else:
-            yield f"- **What broke?** {count(len(causes), 'cause')}{', led by' if causes[len(summaries) :] else ''}:"
-            yield from (f"  - {summary}" for summary in summaries)
+            more = ", led by" if len(causes) > _CAUSES_AT_THE_TOP else ""
+            yield f"- **What broke?** {count(len(causes), 'cause')}{more}:"
+            yield from (f"  - {_headline(cause)}" for cause in causes[:_CAUSES_AT_THE_TOP])
         if command := _command(causes[0]):
             yield f"- **How do I reproduce {'it' if len(causes) == 1 else 'the first'}?**"
             yield _indent(command)
         else:
-            first = causes[0].jobs[0]
-            yield f"- **How do I reproduce it?** The run gives no command; start from {_job_link(first)}."
+            yield f"- **How do I reproduce it?** The run gives no command; start from {_job_link(causes[0].jobs[0])}."
 
     def _commits(self) -> str:
         head, base = self.judgement.head, self.judgement.base
@@ -148,18 +153,19 @@ class _Comment:
         if not causes:
             return ""
         shown = [cause for cause in self.judgement.causes[: self.limits.causes] if cause.verdict == verdict]
-        blocks = [self._cause(cause) for cause in shown]
+        # A lone cause is named at the top, and once is enough.
+        is_named = len(causes) == 1 and causes == self._urgent_causes
+        blocks = [self._cause(cause, with_headline=not is_named) for cause in shown]
         if left_out := causes[len(shown) :]:
             blocks.append(f"_Left out for length: {count(len(left_out), 'cause')} in {_count_jobs(left_out)}._")
         summary = f"<b>{_SECTIONS[verdict]}</b>: {count(len(causes), 'cause')} in {_count_jobs(causes)}"
+        if verdict == "broken_trunk" and all(map(wording.is_fixed_on_trunk, causes)):
+            summary += f"; rebase onto {html_code(self.branch)} for the fix"
         return details(summary, "\n\n---\n\n".join(blocks), is_open=verdict in ("new", "unclassified"))
 
-    def _cause(self, cause: Cause) -> str:
+    def _cause(self, cause: Cause, *, with_headline: bool) -> str:
         failure = cause.failure
-        urgent = [each for each in self.judgement.causes if each.jobs[0].gate != "pass"]
-        # A lone cause is quoted at the top, and once is enough.
-        is_quoted = len(urgent) == 1 and urgent[0] is cause
-        blocks = [] if is_quoted else [f"{code(failure.text, 400)}<br>{prose(wording.spread(cause))}"]
+        blocks = [f"{_icon(cause.jobs[0])} {_headline(cause)}"] if with_headline else []
         if failure.hint:
             blocks.append(f"💡 {prose(failure.hint)}")
         groups = list(wording.group_by_reason(cause.jobs).items())
@@ -177,7 +183,7 @@ class _Comment:
             blocks.append(details(f"{count(len(cause.other_failures), 'other failure')} in these jobs", others))
         if context := [line for line in failure.context if line != failure.text]:
             blocks.append(details("Log excerpt", code_block(context[: self.limits.items + 5])))
-        if (not urgent or urgent[0] is not cause) and (command := _command(cause)):
+        if [cause] != self._urgent_causes[:1] and (command := _command(cause)):
             blocks.append(details("Reproduce", command))
         return "\n\n".join(blocks)
 
@@ -231,6 +237,10 @@ def _icon(result: JobResult) -> str:
     if result.is_proven_flaky:
         return "✅"
     return _STATE_ICONS.get(wording.state(result), _GATE_ICONS[result.gate])
+
+
+def _headline(cause: Cause) -> str:
+    return f"{prose(wording.spread(cause))}<br>{code(cause.failure.text, 400)}"
 
 
 def _job_link(result: JobResult) -> str:

@@ -4,6 +4,7 @@ Escaping is not enough there: GitHub finds mentions, issue numbers and addresses
 It leaves code alone, so whatever is not a plain word goes into a code span.
 """
 
+import html
 import re
 from urllib.parse import quote
 
@@ -40,6 +41,11 @@ def code_block(lines: list[str], language: str = "text", limit: int = 200) -> st
     return f"{fence}{language}\n{body}\n{fence}"
 
 
+def html_code(text: str, limit: int = 200) -> str:
+    """Code for the summary of `details`, where Markdown is not read."""
+    return f"<code>{html.escape(safe(text, limit))}</code>"
+
+
 def link(label: str, url: str | None) -> str:
     """`label` is Markdown. Only a plain web address without credentials becomes a link."""
     if not url or len(url) > _LONGEST_ADDRESS or not _WEB_ADDRESS.fullmatch(url) or mask_secrets(url) != url:
@@ -48,7 +54,7 @@ def link(label: str, url: str | None) -> str:
 
 
 def details(summary: str, body: str, *, is_open: bool = False) -> str:
-    """`summary` is HTML, and must hold nothing untrusted."""
+    """`summary` is HTML, so what is untrusted in it goes through `html_code`."""
     return f"<details{' open' if is_open else ''}><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 

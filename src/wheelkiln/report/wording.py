@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from wheelkiln.record import PROOFS, RunRecord
+from wheelkiln.record import PROOFS, RunRecord, short_commit
 from wheelkiln.triage import readiness
 from wheelkiln.triage.judgement import MISSING, Breakage, Cause, JobResult, Judgement
 
@@ -67,8 +67,7 @@ def title(judgement: Judgement) -> str:
 
 
 def commit_of(record: RunRecord) -> str:
-    commit = record.commit or "unknown"
-    return commit[:7] if len(commit) in (40, 64) else commit
+    return short_commit(record.commit or "unknown")
 
 
 def merge_answer(judgement: Judgement) -> tuple[str, str]:
@@ -134,19 +133,25 @@ def reproduce_command(cause: Cause) -> str | None:
     return next((result.job.reproduce for result in cause.jobs if result.job.reproduce), None)
 
 
+def is_fixed_on_trunk(cause: Cause) -> bool:
+    """Trunk passes every job of this cause, in a run known to be newer than the merge base."""
+    return all(job.breakage and job.breakage.fixed_in and job.breakage.base_is_placed for job in cause.jobs)
+
+
 def rebase_advice(cause: Cause, branch: str) -> str | None:
     """Promises a fix only where trunk's history shows one for every job of the cause."""
     breakages: list[Breakage] = [result.breakage for result in cause.jobs if result.breakage]
     if cause.verdict != "broken_trunk" or not breakages:
         return None
+    if is_fixed_on_trunk(cause):
+        return f"Rebase onto `{branch}` to get the fix."
     if all(each.fixed_in for each in breakages):
-        unsure = "" if all(each.base_is_placed for each in breakages) else ", unless this change already has that fix"
-        return f"Rebase onto `{branch}` to get the fix{unsure}."
+        return f"Rebase onto `{branch}` to get the fix, unless this change already has that commit."
     if any(each.fixed_in for each in breakages):
         return f"A rebase onto `{branch}` clears only some of these jobs."
     if any(each.still_failing_at for each in breakages):
         return f"A rebase onto `{branch}` will not help yet."
-    return f"Rebase onto `{branch}` once it passes there; no such run is known."
+    return f"Rebase onto `{branch}` once it passes there; no run is known to show that yet."
 
 
 def group_by_reason(results: Sequence[JobResult]) -> dict[str, list[JobResult]]:

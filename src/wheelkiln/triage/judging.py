@@ -39,7 +39,7 @@ def judge(
     for name, needs in in_order_of_needs(links):
         result = table.judge(jobs[name], [results[need] for need in needs])
         if name in planned and result.job.conclusion == "skipped" and result.verdict is None:
-            result = replace(result, gate="rerun", reason="It was planned, but skipped.")
+            result = replace(result, gate="rerun", reason="Planned, but skipped.")
         results[name] = replace(result, axes=axes_of(result.job))
 
     ordered = tuple(results[name] for name in sorted(results, key=natural_order))

@@ -37,10 +37,10 @@ def in_order_of_needs(needs: Mapping[str, Collection[str]]) -> Iterator[tuple[st
 
 def blocked_skip(job: Job, needs: Sequence[JobResult]) -> JobResult | None:
     if blocker := _worst_failed(needs):
-        return _blocked(job, blocker, "It was skipped because a job that it needs failed.")
+        return _blocked(job, blocker, "Skipped because a job that it needs failed.")
     for need in sorted(needs, key=lambda need: need.name):
         if need.is_proven_flaky and need.job.attempt > job.attempt:
-            reason = "It was skipped because a job that it needs failed, and has not run since that one passed."
+            reason = "Skipped because a job that it needs failed, and has not run since that one passed."
             return JobResult(job=job, gate="rerun", verdict="blocked", reason=reason, blocked_by=need.name)
     return None
 
@@ -57,7 +57,7 @@ def blocked_failure(
     if told and not unexplained:
         return _blocked(job, blocker, "Its input is missing because a job that it needs failed.")
     if list(failures) == [NO_LOG]:
-        return _blocked(job, blocker, "It left no log, and a job that it needs failed.")
+        return _blocked(job, blocker, "Left no log, and a job that it needs failed.")
 
     # A bare exit code, or the needed job's own error again, is weaker evidence.
     # It opens the gate only if the job ends the same way on the merge base.

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.record import Job
+from wheelkiln.record import Job, short_commit
 from wheelkiln.triage.attempts import FAILED, Attempts, FailureReader, identities, says_why, telling
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import MISSING, Breakage, Gate, JobResult, Verdict
@@ -16,12 +16,12 @@ _WITHOUT_VERDICT: dict[str, tuple[Gate, str]] = {
     "success": ("pass", ""),
     "neutral": ("pass", ""),
     "skipped": ("pass", ""),
-    "pending": ("pending", "It has not finished."),
-    "action_required": ("pending", "It waits for approval."),
-    "cancelled": ("rerun", "It was cancelled."),
-    "stale": ("rerun", "It went stale before it finished."),
-    MISSING: ("rerun", "It was planned, but left no record."),
-    "unavailable": ("fail", "It cannot be built on this host."),
+    "pending": ("pending", "Not finished yet."),
+    "action_required": ("pending", "Waiting for approval."),
+    "cancelled": ("rerun", "Cancelled before it finished."),
+    "stale": ("rerun", "Went stale before it finished."),
+    MISSING: ("rerun", "Planned, but left no record."),
+    "unavailable": ("fail", "Cannot be built on this host."),
 }
 
 
@@ -44,7 +44,7 @@ class VerdictTable:
             return blocked or self._judge_failure(job, failures, earlier)
         if job.conclusion == "success" and earlier.failed:
             failed = earlier.failed[-1]
-            reason = f"It failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
+            reason = f"Failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
             failures = self._read([failed], job)
             return JobResult(
                 job=job, gate="pass", verdict="flaky", reason=reason, failures=telling(failures) or failures
@@ -66,7 +66,7 @@ class VerdictTable:
         own = tuple(failure for failure in telling(failures) if failure.identity not in on_base)
         if says_why(failures) and not own:
             breakage = self.trunk.breakage(job, telling(failures))
-            reason = f"It fails the same way on the merge base.{_describe_breakage(breakage)}"
+            reason = f"Fails the same way on the merge base.{_describe_breakage(breakage)}"
             return JobResult(
                 job=job,
                 gate="pass",
@@ -77,7 +77,7 @@ class VerdictTable:
             )
 
         if job.log is None:
-            suspicions = ["It left no log, as when a runner is lost."]
+            suspicions = ["A missing log suggests a lost runner."]
             repeated = any(attempt.log is None for attempt in earlier.failed)
         else:
             suspicions = [self._suspicion(job, failure) for failure in own]
@@ -90,7 +90,7 @@ class VerdictTable:
 
         comparable, reason = self._compare_with_base(job, failures, own)
         if repeated:
-            reason += " It failed the same way on a rerun."
+            reason += " Failed the same way on a rerun."
         if expired := next((flake for failure in own for flake in self._entries(job, failure, expired=True)), None):
             reason += f" Its entry as a known flake expired on {expired.expires}."
         verdict: Verdict = "new" if comparable else "unclassified"
@@ -103,7 +103,7 @@ class VerdictTable:
         if failure.transient:
             return f"The failure is of a transient kind ({failure.category})."
         if entries := self._entries(job, failure, expired=False):
-            return f"It is a known flake until {entries[0].expires}: {entries[0].reason.rstrip('.')}."
+            return f"A known flake until {entries[0].expires}: {entries[0].reason.rstrip('.')}."
         if self.trunk.comes_and_goes(job, failure):
             return "The same failure comes and goes on trunk."
         return ""
@@ -114,21 +114,21 @@ class VerdictTable:
         if not self.trunk.has_base:
             return False, "There is no merge base to compare with."
         if not base.entries:
-            return False, "The job did not run on the merge base."
+            return False, "Did not run on the merge base."
         if not base.failed_since_last_pass:
             if not base.last_pass:
-                return False, f"The job has no result on the merge base ({base.entries[-1].conclusion})."
+                return False, f"No result on the merge base ({base.entries[-1].conclusion})."
             same_settings = base.comparable_with(job).entries
-            return True, f"It passed on the merge base{'' if same_settings else ', under other settings'}."
+            return True, f"Passed on the merge base{'' if same_settings else ', under other settings'}."
         if not base.comparable_with(job).failed_since_last_pass:
-            return False, "It failed on the merge base too, but under another engine or other ABI settings."
+            return False, "Failed on the merge base too, but under another engine or other ABI settings."
         if not says_why(self.trunk.base_failures(job)):
-            return False, "It failed on the merge base too, without saying why."
+            return False, "Failed on the merge base too, without saying why."
         if not own:
-            return True, "It failed on the merge base too, but nothing shows that this is the same failure."
+            return True, "Failed on the merge base too, but nothing shows that this is the same failure."
         if len(own) < len(telling(failures)):
-            return True, "It has a failure that the merge base lacks, beside those that it shares with it."
-        return True, "It failed on the merge base too, but in another way."
+            return True, "Shares some failures with the merge base, but not this one."
+        return True, "Failed on the merge base too, but in another way."
 
     def _entries(self, job: Job, failure: Failure, *, expired: bool) -> list[KnownFlake]:
         return [
@@ -144,9 +144,10 @@ class VerdictTable:
 def _describe_breakage(breakage: Breakage) -> str:
     text = ""
     if breakage.since:
-        text += f" Trunk has had it since {breakage.since[:7]}{'' if breakage.start_is_known else ' or earlier'}."
+        or_earlier = "" if breakage.start_is_known else " or earlier"
+        text += f" Trunk has had it since {short_commit(breakage.since)}{or_earlier}."
     if breakage.fixed_in:
-        text += f" Trunk fixed it in {breakage.fixed_in[:7]}."
+        text += f" Trunk fixed it in {short_commit(breakage.fixed_in)}."
     if breakage.still_failing_at:
-        text += f" Trunk still fails at {breakage.still_failing_at[:7]}."
+        text += f" Trunk still fails at {short_commit(breakage.still_failing_at)}."
     return text

@@ -1,0 +1,100 @@
+import datetime
+import json
+
+import pytest
+
+from wheelkiln.errors import InputError
+from wheelkiln.record import Job, RunRecord, read_record, write_record
+
+JOB = {"name": "build", "conclusion": "failure"}
+
+
+def read(folder, document):
+    path = folder / "run.json"
+    path.write_text(document if isinstance(document, str) else json.dumps(document))
+    return read_record(path)
+
+
+def test_a_record_survives_writing_and_moving(tmp_path):
+    def record_in(folder):
+        job = Job(
+            name="py3.12-torch2.10-cpu-linux",
+            conclusion="failure",
+            attempt=2,
+            log=folder / "log.txt",
+            needs=("plan",),
+            url="https://ci.example/1",
+            axes={"os": "linux"},
+            proof="audited",
+            step="smoke",
+            reason="größe",
+            optional=True,
+            wheel="demo.whl",
+            stand_ins=("Wine stood in for Windows",),
+            settings={"engine": "local"},
+            reproduce="wheelkiln build",
+        )
+        time = datetime.datetime(2027, 1, 1, tzinfo=datetime.UTC)
+        return RunRecord(commit="abc", committed_at=time, dirty=True, planned=(job.name,), jobs=(job,))
+
+    first, second = tmp_path.resolve() / "first", tmp_path.resolve() / "second"
+    first.mkdir()
+    (first / "log.txt").touch()
+    write_record(record_in(first), first / "run.json")
+    first.rename(second)
+    assert read_record(second / "run.json") == record_in(second)
+
+
+def test_one_name_twice_means_two_attempts(tmp_path):
+    jobs = [JOB, {**JOB, "name": "other"}, JOB, {**JOB, "attempt": 7}, JOB]
+    assert [job.attempt for job in read(tmp_path, {"jobs": jobs}).jobs] == [1, 1, 2, 7, 8]
+
+
+@pytest.mark.parametrize(("word", "conclusion"), [("FAILURE", "failure"), ("in_progress", "pending")])
+def test_reads_githubs_words(tmp_path, word, conclusion):
+    assert read(tmp_path, {"jobs": [{**JOB, "conclusion": word, "later": 1}]}).jobs[0].conclusion == conclusion
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_reads_what_windows_writes(tmp_path, encoding):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "1.txt").touch()
+    (tmp_path / "run.json").write_text(json.dumps({"jobs": [{**JOB, "log": "logs\\1.txt"}]}), encoding=encoding)
+    assert read_record(tmp_path / "run.json").jobs[0].log.samefile(tmp_path / "logs" / "1.txt")
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ("", "not valid JSON"),
+        pytest.param("[" * 100_000, "not valid JSON", id="deep"),
+        ([], "not a run record"),
+        ({}, "jobs: is missing"),
+        ({"format": 2, "jobs": []}, "reads format 1 only"),
+        ({"committed_at": "Tuesday", "jobs": []}, "committed_at: 'Tuesday' is not a time"),
+        ({"jobs": ["build"]}, r"jobs\[0\]: must be a table"),
+        ({"jobs": [{"name": "build"}]}, r"jobs\[0\].conclusion: is missing"),
+        ({"jobs": [{**JOB, "name": " "}]}, "name: is empty"),
+        ({"jobs": [{**JOB, "conclusion": "failed"}]}, "did you mean 'failure'"),
+        ({"jobs": [{**JOB, "attempt": 0}]}, "counts from 1"),
+        ({"jobs": [{**JOB, "attempt": True}]}, "must be a whole number"),
+        ({"jobs": [{**JOB, "axes": {"python": 3.1}}]}, "axes.python: must be a string"),
+        ({"jobs": [{**JOB, "log": "gone.txt"}]}, "is not a file"),
+        ({"jobs": [{**JOB, "log": "."}]}, "is not a file"),
+        ({"jobs": [{**JOB, "log": "a\0b"}]}, "log: "),
+        ('{"jobs": [{"name": "a", "conclusion": "failure", "conclusion": "success"}]}', "'conclusion' appears twice"),
+    ],
+)
+def test_refuses_a_malformed_record(tmp_path, document, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, document)
+
+
+@pytest.mark.parametrize("log", ["../outside.txt", "..\\outside.txt", "{outside}", "C:\\log.txt", "link.txt"])
+def test_refuses_a_log_outside_the_folder(tmp_path, log):
+    outside, folder = tmp_path / "outside.txt", tmp_path / "run"
+    outside.touch()
+    folder.mkdir()
+    (folder / "link.txt").symlink_to(outside)
+    with pytest.raises(InputError, match="leaves the record's folder"):
+        read(folder, {"jobs": [{**JOB, "log": log.format(outside=outside)}]})
