@@ -26,9 +26,9 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--{axis}", action="append", help=text)
 
 
-def add_proving(parser: argparse.ArgumentParser) -> None:
+def add_proving(parser: argparse.ArgumentParser, default_out: Path) -> None:
     """The options of the commands that run a wheel and write a record."""
-    parser.add_argument("--out", type=Path, default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
+    parser.add_argument("--out", type=Path, default=default_out, metavar="DIR", help=f"default: {default_out}")
     parser.add_argument("--smoke", type=Path, metavar="SCRIPT", help="replaces the config's smoke script")
     parser.add_argument("--format", choices=("table", "json"), default="table")
     parser.set_defaults(host_only=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from wheelkiln.matrix.axes import parse_python
 
 PYTHON_ENDS = ("oldest", "newest")
+LAUNCHER_VARIABLE = "WHEELKILN_LAUNCHER"  # what a user types for `wheelkiln`, where that is not on PATH
 
 
 @dataclass(frozen=True, kw_only=True)

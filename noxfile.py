@@ -1,0 +1,42 @@
+"""This repository's sessions. `./nox --list` shows them."""
+
+import os
+import sys
+from pathlib import Path
+
+import nox
+
+try:
+    from wheelkiln.nox import register_sessions
+except ModuleNotFoundError:
+    if Path(sys.prefix).resolve() == Path(".venv").resolve():
+        raise
+    # A nox that was installed by itself lacks wheelkiln, so it hands over to the wrapper.
+    os.execv(sys.executable, [sys.executable, "nox", *sys.argv[1:]])
+
+register_sessions()
+
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run all tests, or with `-- tests/unit` the quick ones alone."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and imports."""
+    session.install("-e", ".[dev]")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports")
+    sources = [str(path) for folder in ("native", "tests") for path in Path(folder).rglob("*") if path.suffix in _CXX]
+    session.run("clang-format", "--dry-run", "--Werror", *sorted(sources), log=False)
+
+
+_CXX = (".cpp", ".cu", ".h")

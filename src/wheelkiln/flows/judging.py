@@ -1,0 +1,56 @@
+"""Judges a run with the project's own rules, and writes its summary."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.record import RunRecord
+from wheelkiln.report.markdown import render_markdown
+from wheelkiln.triage import Judgement, judge
+from wheelkiln.triage.known_flakes import read_known_flakes
+from wheelkiln.triage.logs import find_failures, load_rules
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    judgement: Judgement
+    base_branch: str
+    notes: tuple[str, ...]
+    all_is_well: bool  # the gate passes, and no wheel is missing
+
+
+class Judge:
+    """Made before anything is built, so that a mistake in the project's files shows at once."""
+
+    def __init__(self, root: Path) -> None:
+        rules, flakes = root / "matrix" / "rules.toml", root / "matrix" / "flaky.toml"
+        self._rules = load_rules(rules if rules.exists() else None)
+        self._known_flakes = read_known_flakes(flakes) if flakes.exists() else ()
+
+    def worth_retrying(self, log: Path) -> bool:
+        """A compiler or linker says the same thing twice."""
+        failures = find_failures(log, self._rules)
+        return not any(failure.category in ("compile", "link") and not failure.transient for failure in failures)
+
+    def conclude(
+        self,
+        head: RunRecord,
+        wheelhouse: Wheelhouse,
+        *,
+        base: RunRecord | None = None,
+        base_branch: str = "main",
+        notes: Sequence[str] = (),
+    ) -> Outcome:
+        today = datetime.datetime.now(datetime.UTC).date()
+        judgement = judge(head, base=base, known_flakes=self._known_flakes, rules=self._rules, today=today)
+        wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
+        last_attempts = {job.name: job for job in head.jobs}.values()
+        whole = all(job.wheel or (job.optional and job.conclusion == "unavailable") for job in last_attempts)
+        return Outcome(
+            judgement=judgement,
+            base_branch=base_branch,
+            notes=tuple(notes),
+            all_is_well=whole and judgement.gate == "pass",
+        )

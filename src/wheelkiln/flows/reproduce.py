@@ -1,0 +1,34 @@
+"""The command that builds and tests one cell again."""
+
+import os
+import shlex
+from pathlib import Path
+
+from wheelkiln.matrix.axes import AXES, Cell
+from wheelkiln.matrix.plan import Build
+from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
+
+
+def reproduce_command(selection: Selection, build: Build, cell: Cell, *, wheel: Path | None = None) -> str:
+    """With `wheel`, the command proves that finished wheel instead."""
+    # A shared wheel differs with the torch, and for abi3 the Python, that it is compiled against.
+    same_wheel = cell.torch == build.target.torch and (build.settings.python_abi != "abi3" or cell == build.target)
+    cells = [cell] if same_wheel or wheel else [build.target, cell]
+    arguments = ["smoke", _shown(wheel)] if wheel else ["build"]
+    for axis in AXES:
+        for value in dict.fromkeys(each.axes[axis] for each in cells):
+            arguments += [f"--{axis}", value]
+    given = {
+        "--project": _shown(selection.project) if selection.project.resolve() != Path.cwd() else None,
+        "--config": selection.config and _shown(selection.config),
+        "--profile": selection.profile,
+        "--engine": selection.engine,
+        "--smoke": selection.smoke and _shown(selection.smoke),
+    }
+    arguments += [word for option, value in given.items() if value for word in (option, value)]
+    return f"{os.environ.get(LAUNCHER_VARIABLE) or 'wheelkiln'} {shlex.join(arguments)}"
+
+
+def _shown(path: Path) -> str:
+    path = path.absolute()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

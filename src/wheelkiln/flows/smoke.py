@@ -1,0 +1,70 @@
+"""Proves a finished wheel on this machine, such as one with a GPU."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from packaging import tags
+from packaging.specifiers import SpecifierSet
+
+from wheelkiln.errors import InputError
+from wheelkiln.flows.judging import Judge, Outcome
+from wheelkiln.flows.reproduce import reproduce_command
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
+from wheelkiln.pipeline.source import Snapshot, describe_checkout
+from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.torch_source import index_template
+from wheelkiln.wheel.archive import Wheel, read_wheel
+from wheelkiln.wheel.audit.torch_abi import allowed_torch_versions
+from wheelkiln.wheel.label import Label
+
+
+def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
+    wheel = read_wheel(file.resolve())
+    label = Label.of(wheel.version)
+    # What the label says needs no option.
+    said = {axis: (value,) for axis, value in (("backend", label.backend), ("torch", label.torch)) if value}
+    plan = make_plan(replace(selection, axes={**said, **selection.axes}))
+    cells = [cell for cell in plan.cells if _serves(wheel, label, cell)]
+    if not cells:
+        raise InputError(
+            f"{file.name} is for none of the selected cells, such as {next(iter(plan.cells)).id}; "
+            "select one that it is for with --python, --torch, --backend and --os"
+        )
+    plan = plan.narrowed_to(cells)
+    check_smoke_scripts(plan)
+    index_template()
+    judge = Judge(plan.config.root)
+    cache = Cache.from_environment()
+    wheelhouse = Wheelhouse(out.resolve())
+    root = plan.config.root
+
+    with cache.lock(str(wheelhouse.path), what=str(out)):
+        runner = Runner(
+            plan=plan,
+            snapshot=Snapshot(root, root, *describe_checkout(root, ignoring=[wheelhouse.path, cache.root])),
+            cache=cache,
+            wheelhouse=wheelhouse,
+            worth_retrying=judge.worth_retrying,
+            reproduce=partial(reproduce_command, selection, wheel=file),
+        )
+        record = runner.prove_finished(wheel.file, label)
+        return judge.conclude(record, wheelhouse, base_branch=plan.config.base_branch or "main")
+
+
+def _serves(wheel: Wheel, label: Label, cell: Cell) -> bool:
+    version = tuple(map(int, cell.python.removesuffix("t").split(".")))
+    abi = f"cp{cell.python.replace('.', '')}"
+    system = "win" if cell.os == "windows" else "linux"
+    platforms = [tag.platform for tag in wheel.tags if system in tag.platform]
+    return bool(
+        platforms
+        and wheel.tags & {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}
+        and SpecifierSet(wheel.metadata.get("Requires-Python", "")).contains(f"{version[0]}.{version[1]}.99")
+        and label.backend in (None, cell.backend)
+        and cell.torch in allowed_torch_versions(wheel)
+    )

@@ -1,0 +1,77 @@
+"""Nox sessions for a project's matrix. In a noxfile:
+
+from wheelkiln.nox import register_sessions
+
+register_sessions()
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import nox
+
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.axes import Cell, backend_family, cuda_version
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, PYTHON_ENDS, Selection
+
+__all__ = ["register_sessions"]
+
+_USUAL_BACKENDS = ("cu126", "cu128", "cu130", "cpu", "rocm", "xpu")
+
+
+def register_sessions(*, project: str | Path = ".", config: str | Path | None = None) -> None:
+    """Register `build(...)` for each backend, `cell(...)` for each cell, and `wheelkiln` for the command."""
+    where = {"project": [str(project)], "config": [str(config)] if config else []}
+    try:
+        cells = list(make_plan(Selection(project=Path(project), config=Path(config) if config else None)).cells)
+    except InputError as error:  # the other sessions must still load; a build stops with the same message
+        print(f"wheelkiln: no cell sessions: {error}", file=sys.stderr)
+        cells = []
+    in_matrix = ("rocm" if backend_family(cell.backend) == "rocm" else cell.backend for cell in cells)
+    backends = dict.fromkeys((*_USUAL_BACKENDS, *in_matrix))
+
+    @nox.session(venv_backend="none", default=False)
+    @nox.parametrize("backend", [nox.param(backend, id=_session_id(backend)) for backend in backends])
+    def build(session: nox.Session, backend: str) -> None:
+        """Build and prove this backend, for this system, on the oldest and newest Python."""
+        _build(session, {**where, "backend": [backend], "python": PYTHON_ENDS})
+
+    if cells:
+
+        @nox.session(name="cell", venv_backend="none", default=False)
+        @nox.parametrize("cell", [nox.param(cell, id=cell.id, tags=_tags(cell)) for cell in cells])
+        def one_cell(session: nox.Session, cell: Cell) -> None:
+            """Build and prove one cell."""
+            _build(session, {**where, **{axis: [value] for axis, value in cell.axes.items()}})
+
+    @nox.session(venv_backend="none", default=False)
+    def wheelkiln(session: nox.Session) -> None:
+        """Run the wheelkiln command with the arguments after `--`."""
+        _run(session, session.posargs or ["--help"])
+
+
+def _session_id(backend: str) -> str:
+    cuda = cuda_version(backend)
+    return f"cuda={cuda}" if cuda else backend
+
+
+def _tags(cell: Cell) -> list[str]:
+    return list(
+        dict.fromkeys([f"py{cell.python}", f"torch{cell.torch}", cell.backend, backend_family(cell.backend), cell.os])
+    )
+
+
+def _build(session: nox.Session, defaults: Mapping[str, Sequence[str]]) -> None:
+    """An option after `--` replaces the session's own."""
+    given = {argument.partition("=")[0] for argument in session.posargs}
+    options = [f"--{name}={value}" for name, values in defaults.items() if f"--{name}" not in given for value in values]
+    _run(session, ["build", *(option for option in options if option != "--project=."), *session.posargs])
+
+
+def _run(session: nox.Session, arguments: Sequence[str]) -> None:
+    launcher = "./nox" if Path("nox").is_file() else "nox"
+    environment = {LAUNCHER_VARIABLE: f"{launcher} -s wheelkiln --"}
+    # On Ctrl-C, leave wheelkiln the time to stop its programs and clean up.
+    session.run(sys.executable, "-m", "wheelkiln", *arguments, env=environment, interrupt_timeout=30)

@@ -1,0 +1,1 @@
+"""provision -> compile -> repair -> audit -> smoke for each cell, into a run record."""

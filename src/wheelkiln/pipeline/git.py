@@ -1,0 +1,76 @@
+"""Reads a git checkout, and clones from it. Nothing here writes to the user's repository."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import StepError
+from wheelkiln.process import capture
+
+# Set by hooks, and would point every command at the hook's repository.
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    top: Path
+
+    @classmethod
+    def holding(cls, folder: Path) -> "Checkout | None":
+        """None unless git is installed and the folder has committed files."""
+        inside = cls(folder)
+        if not inside.ask("ls-tree", "--name-only", "HEAD"):
+            return None
+        return cls(Path(inside.run("rev-parse", "--show-toplevel").removesuffix("\n")).resolve())
+
+    def run(self, *arguments: str | Path) -> str:
+        inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+        environment = inherited | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+        return capture(["git", "-c", f"core.hooksPath={os.devnull}", *arguments], env=environment, cwd=self.top)
+
+    def ask(self, *arguments: str | Path) -> str | None:
+        """The answer, or None where git has none."""
+        try:
+            return self.run(*arguments).strip()
+        except StepError:
+            return None
+
+    def commit_of(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def has_changes(self, ignoring: Iterable[Path]) -> bool:
+        inner = [folder.relative_to(self.top) for folder in ignoring if self.top in folder.parents]
+        exclusions = [f":(exclude,literal){folder.as_posix()}" for folder in inner]
+        return bool(self.run("status", "--porcelain", "--untracked-files=normal", "--", ".", *exclusions))
+
+    def files(self) -> list[Path]:
+        """What is tracked or could be. A submodule is one entry."""
+        listing = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [self.top / name for name in dict.fromkeys(listing.split("\0")) if name]
+
+    def clone_without_files(self, destination: Path, commit: str) -> "Checkout":
+        """A repository at `commit` that borrows this one's objects and tags."""
+        self.run("clone", "--quiet", "--shared", "--no-checkout", "--", self.top, destination)
+        clone = Checkout(destination)
+        if not clone.commit_of(commit):  # a shallow repository lends nothing, and is copied by branch
+            clone.run("fetch", "--quiet", "--update-shallow", "origin", commit)
+        clone.run("update-ref", "--no-deref", "HEAD", commit)
+        clone.run("read-tree", "HEAD")
+        return clone
+
+    def check_out_elsewhere(self, destination: Path, commit: str) -> None:
+        """The files of `commit`, with the submodules that it names."""
+        clone = self.clone_without_files(destination, commit)
+        clone.run("checkout-index", "--all", "--force")
+        if origin := self.ask("remote", "get-url", "origin"):  # relative submodule URLs start from it
+            clone.run("remote", "set-url", "origin", "--", origin)
+        for entry in clone.run("ls-tree", "-r", "-z", "HEAD").split("\0"):
+            details, _, path = entry.partition("\t")
+            if details.startswith("160000"):
+                submodule_commit = details.split()[2]
+                local = Checkout(self.top / path)
+                if (local.top / ".git").exists() and local.commit_of(submodule_commit):
+                    local.check_out_elsewhere(destination / path, submodule_commit)
+                else:
+                    clone.run("submodule", "update", "--quiet", "--init", "--recursive", "--", path)

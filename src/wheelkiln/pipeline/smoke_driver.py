@@ -1,0 +1,73 @@
+"""Runs inside a cell's own Python, which has torch and the wheel but not wheelkiln: smoke_driver.py ORDER.json
+
+It writes its report last, so that a test that ends the process early proves nothing.
+"""
+
+import ctypes
+import faulthandler
+import importlib
+import json
+import os
+import runpy
+import sys
+import sysconfig
+import warnings
+from pathlib import Path
+from typing import Any
+
+
+def _import_torch() -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Failed to initialize NumPy")
+        return importlib.import_module("torch")
+
+
+def _run_script(script: Path) -> None:
+    sys.argv = [str(script)]
+    sys.path.append(str(script.parent))  # last, so that a source package beside it cannot shadow the wheel's
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except SystemExit as ending:
+        if ending.code not in (None, 0):
+            raise
+
+
+def _load(library: Path) -> None:
+    """Load a native file that nothing has loaded yet, so that a silent fallback to Python cannot pass."""
+    loaded = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+    if str(library) not in loaded:
+        ctypes.CDLL(str(library))
+
+
+def _main(order: dict[str, Any]) -> None:
+    faulthandler.enable()
+    torch = _import_torch()
+    for library in order["preload"]:
+        ctypes.CDLL(library)
+    device = order["device"]
+    if device and getattr(torch, device).is_available():
+        os.environ["WHEELKILN_DEVICE"] = device
+    else:
+        device = None
+
+    if order["script"]:
+        _run_script(Path(order["script"]))
+    else:
+        for package in order["packages"]:
+            importlib.import_module(package)
+    site_packages = Path(sysconfig.get_path("platlib"))
+    for library in order["libraries"]:
+        _load(site_packages / library)
+
+    origins = {name: getattr(sys.modules.get(name), "__file__", None) for name in order["packages"]}
+    report = {
+        "torch": str(torch.__version__),
+        "python": "{}.{}".format(*sys.version_info) + ("t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""),
+        "used_device": bool(device and getattr(torch, device).max_memory_allocated()),
+        "shadowed": [name for name, file in origins.items() if file and site_packages not in Path(file).parents],
+    }
+    Path(order["report"]).write_text(json.dumps(report), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _main(json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")))

@@ -1,0 +1,67 @@
+"""The output folder. Its record, logs and summary are the last run's; wheels of other builds stay."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+
+
+@dataclass(frozen=True)
+class Wheelhouse:
+    path: Path
+
+    @property
+    def record(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.md"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def base(self) -> "Wheelhouse":
+        """The record and logs of the merge base."""
+        return Wheelhouse(self.path / "base")
+
+    def prepare(self) -> None:
+        """Remove what an earlier run reported, and nothing else."""
+        try:
+            self.logs.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}; choose another with --out") from error
+        for house in (self, self.base):
+            for file in (house.record, house.summary, *house.logs.glob("py3*-torch*.txt")):
+                file.unlink(missing_ok=True)
+
+    def withdraw(self, build_key: str) -> None:
+        """Remove the wheel that an earlier run gave for this build, which must not outlive a failure now."""
+        if name := self._read_ledger().get(build_key):
+            (self.path / Path(name).name).unlink(missing_ok=True)
+
+    def publish(self, wheel: Path, build_key: str) -> None:
+        ledger = {key: name for key, name in self._read_ledger().items() if name != wheel.name}
+        self.write(self._ledger, json.dumps(ledger | {build_key: wheel.name}, indent=1))
+        partial = self.path / f".{wheel.name}.partial"
+        shutil.copyfile(wheel, partial)
+        partial.replace(self.path / wheel.name)
+
+    def write(self, file: Path, text: str) -> None:
+        partial = file.with_name(f".{file.name}.partial")
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(file)
+
+    @property
+    def _ledger(self) -> Path:
+        return self.path / ".wheels.json"
+
+    def _read_ledger(self) -> dict[str, str]:
+        try:
+            return {str(key): str(name) for key, name in json.loads(self._ledger.read_bytes()).items()}
+        except (FileNotFoundError, ValueError, AttributeError):
+            return {}

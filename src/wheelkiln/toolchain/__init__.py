@@ -1,0 +1,1 @@
+"""Provides compilers, Pythons, torch and CUDA, once, in a shared cache."""

@@ -1,0 +1,41 @@
+"""Prefixes of conda-forge packages. No conda is needed on the host."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.host import installer_environment
+
+GLIBC_FLOOR = "2.28"
+
+
+def conda_prefix(
+    cache: Cache,
+    log: Log,
+    name: str,
+    specs: Sequence[str],
+    *,
+    subdir: str = "linux-64",
+    finish: Callable[[Path], None] | None = None,
+) -> Path:
+    """The cached prefix that holds `specs`. `finish` adjusts a new one; `name` must change when `finish` does."""
+
+    def fill(prefix: Path) -> None:
+        log.announce(f"installing {', '.join(specs)} from conda-forge")
+        # In a process of its own, a download has a time limit and stops on Ctrl-C.
+        installer = [sys.executable, "-m", "wheelkiln.toolchain.conda_installer"]
+        arguments = [str(cache.root / "conda"), str(prefix), subdir, GLIBC_FLOOR, *specs]
+        log.run([*installer, *arguments], env=installer_environment(), cwd=cache.root)
+        if finish is not None:
+            finish(prefix)
+
+    return cache.entry(name, (subdir, GLIBC_FLOOR, *sorted(specs)), fill)
+
+
+def remove_compiler_runtime(prefix: Path) -> None:
+    """conda's libstdc++ is newer than users have: a build must not link it, nor a smoke test load it."""
+    for pattern in ("libstdc++.so*", "libgomp.so*", "libgcc_s.so"):
+        for library in (prefix / "lib").glob(pattern):
+            library.unlink()

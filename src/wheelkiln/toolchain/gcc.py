@@ -1,0 +1,63 @@
+"""gcc for manylinux_2_28, and the build tools that go with it."""
+
+from pathlib import Path
+
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
+
+_TRIPLET = "x86_64-conda-linux-gnu"
+_GCC = ("gxx_impl_linux-64=13.4", f"sysroot_linux-64={GLIBC_FLOOR}")
+_OLD_LIBSTDCXX = ("libstdcxx-ng=7.5.0",)  # GLIBCXX 3.4.24, the newest that manylinux_2_28 allows
+_BUILD_TOOLS = {
+    "cmake": "cmake=4",
+    "ninja": "ninja=1",
+    "make": "make=4",
+    "pkg-config": "pkg-config=0.29",
+    "patchelf": "patchelf=0.17.2",
+}
+
+
+def provide_gcc(cache: Cache, log: Log) -> Path:
+    """A prefix whose `path` folder holds gcc, g++ and binutils under their plain names."""
+    old = conda_prefix(cache, log, "libstdcxx", _OLD_LIBSTDCXX)
+
+    def finish(prefix: Path) -> None:
+        _link_old_libstdcxx_first(prefix, old)
+        programs = (prefix / "bin").glob(f"{_TRIPLET}-*")
+        _expose(prefix, {program.name.removeprefix(f"{_TRIPLET}-"): program for program in programs})
+
+    return conda_prefix(cache, log, "gcc", _GCC, finish=finish)
+
+
+def sysroot_of(gcc: Path) -> Path:
+    return gcc / _TRIPLET / "sysroot"
+
+
+def provide_build_tools(cache: Cache, log: Log) -> Path:
+    """A folder for PATH, with cmake, ninja, make, pkg-config and patchelf alone."""
+
+    def finish(prefix: Path) -> None:
+        _expose(prefix, {name: prefix / "bin" / name for name in _BUILD_TOOLS})
+
+    return conda_prefix(cache, log, "build-tools", list(_BUILD_TOOLS.values()), finish=finish) / "path"
+
+
+def _link_old_libstdcxx_first(prefix: Path, old: Path) -> None:
+    """Take from the new, static libstdc++ only what the old one lacks, whatever flags a project passes."""
+    (folder,) = (prefix / "lib" / "gcc" / _TRIPLET).iterdir()
+    _replace(folder / "libstdc++.so", f'INPUT("{old / "lib" / "libstdc++.so.6"}" "{folder / "libstdc++.a"}")\n')
+    # gcc's own specs, unlike conda's, add no RPATH to the toolchain.
+    builtin = (folder / "builtin.specs").read_text(encoding="utf-8")
+    _replace(folder / "specs", f"{builtin}*link:\n+ --exclude-libs libstdc++.a\n\n")
+
+
+def _replace(file: Path, text: str) -> None:
+    file.unlink()  # it may be a link into the package cache
+    file.write_text(text, encoding="utf-8")
+
+
+def _expose(prefix: Path, programs: dict[str, Path]) -> None:
+    (prefix / "path").mkdir()
+    for name, program in programs.items():
+        (prefix / "path" / name).symlink_to(program)

@@ -1,0 +1,72 @@
+"""The little of the host that downloads, builds and smoke tests may see. Anything not listed stays out, tokens too."""
+
+import os
+import shutil
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+_NETWORK_VARIABLES = (
+    "SSL_CERT_*",
+    "*_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+)
+_INSTALLER_VARIABLES = (
+    *("HOME", "PATH", "TMPDIR", "NETRC", "XDG_CONFIG_*", "PYTHONPATH", "RATTLER_AUTH_FILE"),
+    *("UV_INDEX*", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_CONFIG_FILE", "UV_OFFLINE"),
+    *("UV_HTTP_*", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_KEYRING_PROVIDER", "UV_CONCURRENT_*"),
+)
+_PROJECT_VARIABLES = ("TZ", "SOURCE_DATE_EPOCH", "MAX_JOBS", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+_UTILITIES = """
+    awk basename bash cat chmod cmp cp cut date dd diff dirname echo egrep env expr false find getconf git grep gzip
+    head hostname id install ldd ln ls m4 mkdir mktemp mv nproc od patch perl printf pwd readlink realpath rm rmdir
+    sed seq sh sleep sort stat tail tar tee test touch tr true uname uniq wc which xargs xz
+"""
+
+
+def installer_environment() -> dict[str, str]:
+    """For uv and py-rattler, which need the user's mirrors and credentials."""
+    environment = _inherit(*_NETWORK_VARIABLES, *_INSTALLER_VARIABLES)
+    if "PIP_INDEX_URL" in os.environ and "UV_INDEX_URL" not in environment:
+        environment.setdefault("UV_DEFAULT_INDEX", os.environ["PIP_INDEX_URL"])
+    return environment | {"NO_COLOR": "1", "PYTHONUTF8": "1"}
+
+
+def project_environment(work: Path, *path: Path) -> dict[str, str]:
+    """For a project's own code: an empty home, and on PATH only `path` and the host's basic utilities."""
+    home, temporary, utilities = work / "home", work / "tmp", work / "utilities"
+    if not utilities.exists():
+        for folder in (home, temporary, utilities):
+            folder.mkdir(parents=True)
+        for name in _UTILITIES.split():
+            if found := shutil.which(name, path=os.defpath) or shutil.which(name):
+                (utilities / name).symlink_to(found)
+    return _inherit(*_NETWORK_VARIABLES, *_PROJECT_VARIABLES) | {
+        "HOME": str(home),
+        "TMPDIR": str(temporary),
+        "PATH": join_paths(*path, utilities),
+        "LANG": "C.UTF-8",
+        "NO_COLOR": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+def driver_folders() -> list[Path]:
+    """Containers often reach the GPU driver through LD_LIBRARY_PATH. Only those entries are kept."""
+    folders = [Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if entry]
+    return [folder for folder in folders if (folder / "libcuda.so.1").exists()]
+
+
+def join_paths(*folders: Path) -> str:
+    return os.pathsep.join(map(str, folders))
+
+
+def _inherit(*patterns: str) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
+    }

@@ -1,0 +1,1 @@
+"""Reads, repairs, labels and audits wheels, without running them."""

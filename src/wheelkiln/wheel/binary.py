@@ -1,0 +1,29 @@
+"""What wheelkiln knows about one native file, whatever its format."""
+
+import mmap
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+_CUDA_RELEASE = re.compile(rb"Cuda compilation tools, release (\d+\.\d+),")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binary:
+    path: PurePosixPath  # where it is installed, under site-packages
+    machine: str  # as in platform tags
+    is_library: bool
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    search_paths: tuple[str, ...] = ()
+    imports: frozenset[str] = frozenset()
+    exports: frozenset[str] = frozenset()
+    symbol_versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the library that must have them
+    has_gpu_code: bool = False
+    cuda_releases: frozenset[str] = frozenset()  # of the nvcc that made that code, where it left its name
+
+
+def find_cuda_releases(file: Path) -> frozenset[str]:
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return frozenset(release.decode() for release in _CUDA_RELEASE.findall(data))

@@ -1,0 +1,28 @@
+"""The local version label, which says what torch and backend a wheel is for: `+cu128.torch2.10` or `+cu128.stable`."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+_LABEL = re.compile(r"(?P<backend>cpu|xpu|cu\d{3}|rocm\d+\.\d+)(?:\.(?:(?P<stable>stable)|torch(?P<torch>\d+\.\d+)))?")
+
+
+@dataclass(frozen=True)
+class Label:
+    backend: str | None = None
+    stable: bool = False
+    torch: str | None = None  # the version that a classic wheel is tied to, or a stable one's oldest
+
+    @classmethod
+    def of(cls, version: Version) -> "Label":
+        """What a version says, also in PyTorch's own spelling, `+cu128`."""
+        match = _LABEL.fullmatch(version.local or "")
+        return cls(match["backend"], bool(match["stable"]), match["torch"]) if match else cls()
+
+    def __str__(self) -> str:
+        return f"{self.backend}.stable" if self.stable else f"{self.backend}.torch{self.torch}"
+
+    @property
+    def torch_specifier(self) -> str:
+        return f">={self.torch}" if self.stable else f"=={self.torch}.*"

@@ -1,0 +1,85 @@
+"""Who provides a shared library: the system, torch, the driver, or the wheel itself."""
+
+import functools
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from importlib.resources import files
+from pathlib import Path
+
+from wheelkiln.fields import read_toml
+
+GPU_FAMILIES = ("cuda", "rocm", "xpu")
+_DATA = read_toml(Path(__file__).with_name("providers.toml"))
+
+
+@dataclass(frozen=True)
+class ManylinuxPolicy:
+    libraries: frozenset[str]
+    versions: Mapping[str, list[str]]  # allowed symbol versions, by their prefix
+
+
+@functools.cache
+def manylinux_policy(platform: str) -> ManylinuxPolicy | None:
+    """auditwheel's policy for a platform tag such as manylinux_2_28_x86_64."""
+    for policy in json.loads((files("auditwheel") / "policy" / "manylinux-policy.json").read_bytes()):
+        for machine, versions in policy["symbol_versions"].items():
+            if platform in [f"{name}_{machine}" for name in (policy["name"], *policy["aliases"])]:
+                return ManylinuxPolicy(frozenset(policy["lib_whitelist"]), versions)
+    return None
+
+
+def is_system(library: str) -> bool:
+    policy = manylinux_policy("manylinux_2_28_x86_64")
+    return library.startswith(("ld-linux", "ld64.so")) or (policy is not None and library in policy.libraries)
+
+
+def is_torch(library: str) -> bool:
+    by_family = _DATA.table("torch-by-family")
+    return _matches(library, _DATA.strings("torch"), *map(by_family.strings, by_family))
+
+
+def is_driver(library: str) -> bool:
+    return _matches(library, _DATA.strings("driver"))
+
+
+def is_interpreter(library: str) -> bool:
+    return _matches(library, _DATA.strings("interpreter"))
+
+
+def is_brought_by_torch(library: str, family: str | None) -> bool:
+    """With no family given, whether any build of torch brings it."""
+    brought = _DATA.table("brought-by-torch")
+    return _matches(library, *map(brought.strings, ("all", family) if family else brought))
+
+
+def never_bundled(family: str) -> list[str]:
+    """Globs for the file names of torch, the driver and what this family's torch brings."""
+    by_family, brought = _DATA.table("torch-by-family"), _DATA.table("brought-by-torch")
+    names = [*_DATA.strings("torch"), *_DATA.strings("driver"), *brought.strings("all"), *brought.strings(family)]
+    names += [name for each in by_family for name in by_family.strings(each)]
+    return [f"{name}.*" for name in names]
+
+
+def gpu_family_of(library: str) -> str | None:
+    tables = [_DATA.table(name) for name in ("torch-by-family", "brought-by-torch", "toolkit")]
+    if plain_name(library) == "libcuda":
+        return "cuda"
+    return next((family for family in GPU_FAMILIES if _matches(library, *(t.strings(family) for t in tables))), None)
+
+
+def cuda_major_of(library: str) -> str | None:
+    match = re.search(r"\.so\.(\d+)", library)
+    return match[1] if match and _matches(library, _DATA.strings("cuda-versioned")) else None
+
+
+def plain_name(library: str) -> str:
+    """libpng16 for libpng16-0a1b2c3d.so.16."""
+    return re.sub(r"-[0-9a-f]{8,}$", "", library.lower().partition(".")[0])
+
+
+def _matches(library: str, *pattern_lists: Iterable[str]) -> bool:
+    name = plain_name(library)
+    return any(fnmatchcase(name, pattern.lower()) for patterns in pattern_lists for pattern in patterns)

@@ -1,0 +1,61 @@
+"""Rewrites the version, torch requirement and tags of an unpacked wheel."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wheelkiln.errors import StepError
+from wheelkiln.wheel.label import Label
+
+
+def relabel(tree: Path, label: Label, *, local_version: bool, python_tags: str | None) -> None:
+    """`python_tags`, such as `py3-none`, replaces the wheel's own. Packing then gives the name and RECORD."""
+    (dist_info,) = tree.glob("*.dist-info")
+    name, old_version = dist_info.stem.rsplit("-", 1)
+    version = Version(old_version).public + (f"+{label}" if local_version else "")
+
+    _edit_headers(dist_info / "METADATA", lambda headers: _metadata_headers(headers, version, label))
+    if python_tags is not None:
+        _edit_headers(dist_info / "WHEEL", lambda headers: _wheel_headers(headers, python_tags))
+    for folder in (dist_info, dist_info.with_suffix(".data")):
+        if folder.exists():
+            folder.rename(tree / f"{name}-{version}{folder.suffix}")
+
+
+def is_torch_requirement(requirement: Requirement) -> bool:
+    """True for a requirement on torch that no extra is needed for."""
+    return canonicalize_name(requirement.name) == "torch" and "extra" not in str(requirement.marker)
+
+
+def _edit_headers(file: Path, edit: Callable[[list[str]], list[str]]) -> None:
+    head, *body = re.split(r"\r?\n\r?\n", file.read_bytes().decode("utf-8"), maxsplit=1)
+    headers = re.split(r"\r?\n(?![ \t])", head.rstrip("\r\n"))  # an indented line continues a header
+    file.write_bytes("\n".join([*edit(headers), "", *body]).encode("utf-8"))
+
+
+def _metadata_headers(headers: list[str], version: str, label: Label) -> list[str]:
+    torch = Requirement(f"torch{label.torch_specifier}")
+    kept = []
+    for header in headers:
+        key, _, value = header.partition(":")
+        if key.lower() == "requires-dist" and is_torch_requirement(old := _parse_requirement(value)):
+            torch.extras |= old.extras
+        else:
+            kept.append(f"Version: {version}" if key.lower() == "version" else header)
+    return [*kept, f"Requires-Dist: {torch}"]
+
+
+def _wheel_headers(headers: list[str], python_tags: str) -> list[str]:
+    retagged = (re.sub(r"^Tag: [^-]+-[^-]+", f"Tag: {python_tags}", header) for header in headers)
+    return list(dict.fromkeys(retagged))
+
+
+def _parse_requirement(text: str) -> Requirement:
+    try:
+        return Requirement(" ".join(text.split()))
+    except InvalidRequirement:
+        raise StepError(f"the wheel's requirement {text.strip()!r} is invalid; correct it in the project") from None
