@@ -13,3 +13,4 @@ class Failure:
     vague: bool = False  # says that something failed but not what, such as a bare exit code
     context: tuple[str, ...] = ()
     hint: str | None = None
+    test: str | None = None  # the test that failed, where a test runner named one

@@ -1,0 +1,50 @@
+"""`wheelkiln explain`: the failures in a log, the most telling first."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wheelkiln.report.failures import failures_as_json, failures_as_text
+from wheelkiln.triage.logs import find_failures, load_rules
+
+_PROJECT_RULES = Path("matrix/rules.toml")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", type=Path, metavar="LOG", help="the log of one job, or - for standard input")
+    parser.add_argument("--base", type=Path, metavar="LOG", help="the same job's log on the merge base")
+    parser.add_argument(
+        "--rules", type=Path, metavar="FILE", help=f"the project's own rules (default: {_PROJECT_RULES}, if it exists)"
+    )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def run(options: argparse.Namespace) -> int:
+    rules = load_rules(options.rules or (_PROJECT_RULES if _PROJECT_RULES.is_file() else None))
+    with _rereadable(options.log) as log:
+        if options.base is None:
+            failures, on_base = find_failures(log, rules), None
+        else:
+            with _rereadable(options.base) as base:
+                failures = find_failures(log, rules, base_log=base)
+                on_base = {failure.identity for failure in find_failures(base, rules)}
+    render = failures_as_json if options.format == "json" else failures_as_text
+    print(render(failures, on_base))
+    return 0
+
+
+@contextmanager
+def _rereadable(path: Path) -> Iterator[Path]:
+    """A log is read twice, so one that comes through a pipe is saved first."""
+    if str(path) != "-" and not path.is_fifo():
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder, "log")
+        with saved.open("wb") as copy, sys.stdin.buffer if str(path) == "-" else path.open("rb") as source:
+            shutil.copyfileobj(source, copy)
+        yield saved

@@ -1,0 +1,48 @@
+"""Shows the failures of one log, as text or as JSON."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+
+from wheelkiln.report.text import inert_for_terminal
+from wheelkiln.triage.failure import Failure
+
+_WITH_CONTEXT = 5
+_LISTED = 30
+
+
+def failures_as_json(failures: Sequence[Failure], on_base: Collection[str] | None = None) -> str:
+    """`on_base` holds the identities of the base's failures, when there is a base."""
+    entries = [
+        asdict(failure) | ({} if on_base is None else {"on_base": failure.identity in on_base}) for failure in failures
+    ]
+    # A runner acts on `##[` anywhere in a line. The escape hides it, and any JSON reader gives it back.
+    return json.dumps({"failures": entries}, indent=2).replace("##", "#\\u0023")
+
+
+def failures_as_text(failures: Sequence[Failure], on_base: Collection[str] | None = None) -> str:
+    if not failures:
+        return "No failure found."
+    lines = []
+    for position, failure in enumerate(failures[:_LISTED]):
+        lines.append(f"line {failure.line} ({', '.join(_labels(failure, on_base))}): {failure.text}")
+        if position < _WITH_CONTEXT:
+            lines += [*_details(failure), ""]
+    if len(failures) > _LISTED:
+        lines.append(f"... and {len(failures) - _LISTED} more; --format json lists them")
+    if all(failure.vague for failure in failures):
+        lines.append("The log says that something failed, but not what.")
+    return "\n".join(inert_for_terminal(line) for line in lines).rstrip()
+
+
+def _labels(failure: Failure, on_base: Collection[str] | None) -> list[str]:
+    labels = [failure.category, *(["transient"] if failure.transient else [])]
+    if on_base is not None and not failure.vague:
+        labels.append("also on the base" if failure.identity in on_base else "new")
+    return labels
+
+
+def _details(failure: Failure) -> list[str]:
+    lines = [f"  test: {failure.test}"] if failure.test and failure.test not in failure.text else []
+    lines += [f"  | {line}" for line in failure.context if len(failure.context) > 1]
+    return [*lines, f"  hint: {failure.hint}"] if failure.hint else lines

@@ -1,0 +1,121 @@
+"""Reads the lines around an error that belong to it."""
+
+import re
+
+from wheelkiln.triage.logs.findings import Finding, finding_at
+from wheelkiln.triage.logs.lines import Line
+from wheelkiln.triage.logs.passages import LINES_AHEAD, Passage
+from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
+
+_LONGEST_PARAGRAPH = 30
+
+_QUOTED_CODE = re.compile(r"\d+ +\||--> ")
+_GUTTER = re.compile(r"\|(?: |$)")
+_CARET = re.compile(r"[ ~|]*\^[~^ ]*$")
+_ENCLOSING = re.compile(r": +(?:In (?:\w+ ){0,3}(?:function|constructor|destructor)|required from here)")
+_INSTANTIATED_AT = re.compile(r"note: in instantiation of .* requested here$")
+_LINK_IN_CHAIN = re.compile(r"Caused by:|cause:|[├╰]─▶|[|`]-> ")
+_STACK_FRAME = re.compile(r"at \S|File \"|\d+: |frame #|#\d+ ")
+_BOUNDARY = re.compile(r"[=_-]{10}|Traceback |During handling|The above exception|##\[|\[wheelkiln\]|\[ *\d+[%/]")
+
+
+def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tuple[Finding, int]:
+    """The finding that starts at `index`, and how many of the following lines it has used up."""
+    finding = finding_at(passage[index], rule, passage.around(index))
+    if rule.detail is Detail.NONE:
+        return finding, 0
+    if rule.detail is Detail.SOURCE:
+        finding.absorb(_source(passage, index))
+        return finding, 0
+    if rule.detail is Detail.STACK:
+        finding.absorb(_innermost_frames(passage, index))
+        return finding, 0
+    if rule.detail is Detail.ABOVE:
+        finding.line = next(passage.before(index, 1), finding.line)
+        finding.absorb([finding.line.message, *_source(passage, index)])
+        return finding, 0
+    lines = [] if rule.detail is Detail.PARAGRAPH else _indented(passage, index)
+    if not lines and rule.detail is not Detail.INDENTED:
+        lines = _paragraph(passage, index, rule, rules)
+    told = [(at, line) for at, line in enumerate(lines, index + 1) if line.text and not _STACK_FRAME.match(line.text)]
+    finding.absorb(line.message for _, line in told)
+    _choose_headline(finding, told, passage, rules)
+    return finding, len(lines)
+
+
+def _source(passage: Passage, index: int) -> list[str]:
+    """Two errors with the same words in one file differ in the code that they quote."""
+    below = [line.message for line in passage.after(index, 4)]
+    quoted = []
+    for text, following in zip(below, [*below[1:], ""], strict=False):
+        if _QUOTED_CODE.match(text) or (_CARET.match(following) and not _GUTTER.match(text)):
+            quoted.append(text)
+        elif not _GUTTER.match(text):
+            break
+    enclosing = [line.message for line in passage.before(index, 1) if _ENCLOSING.search(line.body)]
+    return [*enclosing, *quoted, *(text for text in below if _INSTANTIATED_AT.search(text[:1000]))]
+
+
+def _innermost_frames(passage: Passage, index: int) -> list[str]:
+    lines = [line.text for line in passage.after(index, 100)]
+    start = next((at for at, text in enumerate(lines) if text.startswith("Current thread")), 0)
+    frames = [text for text in lines[start : start + 12] if text.startswith('File "')]
+    return [frame for frame in frames if "-packages" not in frame][:2] or frames[:2]
+
+
+def _indented(passage: Passage, index: int) -> list[Line]:
+    indent = passage[index].indent
+    lines: list[Line] = []
+    for line in passage.after(index, LINES_AHEAD):
+        if line.text and line.indent <= indent and not _LINK_IN_CHAIN.match(line.text):
+            break
+        if line.is_annotation or line.text.startswith("Traceback "):
+            break
+        lines.append(line)
+    while lines and not lines[-1].text:
+        lines.pop()
+    return lines
+
+
+def _paragraph(passage: Passage, index: int, rule: Rule, rules: Rules) -> list[Line]:
+    first = passage[index]
+    # Assertions set their values apart with a blank line, and so do headings.
+    blanks_left = 1 if rule.detail is Detail.BELOW or rule.category == "assertion" or first.text.endswith(":") else 0
+    lines: list[Line] = []
+    for line in passage.after(index, _LONGEST_PARAGRAPH):
+        if not line.text:
+            blanks_left -= 1
+        if blanks_left < 0 or line.is_annotation or _BOUNDARY.match(line.text):
+            break
+        if line.text and line.indent <= first.indent:
+            other = rules.match(line.body)
+            is_diff = rule.category == "assertion" and line.text.startswith("+ ")
+            is_message = rule.detail is Detail.BELOW and other is not None and other.level >= Level.ERROR
+            if line.indent < first.indent or (other and other.level is not Level.CLUE and not (is_diff or is_message)):
+                break
+        lines.append(line)
+    return lines
+
+
+def _choose_headline(finding: Finding, told: list[tuple[int, Line]], passage: Passage, rules: Rules) -> None:
+    """Show the cause inside a message in place of its heading, as with CMake's errors and uv's chains."""
+    if not told:
+        return
+    rule = finding.rule
+    is_heading = rule.detail is Detail.BELOW or finding.line.text.endswith(("Error:", "Exception:", "error:"))
+    is_chain = _LINK_IN_CHAIN.match(told[0][1].text) is not None
+    causes = []
+    if is_heading or is_chain or rule.level <= Level.ERROR:
+        matches = ((at, rules.match(line.body)) for at, line in told)
+        causes = [(at, inner) for at, inner in matches if inner and inner.level >= Level.CAUSE]
+    if causes and rule.category not in ("assertion", "test"):
+        at, finding.rule = causes[-1 if is_chain and causes[-1][1].transient else 0]
+        finding.level = max(finding.level, finding.rule.level)
+        finding.transient = all(inner.transient for _, inner in causes)
+    elif is_heading:
+        at = told[0][0]
+    elif is_chain and rule.level <= Level.ERROR:
+        at = max(at for at, line in told if _LINK_IN_CHAIN.match(line.text))
+    else:
+        return
+    finding.line, finding.neighbours = passage[at], passage.around(at)

@@ -1,0 +1,99 @@
+"""Turns a log's findings into its distinct failures, the most telling first."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.logs.findings import Finding, digest
+from wheelkiln.triage.logs.guesses import Baseline, guess_from_ending, new_against
+from wheelkiln.triage.logs.rules import Level, Rules
+from wheelkiln.triage.logs.scanner import ScannedStep, scan
+from wheelkiln.triage.logs.sieve import Sieve
+
+MOST_FAILURES = 1000
+_BURST_GAP = 40  # lines between two errors of one burst
+
+
+def find_failures(log: Path, rules: Rules, *, base_log: Path | None = None) -> tuple[Failure, ...]:
+    """Every distinct failure, the most telling first. Vague ones are given only where there is nothing better.
+
+    With `base_log`, lines that only may be errors are reported too, if the base did not print them.
+    """
+    base = Baseline.of(scan(base_log, rules)[0]) if base_log else None
+    steps, sieve = scan(log, rules)
+    by_step = [_findings_of(step, rules, base) for step in steps]
+    telling = [finding for findings in by_step for finding in findings if finding.level is not Level.WRAPPER]
+    silent = [findings for findings in by_step if findings and findings[0].level is Level.WRAPPER]
+    distinct = _distinct(telling or [finding for findings in silent for finding in findings])
+    failures = [finding.to_failure() for finding in distinct[:MOST_FAILURES]]
+    if telling:
+        failures += _silent_steps(silent, base)
+    return (*failures, *_overflow(distinct[MOST_FAILURES:], sieve))
+
+
+def _findings_of(step: ScannedStep, rules: Rules, base: Baseline | None) -> list[Finding]:
+    known = _ranked([finding for finding in step.findings if finding.level >= Level.ERROR])
+    # An error that the script outlived does not explain why the script failed later.
+    guess = None if any(not finding.outlived for finding in known) else guess_from_ending(step, rules, base)
+    guessed = [guess] if guess and guess.level is Level.CLUE else []
+    new = new_against(step, rules, base) if base and (known or guessed) else []
+    if known or guessed:
+        return [*known, *guessed, *(finding for finding in new if not guessed or finding.line is not guessed[0].line)]
+    wrappers = [finding for finding in step.findings if finding.level is Level.WRAPPER]
+    return [guess, *wrappers] if guess else wrappers
+
+
+def _ranked(findings: list[Finding]) -> list[Finding]:
+    """By level, and then the earliest. Of errors known only by their form, the last burst ended the step."""
+    burst_start = 0
+    for line in sorted((finding.line.number for finding in findings if finding.level is Level.ERROR), reverse=True):
+        if burst_start and burst_start - line > _BURST_GAP:
+            break
+        burst_start = line
+
+    def rank(finding: Finding) -> tuple[int, bool, bool, int]:
+        is_stray = finding.level is Level.ERROR and finding.line.number < burst_start
+        return -finding.level, finding.outlived, is_stray, finding.line.number
+
+    return sorted(findings, key=rank)
+
+
+def _distinct(findings: list[Finding]) -> list[Finding]:
+    first: dict[str, Finding] = {}
+    for finding in findings:
+        kept = first.setdefault(finding.identity, finding)
+        kept.transient = kept.transient and finding.transient
+    return list(first.values())
+
+
+def _silent_steps(silent: list[list[Finding]], base: Baseline | None) -> list[Failure]:
+    """A step that failed without saying why is news if it did not on the base, whatever other steps said."""
+    exits = _distinct([findings[-1] for findings in silent if findings[-1].rule.level is Level.WRAPPER])
+    return [
+        replace(finding.to_failure(), vague=base is None or finding.identity in base.identities) for finding in exits
+    ]
+
+
+def _overflow(cut: list[Finding], sieve: Sieve) -> list[Failure]:
+    """Stand-ins for what was left out. Their identities cover all of it, so that nothing new can hide there."""
+    failures = []
+    if cut:
+        failures.append(
+            Failure(
+                text=f"{len(cut)} more failures are not listed",
+                line=cut[0].line.number,
+                category="overflow",
+                identity=digest(sorted(finding.identity for finding in cut)),
+                vague=cut[0].level is Level.WRAPPER,
+            )
+        )
+    if sieve.skipped:
+        failures.append(
+            Failure(
+                text=f"{sieve.skipped} more lines that may be errors were not examined",
+                line=sieve.first_skipped_line,
+                category="overflow",
+                identity=digest([sieve.digest]),
+            )
+        )
+    return failures

@@ -1,0 +1,65 @@
+"""A line that may be a failure, while the rest of the log is still being read."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.logs.lines import Line, clean_line, excerpt
+from wheelkiln.triage.logs.masking import mask_secrets
+from wheelkiln.triage.logs.noise import mask_noise
+from wheelkiln.triage.logs.rules import Level, Rule
+
+_LONGEST_TEXT = 1000
+_LONGEST_CONTEXT_LINE = 240
+
+
+@dataclass(slots=True, eq=False)
+class Finding:
+    line: Line
+    rule: Rule
+    level: Level
+    substance: list[str]  # all that tells this failure from another, noise included
+    neighbours: list[bytes]
+    transient: bool = False
+    test: str | None = None
+    outlived: bool = False  # the script went on to another command as if nothing had happened
+    _identity: str = ""
+
+    @property
+    def identity(self) -> str:
+        if not self._identity:
+            masked = " ".join(mask_noise(mask_secrets(part)) for part in self.substance if part)
+            self._identity = digest([self.test or "", masked])
+        return self._identity
+
+    def absorb(self, substance: Iterable[str]) -> None:
+        self.substance.extend(substance)
+        self._identity = ""
+
+    def to_failure(self) -> Failure:
+        vague = self.level is Level.WRAPPER
+        context = (clean_line(raw) for raw in self.neighbours)
+        return Failure(
+            text=excerpt(mask_secrets(self.line.text), _LONGEST_TEXT),
+            line=self.line.number,
+            category=self.rule.category,
+            identity=self.identity,
+            transient=self.transient and not vague,
+            vague=vague,
+            context=tuple(
+                excerpt(" " * line.indent + mask_secrets(line.text), _LONGEST_CONTEXT_LINE)
+                for line in context
+                if line.text
+            ),
+            hint=self.rule.hint,
+            test=self.test and excerpt(mask_secrets(self.test), _LONGEST_CONTEXT_LINE),
+        )
+
+
+def finding_at(line: Line, rule: Rule, neighbours: list[bytes]) -> Finding:
+    return Finding(line, rule, rule.level, [line.message], neighbours, rule.transient)
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:24]

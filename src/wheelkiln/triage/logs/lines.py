@@ -1,0 +1,72 @@
+"""Strips from a line what terminals, runners and build drivers put around the tool's own words."""
+
+import re
+from dataclasses import dataclass
+
+_ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-B])")
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_PREFIXES = re.compile(
+    rf"""
+    (?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t(?=\d{{4}}-))?                    # job and step, from `gh run view --log`
+    (?:\[?(?:\d{{4}}-\d\d-\d\d[T\ ]|[A-Z][a-z]{{2}}\ \d\d\ )?{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?\]?(?:\ |$)){{0,2}}
+    (?P<annotation>\#\#\[error\])?
+    (?:\#\d{{1,4}}\ (?:\d{{1,5}}\.\d{{1,3}}(?:\ |$)|(?=ERROR))           # BuildKit
+      |\d{{1,5}}\.\d{{1,3}}\ (?=\ *[A-Za-z/])(?![kKMG]i?B|s\b)           # BuildKit's recap
+      |\[rank\d{{1,4}}\]:\ ?                                             # torch.distributed
+      |\ {{0,8}}\d{{1,3}}>(?=[\w\ /])                                    # MSBuild
+      |\ *│\ (?=\ *\S)(?!exit\ code)                                     # rattler-build
+      |\ *DEBUG\ (?!\ *[-:|\[])                                          # uv's verbose builds
+    )?
+    """,
+    re.VERBOSE,
+)
+_LONGEST_BODY = 1200
+
+
+@dataclass(slots=True)
+class Line:
+    number: int
+    text: str  # as it is shown
+    message: str  # the same without a runner's `##[error]`
+    indent: int
+    is_annotation: bool
+
+    @property
+    def body(self) -> str:
+        """What rules see. Its length is bounded, and with it the time that any pattern can take."""
+        return excerpt(self.message, _LONGEST_BODY)
+
+
+def strip_escapes(data: bytes) -> bytes:
+    return _ESCAPES.sub(b"", data) if b"\x1b" in data else data
+
+
+def clean_line(raw: bytes, number: int = 0) -> Line:
+    text = _decode(strip_escapes(raw))
+    if not text.isprintable():
+        text = _INVISIBLE.sub("", text)
+    prefixes = _PREFIXES.match(text)
+    assert prefixes  # every part of the pattern is optional
+    rest = text[prefixes.end() :].replace("\t", "    ").rstrip()
+    message = rest.lstrip()
+    annotation = prefixes["annotation"] or ""
+    return Line(number, annotation + message, message, len(rest) - len(message), bool(annotation))
+
+
+def excerpt(text: str, limit: int) -> str:
+    """At most `limit` characters: the start, and the first error after it or else the end."""
+    if len(text) <= limit:
+        return text
+    head = limit // 2
+    rest = limit - head - 3
+    error = text.find("rror: ", head) if "rror: " not in text[:head] else -1
+    start = min(max(error - rest // 3, head), len(text) - rest) if error >= 0 else len(text) - rest
+    return f"{text[:head]} … {text[start : start + rest]}"
+
+
+def _decode(raw: bytes) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")  # what Windows tools write in most locales

@@ -1,0 +1,74 @@
+"""Masks what differs between two runs of the same failure, and nothing else."""
+
+import re
+
+from wheelkiln.triage.logs.paths import mask_paths
+
+_UNIT = r"(?:[mµun]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h|hours?)"
+_DURATION = rf"\d+(?:\.\d+)? ?{_UNIT}(?: ?\d+(?:\.\d+)?s)?\b"
+_HOST = r"(?:localhost|\[::1?\]|\d{1,3}(?:\.\d{1,3}){3})"
+
+# Each is a cheap test of whether to look at all, a pattern, and what replaces it.
+_Masks = list[tuple[str, re.Pattern[str], str]]
+
+
+def _compile(*masks: tuple[str, str, str]) -> _Masks:
+    return [(needle, re.compile(pattern), replacement) for needle, pattern, replacement in masks]
+
+
+_ALWAYS = _compile(
+    # Ports and hosts' addresses
+    (":", rf"(?<![\w.]){_HOST}(?::|['\"], )\d{{2,5}}\b", "<address>"),
+    ("://", r"(://[\w.@*:-]{1,200}?):\d{2,5}\b", r"\1"),
+    ("ort", r"([Pp]ort[ =:]{1,2})\d+", r"\1"),
+    # Places in a file
+    (":", r"(\.[A-Za-z][\w+]{0,9}|[Mm]akefile|Dockerfile|>)(?::\d+){1,4}(?:-\d+)?", r"\1"),
+    ("(", r"(\.[A-Za-z][\w+]{0,9}) ?\(\d+(?:, ?\d+){0,3}\)(?= ?:)", r"\1"),
+    ("ine", r"\b([Ll]ine):? ?\d+(?:,? col(?:umn)? \d+| char:\d+)?", r"\1"),
+    ("sh: ", r"(sh): \d+:", r"\1:"),
+    ("|", r"^\d+ +\|", "|"),
+    # Addresses in memory, and the numbers of processes
+    ("0x", r"0x(?:0000)?[57][0-9a-fA-F]{11}\b|(?:(?<=\+)|(?<=at )|(?<=[ps][cp] )|(?<=bp ))0x[0-9a-fA-F]+", "<address>"),
+    ("0x", r"((?:address|pointer|[Tt]hread):? )0x[0-9a-fA-F]+", r"\1<address>"),
+    ("", r"(?i)\b(pid|tid|process|thread|worker|job|attempt|retry)[ =:#]{1,3}\d+", r"\1"),
+    ("==", r"^==\d+==", ""),
+    ("gw", r"\bgw\d+", "gw"),
+    ("thread", r"(thread '[^']{0,200}') \(\d+\)", r"\1"),
+    (" ", r"\b\d+ (?=Segmentation|Aborted|Killed|Illegal|Bus error|Floating)", ""),
+    # Durations and counters of progress
+    (" ", rf"\b(in|after|took|elapsed:?|for|within) {_DURATION}", r"\1 <time>"),
+    ("", rf"[(\[] *{_DURATION}[)\]]", ""),
+    ("", r"^\[ *\d+(?:%|/\d+)\] |\[ *\d+%\]$| \(\d+/\d+\)(?= )", ""),
+    # Temporary names, and the interpreter's tag on a file
+    ("tmp", r"\btmp(?:xft_[0-9a-f_]+-\d+|[a-z0-9_]{8}\b|\.?[A-Za-z0-9]{6}\b|\.[A-Za-z0-9]{10}\b)", "tmp"),
+    ("cc", r"\bcc[A-Za-z0-9]{6}(?=\.(?:o|s|res|ltrans))", "tmp"),
+    (".o", r"-[0-9a-f]{6}(?=\.o\b)", ""),
+    ("cmTC_", r"cmTC_[0-9a-f]+", "cmTC"),
+    ("cp", r"(cpython-|\.cp)3\d+t?", r"\1"),
+    ("“", r"[“”]", '"'),
+    ("", r"[‘’`]", "'"),
+)
+# In a comparison these may be the very values that differ.
+_OUTSIDE_COMPARISONS = _compile(
+    (":", r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?", "<time>"),
+    (":", r"(?:[A-Z][a-z]{2},? [A-Z][a-z]{2} +\d+ |[IWEF]\d{4} )?\b\d\d?:\d\d:\d\d(?:[.,]\d+(?: +\d+\b)?)?", "<time>"),
+    ("", rf"(?<![\w'\".\[-]){_DURATION}", "<time>"),
+    ("0x", r"0x[0-9a-fA-F]{9,}", "<address>"),
+    (".", r"(?:(?<=[(\[@])|(?<=IP: )|(?<=to )|(?<=tcp )|(?<=from ))\d{1,3}(?:\.\d{1,3}){3}\b", "<address>"),
+    ("-", r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<id>"),
+    ("", r"\b(?:[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})\b", "<id>"),
+    (".dev", r"\.dev20\d{6}", ".dev"),
+    ("+g", r"\+g(?:it)?[0-9a-f]{7,}", "+g"),
+    ("from versions", r"\(from versions: \d[^)]*\)", ""),
+)
+_COMPARISON = re.compile(r"(?i)assert|expect|mismatch|!=| == |\bgot\b|\bactual\b|\breceived:|^[-+?] ")
+_URL_QUERY = re.compile(r"(https?://[^\s?]{1,500})\?[^\s'\")]*")
+
+
+def mask_noise(text: str) -> str:
+    """Without times, addresses, ports, line numbers, and the parts of paths that say where the checkout was."""
+    text = mask_paths(_URL_QUERY.sub(r"\1", text) if "?" in text else text)
+    for needle, pattern, replacement in _ALWAYS if _COMPARISON.search(text) else _OUTSIDE_COMPARISONS + _ALWAYS:
+        if needle in text:
+            text = pattern.sub(replacement, text)
+    return " ".join(text.split())

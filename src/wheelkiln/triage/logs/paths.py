@@ -1,0 +1,66 @@
+"""Reduces a path to the part that names the file wherever the project was checked out or built."""
+
+import re
+
+_PART = r"[^\s/\\:;,'\"`‘’()<>\[\]{}=|]"
+_PATH = re.compile(rf"(?<![^\s:;,'\"`‘(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PART}*+(?:[/\\]++{_PART}*+)++)")
+# What comes after one of these is known to be inside a project or an environment.
+_ROOT = re.compile(
+    r"""
+    /(?:site|dist)-packages/
+    | /[Ll]ib/python3[.\d]*t?/
+    | /work/[^/]+/source/                                     # wheelkiln
+    | (?:/runner/work|/_work|^/__w|^/a)/[^/_][^/]*/[^/]+/     # GitHub's runners
+    | /pip-(?:req-build-[^/]+|install-[^/]+/[^/]+)/
+    | ^/(?:project|github/workspace)/
+    """,
+    re.VERBOSE,
+)
+# Under an unknown root, the path is taken from the first of these folders.
+_NATIVE_FOLDERS = ("third_party", "csrc")
+_SOURCE_FOLDERS = (
+    *("src", "include", "tests", "test", "cmake", "examples", "docs", "scripts", "tools", "CMakeFiles"),
+    *("cpu", "cuda", "hip", "xpu", "mps", "ops", "kernels"),
+)
+_TEMPORARY = re.compile(r"/(?:tmp|[Tt]emp|_temp|T)/[^/]+$")
+_RANDOM_NAME = re.compile(r"^[0-9a-f-]{16,}|(?<=[-_.])(?=[a-z_]*\d)(?=\d*[a-z_])[a-z0-9_]{6,}$|(?<=[-_])\d{4,}\b")
+_PIP_FOLDER = re.compile(r"^(pip-[a-z-]+-)\w{8}$")
+_BUILD_FOLDER = re.compile(r"^(temp|lib|bdist)\.(?:linux|win|macosx).*")
+
+
+def mask_paths(text: str) -> str:
+    return _PATH.sub(_mask, text) if "/" in text or "\\" in text else text
+
+
+def _mask(match: re.Match[str]) -> str:
+    written = match[1]
+    if written.startswith("//"):  # the rest of a URL
+        return written
+    path = re.sub(r"[/\\]+", "/", written[2:] if written[1:2] == ":" else written)
+    roots = [root.end() for root in _ROOT.finditer(path)]
+    parts = _resolve(path[roots[-1] :] if roots else path)
+    if not parts:
+        return "/"
+    if roots or path.startswith(("/", "~")):
+        start = _first_of(_NATIVE_FOLDERS, parts)
+        if start is None and not roots:
+            start = _first_of(_SOURCE_FOLDERS, parts)
+            start = start if start is not None else -2 if parts[-1] == "__init__.py" else -1
+        parts = parts[start:]
+    if _TEMPORARY.search(path):
+        parts[-1] = _RANDOM_NAME.sub("", _PIP_FOLDER.sub(r"\1", parts[-1]))
+    return "/".join(_BUILD_FOLDER.sub(r"\1", part) for part in parts)
+
+
+def _resolve(path: str) -> list[str]:
+    parts: list[str] = []
+    for part in path.split("/"):
+        if part == "..":
+            del parts[-1:]
+        elif part not in ("", "."):
+            parts.append(part)
+    return parts
+
+
+def _first_of(folders: tuple[str, ...], parts: list[str]) -> int | None:
+    return next((at for at, part in enumerate(parts[:-1]) if part in folders), None)

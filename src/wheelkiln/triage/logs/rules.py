@@ -1,0 +1,155 @@
+"""Loads the rules that say what a line of a log means. docs/explain.md describes their format."""
+
+import enum
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from wheelkiln.fields import Fields, read_toml
+from wheelkiln.triage.logs.words import words_of
+
+_PACKAGED = Path(__file__).with_name("data")
+_KEYS = (
+    *("level", "category", "words", "pattern", "unless", "detail", "follows", "overcomes"),
+    *("transient", "hint", "examples", "counter-examples"),
+)
+
+
+class Level(enum.IntEnum):
+    """How much a line tells."""
+
+    NOISE = enum.auto()  # looks like an error and is none
+    COMMAND = enum.auto()  # a shell's echo of what it runs next
+    SUCCESS = enum.auto()  # earlier failures were overcome
+    WRAPPER = enum.auto()  # something failed, and this line does not say what
+    CLUE = enum.auto()  # may be a failure: it counts when nothing better is found, or when the base lacks it
+    ERROR = enum.auto()  # a failure by its form, though programs often carry on after such lines
+    CAUSE = enum.auto()  # a failure of a known kind
+    ORIGIN = enum.auto()  # a failure that others tend to follow from
+
+
+class Detail(enum.Enum):
+    """Which of the neighbouring lines belong to a failure, and so to its identity."""
+
+    NONE = "none"
+    SOURCE = "source"  # the code that a compiler quotes, and the function that it names
+    INDENTED = "indented"  # the deeper lines below
+    PARAGRAPH = "paragraph"  # the lines below, up to a blank one
+    BELOW = "below"  # this line is only a heading: the message is below it
+    ABOVE = "above"  # this line is only a place: the message is above it
+    STACK = "stack"  # the innermost frames that Python printed as it crashed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    level: Level
+    category: str
+    words: frozenset[bytes] = frozenset()
+    patterns: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    detail: Detail = Detail.NONE
+    follows: tuple[str, ...] = ()
+    overcomes: tuple[str, ...] = ()
+    transient: bool = False
+    hint: str | None = None
+    examples: tuple[str, ...] = ()
+    counter_examples: tuple[str, ...] = ()
+
+    def matches(self, text: str) -> bool:
+        for pattern in self._patterns:
+            if pattern.search(text):
+                return not any(exception.search(text) for exception in self._exceptions)
+        return False
+
+    # Compiled on first use, since a log meets few of the rules.
+    @cached_property
+    def _patterns(self) -> list[re.Pattern[str]]:
+        return [re.compile(pattern) for pattern in self.patterns]
+
+    @cached_property
+    def _exceptions(self) -> list[re.Pattern[str]]:
+        return [re.compile(pattern) for pattern in self.unless]
+
+
+class Rules:
+    """Rules in order: the first that fits a line decides."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.all = tuple(rules)
+        self._positions: dict[bytes, list[int]] = {}
+        for position, rule in enumerate(self.all):
+            for word in rule.words:
+                self._positions.setdefault(word, []).append(position)
+        self.keywords = frozenset(self._positions)
+
+    def match(self, text: str) -> Rule | None:
+        positions = {position for word in self.keywords & set(words_of(text)) for position in self._positions[word]}
+        for position in sorted(positions):
+            if self.all[position].matches(text):
+                return self.all[position]
+        return None
+
+
+def load_rules(project_rules: Path | None = None) -> Rules:
+    """The packaged rules, after those in a project's own file. A project's rule replaces one of the same name."""
+    own = _read_rules(project_rules, check=True) if project_rules else ()
+    replaced = {rule.name for rule in own}
+    return Rules([*own, *(rule for rule in _packaged_rules() if rule.name not in replaced)])
+
+
+@cache
+def _packaged_rules() -> tuple[Rule, ...]:
+    return tuple(rule for path in sorted(_PACKAGED.glob("*.toml")) for rule in _read_rules(path, check=False))
+
+
+def _read_rules(path: Path, *, check: bool) -> tuple[Rule, ...]:
+    document = read_toml(path)
+    rules = tuple(_read_rule(name, document.table(name)) for name in document)
+    for rule in rules if check else ():
+        _check(rule, document.table(rule.name))
+    return rules
+
+
+def _read_rule(name: str, fields: Fields) -> Rule:
+    fields.allow_only(_KEYS)
+    level = Level[(fields.choice("level", [level.name.lower() for level in Level]) or "cause").upper()]
+    rule = Rule(
+        name=name,
+        level=level,
+        category=fields.get("category", str) or ("exit" if level is Level.WRAPPER else "error"),
+        words=frozenset(words_of(" ".join(fields.strings("words")))),
+        patterns=fields.strings("pattern"),
+        unless=fields.strings("unless"),
+        detail=Detail(fields.choice("detail", [detail.value for detail in Detail]) or "none"),
+        follows=fields.strings("follows"),
+        overcomes=fields.strings("overcomes"),
+        transient=fields.get("transient", bool) or False,
+        hint=fields.get("hint", str),
+        examples=fields.strings("examples"),
+        counter_examples=fields.strings("counter-examples"),
+    )
+    if not rule.patterns:
+        fields.fail("pattern", "is missing; give a regular expression, or a list of them")
+    if not rule.words:
+        fields.fail("words", "is missing; give words of which every matching line has at least one")
+    return rule
+
+
+def _check(rule: Rule, fields: Fields) -> None:
+    for key, patterns in (("pattern", rule.patterns), ("unless", rule.unless)):
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError, RecursionError) as error:
+                fields.fail(key, f"{pattern!r} is not a regular expression: {error}")
+    alone = Rules([rule])
+    for example in rule.examples:
+        if not alone.match(example):
+            lacks = "has none of the rule's words" if rule.matches(example) else "does not match the pattern"
+            fields.fail("examples", f"{example!r} {lacks}")
+    for example in rule.counter_examples:
+        if alone.match(example):
+            fields.fail("counter-examples", f"{example!r} matches the rule")

@@ -1,0 +1,194 @@
+"""Reads the reports of pytest and unittest: one failure for each failed test, and none for what tests printed."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from wheelkiln.triage.logs.findings import Finding, finding_at
+from wheelkiln.triage.logs.lines import Line, excerpt
+from wheelkiln.triage.logs.passages import Passage
+from wheelkiln.triage.logs.rules import Level, Rule, Rules
+
+KEYWORDS = frozenset(b"_ e session summary failures errors error fail failed passed passes ran ok".split())
+
+_TEST = Rule(name="failed-test", level=Level.ORIGIN, category="test")
+_NODE = r"(?P<node>[^\s:\[]++(?:::[^\s\[]++(?:\[.*?\](?= - |$| FAILED| ERROR))?|(?<=\.py)))"
+_SUMMARY = re.compile(rf"(?:FAILED|ERROR|SUBFAIL\S*) (?:\[[\d.]+s\] )?{_NODE}(?: - (?P<message>.*))?$")
+_PROGRESS = re.compile(rf"(?:\[gw\d+\] \[ *\d+%\] (?:FAILED|ERROR) (?=\S+::)|(?=\S+::.* (?:FAILED|ERROR)\b)){_NODE}")
+_BANNER = re.compile(r"=+ (test session starts|FAILURES|ERRORS|PASSES|XFAILURES|[a-z ]+ summary(?: info)?) =+$")
+_HEADING = re.compile(r"_+ (?!_ )(?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?(.+) _+$")
+_TOTALS = re.compile(r"=* ?(?:\d+ (?:subtests )?[a-z]+,? )+in [\d.]+ ?s")
+_UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\S+ \([\w.]+\).*)")
+_UNITTEST_PROGRESS = re.compile(r"\w+ \([\w.]+\) \.\.\. ")
+_UNITTEST_TOTALS = re.compile(r"Ran \d+ tests? in [\d.]+s")
+_RULER = re.compile(r"[=_-]{3,} |_ .* _$")
+
+
+@dataclass(slots=True)
+class _Section:
+    """What a runner printed about one failed test."""
+
+    name: str
+    heading: Finding
+    end: int = 0  # the line after it, once known
+    raised: list[Finding] = field(default_factory=list)  # the first line of each block of `E` lines
+    message: list[str] = field(default_factory=list)
+    last_line: int = 0
+
+
+class RunnerReports:
+    """Collects a run's report, and rewrites `findings` when the run ends."""
+
+    def __init__(self, findings: list[Finding], rules: Rules) -> None:
+        self._findings = findings
+        self._rules = rules
+        self._reset()
+
+    def _reset(self) -> None:
+        self._start: int | None = None
+        self._is_in_failures = self._is_in_passes = False
+        self._sections: list[_Section] = []
+        self._verdicts: dict[str, tuple[Finding, str]] = {}
+
+    def note_command(self, line: Line) -> None:
+        """A quiet run prints no banner, so it begins at the command that started it."""
+        if not self._sections and re.search(r"test|smoke", line.body) and not line.indent:
+            self._start = line.number
+
+    def read(self, passage: Passage, index: int) -> bool:
+        """Whether the line is part of a report's structure."""
+        line = passage[index]
+        text = line.body
+        if text.startswith("E  ") or text == "E":
+            self._read_exception(passage, index)
+        elif banner := _BANNER.match(text):
+            self._read_banner(banner[1], line)
+        elif heading := _HEADING.match(text):
+            self._read_heading(heading[1], passage, index)
+        elif heading := _UNITTEST_HEADING.match(text):
+            self._open(heading[1], passage, index)
+        elif verdict := _SUMMARY.match(text) or _PROGRESS.match(text):
+            message = verdict.groupdict().get("message") or ""
+            finding = finding_at(line, _TEST, passage.around(index))
+            earlier = self._verdicts.pop(verdict["node"], (None, ""))[1]
+            self._verdicts[verdict["node"]] = finding, f"{earlier} {message}".strip()
+        else:
+            if _TOTALS.match(text) or _UNITTEST_TOTALS.match(text):
+                self.finish(line.number)
+            elif self._start is None and _UNITTEST_PROGRESS.match(text):
+                self._start = line.number
+            return False
+        return True
+
+    def finish(self, end: int | None = None) -> None:
+        """`end` is the line of the run's totals. Without one the run was cut short, and its output still counts."""
+        self._close(end or 0)
+        first = self._sections[0].heading.line.number if self._sections else None
+        printed = self._take_findings_from(min(filter(None, (self._start, first)), default=None))
+        printed.reverse()
+        loose: list[Finding] = []
+        tests = []
+        for section in self._sections:
+            while printed and printed[-1].line.number < section.heading.line.number:
+                loose.append(printed.pop())
+            inside = []
+            while printed and (printed[-1].line.number < section.end or not (section.end or section.raised or inside)):
+                inside.append(printed.pop())
+            tests.append((section, _describe(section, inside)))
+        loose += reversed(printed)
+        failures = self._join_verdicts(tests)
+        if end is not None:
+            loose = [finding for finding in loose if failures and finding.rule.category in ("crash", "disk")]
+        self._findings += sorted([*loose, *failures], key=lambda finding: finding.line.number)
+        self._reset()
+
+    def _take_findings_from(self, start: int | None) -> list[Finding]:
+        if start is None:
+            return []
+        taken = list(takewhile(lambda finding: finding.line.number >= start, reversed(self._findings)))
+        del self._findings[len(self._findings) - len(taken) :]
+        return taken[::-1]
+
+    def _read_banner(self, title: str, line: Line) -> None:
+        self._close(line.number)
+        if title == "test session starts":
+            self.finish()
+        if self._start is None:
+            self._start = line.number
+        self._is_in_failures = title in ("FAILURES", "ERRORS")
+        self._is_in_passes = title in ("PASSES", "XFAILURES")
+
+    def _read_heading(self, name: str, passage: Passage, index: int) -> None:
+        is_test = self._is_in_failures or re.match(r"test|Test", name) or "_ ERROR " in passage[index].body
+        if is_test and not self._is_in_passes:
+            section = self._open(name, passage, index)
+            if "[doctest]" in passage[index].body:
+                lines = takewhile(lambda line: not _RULER.match(line.text), passage.after(index, 100))
+                section.message += [line.text for line in lines if not re.match(r"\d{3}\b", line.text)]
+
+    def _read_exception(self, passage: Passage, index: int) -> None:
+        if self._is_in_passes:
+            return
+        line = passage[index]
+        is_open = self._sections and not self._sections[-1].end
+        section = self._sections[-1] if is_open else self._open("", passage, index)
+        message = line.message[1:].strip()
+        is_syntax_error = bool(section.raised) and section.raised[-1].substance[0].startswith('File "')
+        if line.number != section.last_line + 1 or (is_syntax_error and "Error" in message):
+            finding = finding_at(line, self._rule_for(message), passage.around(index))
+            finding.substance = [message]
+            section.raised.append(finding)
+            if message == "AssertionError":
+                section.message += [code.text for code in passage.before(index, 1)]
+        section.last_line = line.number
+        section.message.append(message)
+
+    def _rule_for(self, message: str) -> Rule:
+        rule = self._rules.match(excerpt(message, 1000))
+        return rule if rule and _is_known_kind(rule) else _TEST
+
+    def _open(self, name: str, passage: Passage, index: int) -> _Section:
+        self._close(passage[index].number)
+        self._sections.append(_Section(name, finding_at(passage[index], _TEST, passage.around(index))))
+        return self._sections[-1]
+
+    def _close(self, end: int) -> None:
+        if self._sections and not self._sections[-1].end:
+            self._sections[-1].end = end
+
+    def _join_verdicts(self, tests: list[tuple[_Section, Finding]]) -> list[Finding]:
+        """Pair each line of pytest's summary with the section about the same test."""
+        unpaired: dict[str, list[Finding]] = {}
+        for section, finding in reversed(tests):
+            unpaired.setdefault(section.name, []).append(finding)
+        failures = []
+        for node, (verdict, message) in self._verdicts.items():
+            path, bracket, parameters = node.partition("[")
+            name = (".".join(path.split("::")[1:]) or path) + bracket + parameters
+            sections = unpaired.get(name) or unpaired.get("")
+            if sections:
+                failure = sections.pop()
+                # The summary names the test too, but it may be cut to the terminal's width.
+                is_whole = bool(message) and not message.endswith("...")
+                if is_whole or (failure.rule is _TEST and verdict.line.text.startswith("FAILED")):
+                    failure.line = verdict.line
+            else:
+                rule = self._rule_for(message)
+                failure = Finding(verdict.line, rule, Level.ORIGIN, [message], verdict.neighbours, rule.transient)
+            failure.test = node.replace("\\", "/")
+            failures.append(failure)
+        return [*failures, *(finding for findings in unpaired.values() for finding in findings)]
+
+
+def _describe(section: _Section, inside: list[Finding]) -> Finding:
+    causes = [finding for finding in inside if finding.level >= Level.CAUSE]
+    raised = section.raised or causes or [finding for finding in inside if finding.level is not Level.CLUE][:1]
+    shown = next((finding for finding in raised if _is_known_kind(finding.rule)), (raised or [section.heading])[-1])
+    rule = shown.rule if _is_known_kind(shown.rule) else _TEST
+    substance = [*section.message, *(part for finding in causes or raised for part in finding.substance)]
+    transient = bool(raised) and raised[-1].transient
+    return Finding(shown.line, rule, Level.ORIGIN, substance, shown.neighbours, transient, section.name or None)
+
+
+def _is_known_kind(rule: Rule) -> bool:
+    return rule.level >= Level.CAUSE and rule.category not in ("exception", "assertion", "test")

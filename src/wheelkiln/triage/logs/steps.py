@@ -1,0 +1,112 @@
+"""Finds the steps of a log that failed. Nothing that another step printed is a failure."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from pathlib import Path
+
+from wheelkiln.triage.logs.lines import clean_line
+from wheelkiln.triage.logs.reading import read_chunks
+
+_MOST_STEPS = 100
+
+_CELL_STEP = b"[wheelkiln] step: "
+_ACTIONS_STEP = b"##[group]Run "
+_CLEAN_UP = (b"Post job cleanup.", b"Cleaning up orphan processes")
+_STEP_MARKS = (_CELL_STEP, _ACTIONS_STEP, *_CLEAN_UP)
+_ERROR_MARKS = (b"##[error]", b"Error: Process completed")
+# A script that prints an annotation may still pass. These are the runner's own words for one that did not.
+_SCRIPT_FAILED = re.compile(
+    rb"(?:##\[error\]|Error: )(?:Process completed|The (?:operation|action|runner|job|process)|Executing the custom)"
+)
+_RUNNER_HEADER = re.compile(r"(?:with|env):$|shell: |##\[endgroup\]")
+_ACTION_NAME = re.compile(r"\S+/\S+@\S+$|\./\S+$")
+_LONGEST_HEADER = 64 * 1024
+
+
+@dataclass(slots=True)
+class Step:
+    """A span of the stream that `read_chunks` gives, without the script that the runner echoed."""
+
+    title: str
+    start: int
+    end: int = 0
+    mark: bytes = b""
+    is_script: bool = False
+    has_error: bool = False
+    has_exited: bool = False
+
+
+def find_failed_steps(log: Path) -> list[Step]:
+    """In the log's order. Where the log does not say which steps failed, any of them may have."""
+    steps = _split(log)
+    failed = [step for step in steps if step.has_error and (step.has_exited or not step.is_script)]
+    failed = [step for step in failed if step.mark not in _CLEAN_UP] or failed
+    if steps[-1].mark == _CELL_STEP:
+        return steps[-1:]
+    return failed or [step for step in steps if step.has_error] or [s for s in steps if s.mark not in _CLEAN_UP]
+
+
+def _split(log: Path) -> list[Step]:
+    steps = [Step("", 0)]
+    offset = 0
+    for chunk, following in pairwise(chain(read_chunks(log), [b""])):
+        text = chunk + following[:_LONGEST_HEADER]
+        for start, mark in _line_starts_with_marks(chunk):
+            step = _read_header(text, start, mark, offset) if offset + start >= steps[-1].start else None
+            # A cell's log that a CI job printed is part of that job's step.
+            if step and (mark != _CELL_STEP or steps[-1].mark in (b"", _CELL_STEP)):
+                _extend(steps[-1], chunk, offset, start)
+                _append(steps, step)
+        _extend(steps[-1], chunk, offset, len(chunk))
+        offset += len(chunk)
+    return steps
+
+
+def _append(steps: list[Step], step: Step) -> None:
+    if len(steps) >= _MOST_STEPS and not steps[-1].has_error:
+        steps[-1] = step
+    elif len(steps) < 2 * _MOST_STEPS:
+        steps.append(step)
+
+
+def _line_starts_with_marks(chunk: bytes) -> list[tuple[int, bytes]]:
+    return sorted((start, mark) for mark in _STEP_MARKS for start in _line_starts(chunk, mark))
+
+
+def _line_starts(chunk: bytes, mark: bytes) -> Iterator[int]:
+    at = chunk.find(mark)
+    while at >= 0:
+        yield chunk.rfind(b"\n", 0, at) + 1
+        at = chunk.find(mark, chunk.index(b"\n", at))
+
+
+def _read_header(text: bytes, start: int, mark: bytes, offset: int) -> Step | None:
+    end = text.index(b"\n", start) + 1
+    line = clean_line(text[start : end - 1])
+    if line.indent or not line.text.startswith(mark.decode()):
+        return None
+    step = Step(line.text[len(mark) :], offset + end, mark=mark)
+    if mark != _ACTIONS_STEP:
+        return step
+    # A script can open a group called "Run tests" too, and what follows that is output.
+    second = text[end : text.find(b"\n", end)]
+    second_text = clean_line(second).text
+    is_echo = b"\x1b[36;1m" in second or second_text == step.title
+    if not (is_echo or _RUNNER_HEADER.match(second_text) or _ACTION_NAME.match(step.title)):
+        return None
+    group_end = text.find(b"##[endgroup]", end, end + _LONGEST_HEADER)
+    if group_end >= 0:
+        step.start = offset + text.rfind(b"\n", 0, group_end) + 1
+        step.is_script = is_echo
+    return step
+
+
+def _extend(step: Step, chunk: bytes, offset: int, end: int) -> None:
+    """Let the step run on to `end` in the chunk."""
+    start = max(step.start - offset, 0)
+    step.end = offset + end
+    step.has_error = step.has_error or any(chunk.find(mark, start, end) >= 0 for mark in _ERROR_MARKS)
+    if step.has_error and step.is_script and not step.has_exited:
+        step.has_exited = _SCRIPT_FAILED.search(chunk, start, end) is not None

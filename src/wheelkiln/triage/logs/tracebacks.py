@@ -1,0 +1,69 @@
+"""Reads Python's tracebacks: which line is the exception, who raised it, and what it was raised from."""
+
+import re
+from typing import Literal
+
+from wheelkiln.triage.logs.findings import Finding
+from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
+from wheelkiln.triage.logs.rules import Level
+
+HEADER = "Traceback (most recent call last):"
+Link = Literal["cause", "context"]
+
+_EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*+\.)*+_?[A-Za-z]\w*+(?::|$)")
+_FRAME = re.compile(r'File "([^"]*)", line \d+')
+_LIBRARY = re.compile(r"(?i)-packages[/\\]|[/\\]lib(?:64)?[/\\]|^<frozen")
+_UNDERLINE = re.compile(r"[~^ ]+$")
+# Raised in the normal course of a look-up, so they say less than what is raised from them.
+_LOOK_UP = re.compile(r"KeyError|IndexError|AttributeError|StopIteration")
+
+
+def find_exception(passage: Passage, header: int) -> int | None:
+    """The index of the line that ends the traceback."""
+    indent = passage[header].indent
+    for index, line in enumerate(passage.after(header, LINES_AHEAD), header + 1):
+        if line.text and line.indent <= indent and not _FRAME.match(line.text):
+            is_exception = _EXCEPTION.match(line.message) and passage[index - 1].text != HEADER
+            return index if is_exception else None
+    return None
+
+
+def own_frames(passage: Passage, exception: int) -> list[str]:
+    """The frames outside libraries, with their code. They tell one bare `assert` from another."""
+    indent = passage[exception].indent
+    frames: list[str] = []
+    innermost: list[str] = []
+    code = ""
+    for line in passage.before(exception, LINES_BEHIND):
+        if frame := _FRAME.match(line.text):
+            innermost = innermost or [line.text, code]
+            frames += [] if _LIBRARY.search(frame[1]) else [line.text, code]
+            code = ""
+        elif line.indent <= indent:
+            break
+        elif not _UNDERLINE.match(line.text):
+            code = line.text
+    return frames or innermost
+
+
+def read_link(text: str) -> Link | None:
+    if text.startswith("The above exception was the direct cause"):
+        return "cause"
+    return "context" if text.startswith("During handling of the above exception") else None
+
+
+def join_chain(earlier: Finding, later: Finding, link: Link) -> Finding:
+    """One finding for two chained exceptions, shown by the one that tells more."""
+    earlier_worth, later_worth = _worth(earlier), _worth(later)
+    is_earlier = earlier_worth > later_worth or (earlier_worth == later_worth and link == "cause")
+    # A bug in the handler of a network error is still a bug.
+    passed_on = link == "cause" or later.level is Level.WRAPPER
+    transient = later.transient or (earlier.transient and passed_on and later.rule.category != "assertion")
+    substance = [*earlier.substance, *later.substance]
+    shown = earlier if is_earlier else later
+    return Finding(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient)
+
+
+def _worth(finding: Finding) -> tuple[bool, bool, bool]:
+    is_known = finding.rule.category not in ("exception", "assertion", "error")
+    return finding.level > Level.CLUE, is_known, not _LOOK_UP.match(finding.line.message)
