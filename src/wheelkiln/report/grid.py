@@ -11,6 +11,13 @@ from wheelkiln.triage.judgement import JobResult
 
 _COLUMN_CHOICES = (("backend",), ("torch", "python"), ("python",), ("torch",), ())
 
+_PROOF_MEANINGS = {
+    "built": "it compiled",
+    "audited": "its wheel passed the audit",
+    "ran": "its wheel was installed in a clean environment and passed the smoke test",
+    "ran-on-device": "its wheel passed the smoke test on the accelerator",
+}
+
 Position = tuple[str, ...]
 
 
@@ -43,9 +50,13 @@ class Grid:
 
     @property
     def legend(self) -> list[str]:
-        """What the marks in this grid mean. Proofs are explained by the reports."""
-        notes = []
-        if any(square.result.job.stand_ins and square.result.job.proof for square in self.squares):
+        """What the words and marks in this grid mean."""
+        results = [square.result for square in self.squares]
+        proofs = {result.job.proof for result in results}
+        notes = [f"{proof}: {meaning}." for proof, meaning in _PROOF_MEANINGS.items() if proof in proofs]
+        if any(result.job.proof == "ran" and result.axes.get("backend", "cpu") != "cpu" for result in results):
+            notes.append("A GPU cell that only ran is not proven on its device.")
+        if any(result.job.stand_ins and result.job.proof for result in results):
             notes.append("A star marks a stand-in.")
         if any(square.jobs > 1 for square in self.squares):
             notes.append("A square with several jobs shows the worst, and counts the rest.")
@@ -74,7 +85,7 @@ def lay_out(results: Sequence[JobResult], most_columns: int) -> Grid | None:
     common = [axis for axis in AXES if axis not in varying]
     corner = _name(common, _position(placed[0], common))
     return Grid(
-        corner=corner if down else "",
+        corner=corner if down else "cell",
         columns=[_name(across, column) or ("other" if across else "result") for column in columns],
         rows=[
             (

@@ -46,6 +46,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "blocked": [result.name for result in cause.blocked],
         "verdict": cause.verdict,
         "scope": cause.scope,
+        "test": cause.failure.test,
         "category": cause.failure.category,
         "hint": cause.failure.hint,
         "reproduce": wording.reproduce_command(cause),

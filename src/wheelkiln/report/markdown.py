@@ -105,7 +105,7 @@ class _Comment:
         else:
             more = ", led by" if len(causes) > _CAUSES_AT_THE_TOP else ""
             yield f"- **What broke?** {count(len(causes), 'cause')}{more}:"
-            yield from (f"  - {_headline(cause)}" for cause in causes[:_CAUSES_AT_THE_TOP])
+            yield from (f"  - {_summary(cause)}" for cause in causes[:_CAUSES_AT_THE_TOP])
         if command := _command(causes[0]):
             yield f"- **How do I reproduce {'it' if len(causes) == 1 else 'the first'}?**"
             yield _indent(command)
@@ -136,10 +136,7 @@ class _Comment:
             *([prose(name, 80), *map(_square, squares)] for name, squares in grid.rows),
         ]
         table = "\n".join(f"| {' | '.join(map(table_cell, row))} |" for row in rows)
-        proofs = {square.result.job.proof for square in grid.squares}
-        legend = [f"<b>{proof}</b>: {meaning}." for proof, meaning in wording.PROOF_MEANINGS.items() if proof in proofs]
-        legend += grid.legend
-        return f"{table}\n\n<sub>{' '.join(legend)}</sub>" if legend else table
+        return f"{table}\n\n<sub>{' '.join(grid.legend)}</sub>" if grid.legend else table
 
     def _stand_ins(self) -> str:
         return self._list(
@@ -168,40 +165,36 @@ class _Comment:
         blocks = [f"{_icon(cause.jobs[0])} {_headline(cause)}"] if with_headline else []
         if failure.hint:
             blocks.append(f"💡 {prose(failure.hint)}")
-        groups = list(wording.group_by_reason(cause.jobs).items())
-        for reason, results in groups[: self.limits.items]:
-            blocks += [f"🔎 {prose(reason)}", self._jobs(results, cause)]
-        if rest := sum(len(results) for _, results in groups[self.limits.items :]):
-            blocks.append(f"_{count(rest, 'more job')} left out._")
+        blocks.append(self._by_reason(cause.jobs, lambda result: _job_with_remarks(result, cause)))
         if advice := wording.rebase_advice(cause, self.branch):
             blocks.append(f"👉 {prose(advice)}")
         if cause.blocked:
             blocked = self._list(cause.blocked, _job_item, "job")
             blocks.append(details(f"{count(len(cause.blocked), 'job')} blocked by this", blocked))
         if cause.other_failures:
-            others = self._list(cause.other_failures, lambda other: code(other.text), "failure")
+            others = self._list(cause.other_failures, lambda other: code(wording.quote(other)), "failure")
             blocks.append(details(f"{count(len(cause.other_failures), 'other failure')} in these jobs", others))
-        if context := [line for line in failure.context if line != failure.text]:
-            blocks.append(details("Log excerpt", code_block(context[: self.limits.items + 5])))
+        if excerpt := wording.surroundings(failure):
+            blocks.append(details("Log excerpt", code_block(excerpt[: self.limits.items + 5])))
         if [cause] != self._urgent_causes[:1] and (command := _command(cause)):
             blocks.append(details("Reproduce", command))
         return "\n\n".join(blocks)
 
-    def _jobs(self, results: Sequence[JobResult], cause: Cause) -> str:
-        def describe(result: JobResult) -> str:
-            remarks = wording.job_remarks(result, cause)
-            return _job_item(result) + (f" ({prose(', '.join(remarks), 80)})" if remarks else "")
-
-        return self._list(results, describe, "job")
+    def _by_reason(self, results: Sequence[JobResult], describe: Callable[[JobResult], str]) -> str:
+        groups = list(wording.group_by_reason(results).items())
+        blocks = [
+            f"🔎 {prose(reason)}\n\n{self._list(jobs, describe, 'job')}" for reason, jobs in groups[: self.limits.items]
+        ]
+        if rest := sum(len(jobs) for _, jobs in groups[self.limits.items :]):
+            blocks.append(f"_{count(rest, 'more job')} left out._")
+        return "\n\n".join(blocks)
 
     def _unsettled(self) -> str:
         results = [result for result in self.judgement.jobs if wording.is_unsettled(result)]
         if not results:
             return ""
         results.sort(key=lambda result: result.urgency)
-        body = self._list(
-            results, lambda result: f"{_job_item(result)} **{wording.state(result)}**: {prose(result.reason)}", "job"
-        )
+        body = self._by_reason(results, lambda result: f"{_job_item(result)} ({wording.state(result)})")
         is_open = any(result.gate == self.judgement.gate != "pass" for result in results)
         return details(f"<b>Without a result</b>: {count(len(results), 'job')}", body, is_open=is_open)
 
@@ -239,8 +232,16 @@ def _icon(result: JobResult) -> str:
     return _STATE_ICONS.get(wording.state(result), _GATE_ICONS[result.gate])
 
 
+def _summary(cause: Cause) -> str:
+    """For a list of several causes, where a job's name says more than "1 of 40 jobs"."""
+    first = cause.jobs[0]
+    if len(cause.jobs) > 1 or cause.blocked:
+        return f"{_icon(first)} {_headline(cause)}"
+    return f"{_job_item(first)}<br>{code(wording.quote(cause.failure), 400)}"
+
+
 def _headline(cause: Cause) -> str:
-    return f"{prose(wording.spread(cause))}<br>{code(cause.failure.text, 400)}"
+    return f"{prose(wording.spread(cause))}<br>{code(wording.quote(cause.failure), 400)}"
 
 
 def _job_link(result: JobResult) -> str:
@@ -250,6 +251,11 @@ def _job_link(result: JobResult) -> str:
 def _job_item(result: JobResult) -> str:
     # The icon also keeps a bracket from starting the line, where it could open a link definition.
     return f"{_icon(result)} {_job_link(result)}"
+
+
+def _job_with_remarks(result: JobResult, cause: Cause) -> str:
+    remarks = ", ".join(wording.job_remarks(result, cause))
+    return f"{_job_item(result)} ({prose(remarks, 80)})" if remarks else _job_item(result)
 
 
 def _square(square: Square | None) -> str:

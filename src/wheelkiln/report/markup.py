@@ -6,6 +6,7 @@ It leaves code alone, so whatever is not a plain word goes into a code span.
 
 import html
 import re
+from collections.abc import Sequence
 from urllib.parse import quote
 
 from wheelkiln.report.text import safe
@@ -35,7 +36,7 @@ def table_cell(markdown: str) -> str:
     return markdown.replace("|", "\N{BROKEN BAR}")
 
 
-def code_block(lines: list[str], language: str = "text", limit: int = 200) -> str:
+def code_block(lines: Sequence[str], language: str = "text", limit: int = 200) -> str:
     body = _LONG_BACKTICK_RUN.sub("`…`", "\n".join(safe(line, limit) for line in lines))
     fence = _delimiter(body, shortest=3)
     return f"{fence}{language}\n{body}\n{fence}"

@@ -60,17 +60,17 @@ class _Screen:
             grid = lay_out(self._judgement.jobs, most_columns)
             if grid is None or len(grid.rows) > _MOST_GRID_ROWS:
                 return []
-            lines = _draw(grid)
+            lines, legend = _draw(grid), grid.legend
             if max(sum(len(text) for text, _ in line) for line in lines) <= self._width:
                 break
-        return lines + self._prose(" ".join(grid.legend if grid else []), style="dim")
+        return lines + [line for note in legend for line in self._prose(note, style="dim")]
 
     def _cause(self, cause: Cause) -> list[Line]:
         first, failure = cause.jobs[0], cause.failure
         heading = f"{(first.verdict or '').replace('_', ' ').upper()}: {wording.spread(cause)}"
         lines = self._prose(heading, style=f"bold {_GATE_STYLES[first.gate]}")
-        lines.append(_whole(failure.text, indent=2, style="bold"))
-        lines += _some(cause.other_failures, lambda other: [_whole(f"also: {other.text}", indent=2)], 3)
+        lines.append(_whole(wording.quote(failure), indent=2, style="bold"))
+        lines += _some(cause.other_failures, lambda other: [_whole(f"also: {wording.quote(other)}", indent=2)], 3)
         if failure.hint:
             lines += self._prose(f"Hint: {failure.hint}", indent=2)
 

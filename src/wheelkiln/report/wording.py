@@ -5,15 +5,10 @@ from collections.abc import Sequence
 
 from wheelkiln.record import PROOFS, RunRecord, short_commit
 from wheelkiln.triage import readiness
+from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import MISSING, Breakage, Cause, JobResult, Judgement
 
-PROOF_MEANINGS = {
-    "built": "compiled",
-    "audited": "compiled, and the wheel passed its audit",
-    "ran": "installed in a clean environment, where its smoke test passed",
-    "ran-on-device": "passed its smoke test on the accelerator itself",
-}
-
+_ERROR_MARKER = ">>> the error quoted above"
 _CONCLUSION_STATES = {
     "success": "passed",
     "action_required": "awaiting approval",
@@ -52,6 +47,8 @@ def state(result: JobResult) -> str:
 
 def is_unsettled(result: JobResult) -> bool:
     """Its last attempt neither passed nor failed, and that matters."""
+    if result.job.conclusion == "unavailable" and result.job.optional:
+        return result.verdict is None
     if result.job.conclusion == "skipped":
         return result.verdict is None and result.gate != "pass"
     return result.job.conclusion in ("pending", "action_required", "cancelled", "stale", MISSING, "unavailable")
@@ -111,6 +108,18 @@ def release_answer(judgement: Judgement) -> tuple[str, str]:
     optional = sum(state(result) == "optional" for result in judgement.jobs)
     exception = f", but for {count(optional, 'optional cell')}" if optional else ""
     return "Yes.", f"Every cell of this run has its wheel and passed its smoke test{exception}."
+
+
+def quote(failure: Failure) -> str:
+    """The failure's line, without the runner's marker, and with its test if the line does not name it."""
+    text = failure.text.removeprefix("##[error]")
+    return f"{failure.test}: {text}" if failure.test and failure.test not in text else text
+
+
+def surroundings(failure: Failure) -> list[str]:
+    """The lines around a failure, if there are any. The failure is named once, so a marker takes its place."""
+    lines = [_ERROR_MARKER if line.strip() == failure.text else line for line in failure.context]
+    return lines if any(line != _ERROR_MARKER for line in lines) else []
 
 
 def spread(cause: Cause) -> str:
@@ -200,7 +209,7 @@ def name_some(results: Sequence[JobResult], most: int = 2) -> str:
 
 def _list_states(counts: Counter[str]) -> str:
     return ", ".join(
-        count(counts[name], f"{name} failure") if name in ("new", "unclassified") else f"{counts[name]:,} {name}"
+        count(counts[name], "new failure") if name == "new" else f"{counts[name]:,} {name}"
         for name in _STATES
         if counts[name]
     )

@@ -89,9 +89,9 @@ class FailureReader:
         if (job.log, base_log) not in self._found:
             self._found[job.log, base_log] = find_failures(job.log, self._rules, base_log=base_log)
         found = self._found[job.log, base_log]
-        if job.conclusion == "timed_out":
+        if job.conclusion == "timed_out" and not any(each.category == TIMED_OUT.category for each in telling(found)):
             return (*telling(found), TIMED_OUT)
         return found or (SILENT,)
 
-    def read_all(self, jobs: Iterable[Job], base_log: Path | None = None) -> tuple[Failure, ...]:
-        return tuple(failure for job in jobs for failure in self.read(job, base_log))
+    def read_all(self, jobs: Iterable[Job]) -> tuple[Failure, ...]:
+        return tuple(failure for job in jobs for failure in self.read(job))

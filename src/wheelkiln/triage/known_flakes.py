@@ -20,7 +20,7 @@ _GENERIC_WORD = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class KnownFlake:
-    text: str  # a literal part of the failure's line
+    text: str  # a literal part of the failure's line, or of its test's name
     reason: str
     expires: datetime.date  # the last day on which it counts
     jobs: tuple[str, ...] = ()  # globs; none means every job
@@ -31,7 +31,8 @@ class KnownFlake:
         # Whole words only, so that an entry for test_png does not cover test_png_alpha.
         start = r"(?<!\w)" if re.match(r"\w", self.text) else ""
         end = r"(?!\w)" if re.match(r"\w", self.text[-1:]) else ""
-        return re.search(start + re.escape(self.text) + end, failure.text) is not None
+        pattern = start + re.escape(self.text) + end
+        return any(re.search(pattern, text) for text in (failure.text, failure.test or ""))
 
 
 def read_known_flakes(path: Path) -> tuple[KnownFlake, ...]:

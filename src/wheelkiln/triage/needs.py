@@ -11,12 +11,20 @@ from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import JobResult
 from wheelkiln.triage.trunk import Trunk
 
-_INPUT = r"(?:\bartifacts?\b|\.whl\b|\b(?:dist|wheelhouse)/\*)"
-_ABSENT = (
-    r"(?:not found|no such file|does not exist|(?:unable to|cannot|could not) find|no (?:valid )?(?:files|artifacts))"
-)
+_WHEEL = r"\S*(?:\.whl|\b(?:dist|wheelhouse)/\*)['\"]?"
 _MISSING_INPUT = re.compile(
-    rf"^(?=.*{_INPUT})(?=.*{_ABSENT})|\*\.whl'? is not a valid wheel|invalid wheel filename.*'\*'", re.IGNORECASE
+    "|".join(
+        (
+            r"\bartifact (?:\S+ )?(?:was )?not found",
+            r"(?:unable to|cannot|could not) find (?:an |any )?artifacts?\b",
+            r"\bno (?:valid )?artifacts? (?:were )?(?:found|matches)",
+            r"(?:\.whl|\b(?:dist|wheelhouse)/\*)['\"]?: no such file",
+            rf"(?:no such file or directory|cannot find file \(or expand pattern\)): {_WHEEL}(?!\S)",
+            r"\.whl' looks like a filename, but the file does not exist",
+            r"\*\.whl'? is not a valid wheel|invalid wheel filename \([^()]*\): '\*'",
+        )
+    ),
+    re.IGNORECASE,
 )
 
 
@@ -37,10 +45,10 @@ def in_order_of_needs(needs: Mapping[str, Collection[str]]) -> Iterator[tuple[st
 
 def blocked_skip(job: Job, needs: Sequence[JobResult]) -> JobResult | None:
     if blocker := _worst_failed(needs):
-        return _blocked(job, blocker, "Skipped because a job that it needs failed.")
+        return _blocked(job, blocker, "Skipped.")
     for need in sorted(needs, key=lambda need: need.name):
         if need.is_proven_flaky and need.job.attempt > job.attempt:
-            reason = "Skipped because a job that it needs failed, and has not run since that one passed."
+            reason = f"Skipped when {need.name} failed, and not run since that passed."
             return JobResult(job=job, gate="rerun", verdict="blocked", reason=reason, blocked_by=need.name)
     return None
 
@@ -53,11 +61,11 @@ def blocked_failure(
     if blocker is None:
         return None
     told = telling(failures)
-    unexplained = identities(failure for failure in told if not _MISSING_INPUT.search(failure.text))
+    unexplained = identities(failure for failure in told if not _is_missing_input(failure))
     if told and not unexplained:
-        return _blocked(job, blocker, "Its input is missing because a job that it needs failed.")
+        return _blocked(job, blocker, "Its input is missing.")
     if list(failures) == [NO_LOG]:
-        return _blocked(job, blocker, "Left no log, and a job that it needs failed.")
+        return _blocked(job, blocker, "Left no log.")
 
     # A bare exit code, or the needed job's own error again, is weaker evidence.
     # It opens the gate only if the job ends the same way on the merge base.
@@ -67,7 +75,13 @@ def blocked_failure(
         on_base = trunk.base_failures(job)
         if not on_base or identities(telling(on_base)) != identities(told):
             return None
-    return _blocked(job, blocker, "A job that it needs failed, and it shows no failure of its own.")
+    return _blocked(job, blocker, "Shows no failure of its own.")
+
+
+def _is_missing_input(failure: Failure) -> bool:
+    """A test that ran and failed is the job's own, whatever its message."""
+    is_test = failure.test is not None or failure.category == "test"
+    return not is_test and _MISSING_INPUT.search(failure.text) is not None
 
 
 def _worst_failed(needs: Sequence[JobResult]) -> JobResult | None:
@@ -75,6 +89,7 @@ def _worst_failed(needs: Sequence[JobResult]) -> JobResult | None:
     return min(failed, key=lambda need: (need.urgency, need.name), default=None)
 
 
-def _blocked(job: Job, blocker: JobResult, reason: str) -> JobResult:
+def _blocked(job: Job, blocker: JobResult, symptom: str) -> JobResult:
+    reason = f"{symptom} It needs {blocker.name}, which {'is blocked' if blocker.blocked_by else 'failed'}."
     root = blocker.blocked_by or blocker.name
     return JobResult(job=job, gate=blocker.gate, verdict="blocked", reason=reason, blocked_by=root)

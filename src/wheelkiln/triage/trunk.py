@@ -32,6 +32,7 @@ class Trunk:
         self._base = group_attempts(base) if base else {}
         runs, self._base_position = _arrange([run for run in history if _is_outside(run, head, base)], base)
         self._runs = [(run.commit, group_attempts(run)) for run in runs]
+        self._known_outcomes: dict[tuple[str, frozenset[tuple[str, str]]], list[_Outcome]] = {}
 
     def on_base(self, job: Job) -> Attempts:
         """The same job on the merge base, whatever its settings."""
@@ -48,7 +49,8 @@ class Trunk:
     def comes_and_goes(self, job: Job, failure: Failure) -> bool:
         """It went away without a new commit, or came back after a pass. One break and its fix are neither."""
         outcomes = self._outcomes(job)
-        on_base = self._outcome(None, 0, self.on_base(job).comparable_with(job))
+        base = self.on_base(job).comparable_with(job)
+        on_base = self._outcome(None, 0, base) if base.last_pass else []
         if any(each.passed and failure.identity in each.failures for each in (*outcomes, *on_base)):
             return True
         relevant = [each for each in outcomes if each.passed or failure.identity in each.failures]
@@ -89,11 +91,14 @@ class Trunk:
         )
 
     def _outcomes(self, job: Job) -> list[_Outcome]:
-        return [
-            outcome
-            for position, (commit, jobs) in enumerate(self._runs)
-            for outcome in self._outcome(commit, position, jobs.get(job.name, NO_ATTEMPTS).comparable_with(job))
-        ]
+        key = job.name, frozenset(job.settings.items())
+        if key not in self._known_outcomes:
+            self._known_outcomes[key] = [
+                outcome
+                for position, (commit, jobs) in enumerate(self._runs)
+                for outcome in self._outcome(commit, position, jobs.get(job.name, NO_ATTEMPTS).comparable_with(job))
+            ]
+        return self._known_outcomes[key]
 
     def _outcome(self, commit: str | None, position: int, attempts: Attempts) -> list[_Outcome]:
         """One outcome, or none if the job neither passed nor failed."""

@@ -62,7 +62,7 @@ class VerdictTable:
 
     def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:
         """Rows 3 to 6."""
-        on_base = identities(self.trunk.base_failures(job))
+        on_base = identities(telling(self.trunk.base_failures(job)))
         own = tuple(failure for failure in telling(failures) if failure.identity not in on_base)
         if says_why(failures) and not own:
             breakage = self.trunk.breakage(job, telling(failures))
@@ -138,7 +138,15 @@ class VerdictTable:
         ]
 
     def _read(self, attempts: Sequence[Job], job: Job) -> tuple[Failure, ...]:
-        return self.reader.read_all(attempts, self.trunk.base_log(job))
+        return tuple(failure for attempt in attempts for failure in self._read_against_base(attempt, job))
+
+    def _read_against_base(self, attempt: Job, job: Job) -> tuple[Failure, ...]:
+        """Any failed log ends otherwise than a green one, so a green base helps only where the log is no help."""
+        if not self.trunk.on_base(job).failed_since_last_pass:
+            alone = self.reader.read(attempt)
+            if says_why(alone):
+                return alone
+        return self.reader.read(attempt, self.trunk.base_log(job))
 
 
 def _describe_breakage(breakage: Breakage) -> str:

@@ -33,8 +33,9 @@ def test_the_first_lines_answer_four_questions(runs):
 
 
 def test_a_shared_cause_is_named_once(runs):
-    head = [runs.failed(COMPILE, name=f"job {number}") for number in range(7)]
-    assert render_markdown(judged(head)).count("read_rows") == 1
+    head = [runs.failed("Compiling the decoder", COMPILE, name=f"job {number}") for number in range(7)]
+    comment = render_markdown(judged(head))
+    assert (comment.count("read_rows"), comment.count("Compiling the decoder")) == (1, 1)
 
 
 def test_unrelated_failures_are_collapsed(runs):
@@ -65,7 +66,7 @@ def test_a_green_build_says_what_was_proven_and_what_stood_in():
         "Can I release? No. 1 cell used a stand-in, which a release refuses.",
         f"Stand-in: {stand_in} ({LINUX})",
         f"demo.whl: ran with a stand-in, for {LINUX}",
-        "ran: installed in a clean environment",
+        "ran: its wheel was installed in a clean environment",
         "with uncommitted changes",
     ):
         assert expected in text
@@ -74,6 +75,12 @@ def test_a_green_build_says_what_was_proven_and_what_stood_in():
 def test_a_release_needs_proof():
     assert "Can I release? Yes." in render_markdown(judged([cell()]))
     assert "Can I release? No.** Nothing in this run shows" in render_markdown(judged([job()]))
+
+
+def test_a_gpu_cell_is_not_said_to_be_proven_on_its_device():
+    caveat = "not proven on its device"
+    assert caveat in render_markdown(judged([cell("py3.12-torch2.10-cu128-linux")]))
+    assert caveat not in render_markdown(judged([cell("py3.12-torch2.10-cu128-linux", proof="ran-on-device"), cell()]))
 
 
 def test_jobs_are_shown_as_what_they_are(runs):
@@ -87,12 +94,13 @@ def test_jobs_are_shown_as_what_they_are(runs):
     )
     text = Page(render_markdown(judged(head), notes=["This is not a git checkout"])).text
     for expected in (
-        "1 unclassified failure, 1 unavailable, 1 pending, 1 cancelled, 1 missing, 1 passed",
-        "a pending",
-        "b cancelled",
-        "c unavailable: Install a container engine",
+        "1 unclassified, 1 unavailable, 1 pending, 1 cancelled, 1 missing, 1 passed",
+        "a (pending)",
+        "b (cancelled)",
+        "c (unavailable)",
+        "Install a container engine",
         "d (timed out)",
-        "e missing",
+        "e (missing)",
         "No wheel for f: another cell of its build failed",
         "Note: This is not a git checkout",
     ):

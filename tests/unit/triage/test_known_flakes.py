@@ -5,6 +5,7 @@ import pytest
 from unit.triage.runs import COMPILE, EXIT_CODE, IMPORT, TODAY, Runs, job, judged, outcome, result_of
 
 from wheelkiln.errors import InputError
+from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.known_flakes import KnownFlake, read_known_flakes
 
 ENTRY = {"text": '"libwebp.so.7"', "reason": '"The runner image lags"', "expires": "2027-01-31"}
@@ -58,6 +59,11 @@ def test_an_entry_earns_a_rerun_until_it_expires(tmp_path):
     expired = judged(head, [job()], known_flakes=[flake(expires=TODAY - datetime.timedelta(days=1))])
     assert outcome(expired) == ("new", "fail")
     assert "expired on 2027-01-14" in result_of(expired).reason
+
+
+def test_an_entry_can_name_a_test():
+    failure = Failure(text="assert 1 == 2", line=1, category="test", identity="x", test="test_io.py::test_png_alpha")
+    assert [flake(text).matches("build", failure) for text in ("test_png_alpha", "test_png")] == [True, False]
 
 
 @pytest.mark.parametrize(

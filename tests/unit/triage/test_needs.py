@@ -21,7 +21,39 @@ def test_a_blocked_job_takes_the_gate_of_the_job_that_it_needs(runs, line, on_ba
         assert [[result.name for result in cause.blocked] for cause in judgement.causes] == [["upload"]]
 
 
-@pytest.mark.parametrize("lines", [[IMPORT], [NO_ARTIFACT, IMPORT]])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            "2027-01-15T10:00:00.0000000Z ##[group]Run actions/download-artifact@v4",
+            "2027-01-15T10:00:00.0000000Z ##[endgroup]",
+            "2027-01-15T10:00:01.0000000Z Downloading single artifact",
+            f"2027-01-15T10:00:02.0000000Z {NO_ARTIFACT}",
+            "        Please ensure that your artifact is not expired.",
+            "2027-01-15T10:00:03.0000000Z Post job cleanup.",
+        ],
+        ["##[error]Unable to find any artifacts for the associated workflow"],
+        ["ls: cannot access 'dist/*.whl': No such file or directory", EXIT_CODE],
+        ["ERROR: *.whl is not a valid wheel filename.", EXIT_CODE],
+        ["ERROR: Invalid wheel filename (wrong number of parts): '*'", EXIT_CODE],
+        ["FileNotFoundError: [Errno 2] No such file or directory: 'dist/demo-1.0-py3-none-any.whl'"],
+    ],
+)
+def test_ways_to_lack_an_input(runs, lines):
+    base = [job(), runs.failed("Downloading single artifact", "Uploaded", conclusion="success", **UPLOAD)]
+    assert outcome(judged([runs.failed(COMPILE), runs.failed(*lines, **UPLOAD)], base), "upload") == ("blocked", "fail")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [IMPORT],
+        [NO_ARTIFACT, IMPORT],
+        ["FAILED tests/test_store.py::test_fetch - AssertionError: artifact not found"],
+        ["ValueError: cannot repair demo.whl: libpng16.so.16 not found"],
+        ["FileNotFoundError: [Errno 2] No such file or directory: 'artifacts/upload.toml'"],
+    ],
+)
 def test_a_failure_of_its_own_is_not_blocked(runs, lines):
     build = runs.failed(COMPILE)
     judgement = judged([build, runs.failed(*lines, **UPLOAD)], [build, job(name="upload")])
@@ -64,6 +96,7 @@ def test_the_worst_of_several_needs_decides(runs):
     upload = job("skipped", "upload", needs=("a-old", "build"))
     result = result_of(judged([old, runs.failed(COMPILE), upload], [old, job()]), "upload")
     assert (result.gate, result.blocked_by) == ("fail", "build")
+    assert result.reason == "Skipped. It needs build, which failed."
 
 
 def test_a_long_chain_folds_under_its_first_job(runs):

@@ -82,6 +82,16 @@ def test_errors_in_the_log_of_a_green_base_excuse_nothing(runs):
     assert outcome(judged([runs.failed(COMPILE)], [runs.failed(COMPILE, conclusion="success")])) == NEW
 
 
+def test_the_log_of_a_green_base_does_not_turn_last_words_into_a_failure(runs):
+    base = [runs.failed("Installed", conclusion="success")]
+    assert outcome(judged([runs.failed(NETWORK, "pip could not install", EXIT_CODE)], base)) == SUSPECTED
+
+
+def test_a_trunk_failure_does_not_hide_one_from_an_unknown_tool(runs):
+    head = [runs.failed(COMPILE, "shaderpack: the lighting pass is corrupt, giving up", EXIT_CODE)]
+    assert outcome(judged(head, [runs.failed(COMPILE, EXIT_CODE)])) == NEW
+
+
 def test_a_base_that_left_no_log_says_nothing(runs):
     assert outcome(judged([runs.failed(COMPILE)], [job("failure")])) == UNCLASSIFIED
 
