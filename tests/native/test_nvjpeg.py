@@ -43,6 +43,12 @@ def test_mixed_batch(mode: str) -> None:
         assert_like_the_cpu(image, file, mode)
 
 
+def test_gray_with_sampling_factors() -> None:
+    file = bytearray(jpeg("L"))
+    file[file.index(b"\xff\xc0") + 11] = 0x22
+    assert_like_the_cpu(kiln_image.decode_jpeg(file, device="cuda"), file)
+
+
 def test_only_unusual_files_are_left_to_the_cpu() -> None:
     files = [tensor_of(file) for file in (jpeg(), jpeg(progressive=True), jpeg("L"), jpeg("CMYK"))]
     images = torch.ops.kiln_image.decode_jpegs_cuda(files, 0, kiln_image.get_max_pixels(), torch.cuda.current_device())

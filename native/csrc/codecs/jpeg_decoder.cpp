@@ -59,7 +59,10 @@ class Decompressor {
   }
 
   bool is_ordinary() const {
-    const bool usual_colours = codec_.jpeg_color_space == JCS_GRAYSCALE || codec_.jpeg_color_space == JCS_YCbCr;
+    // Sampling factors mean nothing in a gray file, but nvJPEG obeys them and scrambles the image.
+    const bool plain_gray = codec_.jpeg_color_space == JCS_GRAYSCALE && codec_.comp_info[0].h_samp_factor == 1 &&
+                            codec_.comp_info[0].v_samp_factor == 1;
+    const bool usual_colours = plain_gray || codec_.jpeg_color_space == JCS_YCbCr;
     const std::string_view scans(reinterpret_cast<const char*>(codec_.src->next_input_byte),
                                  codec_.src->bytes_in_buffer);
     const bool has_end_marker = scans.rfind("\xFF\xD9") != std::string_view::npos;
