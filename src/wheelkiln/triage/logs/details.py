@@ -35,7 +35,7 @@ def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tupl
         finding.absorb([finding.line.message, *_source(passage, index)])
         return finding, 0
     lines = [] if rule.detail is Detail.PARAGRAPH else _indented(passage, index)
-    if not lines and rule.detail is not Detail.INDENTED:
+    if not lines and (rule.detail is not Detail.INDENTED or _is_heading(finding)):
         lines = _paragraph(passage, index, rule, rules)
     told = [(at, line) for at, line in enumerate(lines, index + 1) if line.text and not _STACK_FRAME.match(line.text)]
     finding.absorb(line.message for _, line in told)
@@ -97,19 +97,24 @@ def _paragraph(passage: Passage, index: int, rule: Rule, rules: Rules) -> list[L
     return lines
 
 
+def _is_heading(finding: Finding) -> bool:
+    text = finding.line.message
+    return finding.rule.detail is Detail.BELOW or (text.endswith(":") and text.count(" ") <= 1)
+
+
 def _choose_headline(finding: Finding, told: list[tuple[int, Line]], passage: Passage, rules: Rules) -> None:
     """Show the cause inside a message in place of its heading, as with CMake's errors and uv's chains."""
     if not told:
         return
     rule = finding.rule
-    is_heading = rule.detail is Detail.BELOW or finding.line.text.endswith(("Error:", "Exception:", "error:"))
+    is_heading = _is_heading(finding)
     is_chain = _LINK_IN_CHAIN.match(told[0][1].text) is not None
     causes = []
     if is_heading or is_chain or rule.level <= Level.ERROR:
         matches = ((at, rules.match(line.body)) for at, line in told)
         causes = [(at, inner) for at, inner in matches if inner and inner.level >= Level.CAUSE]
     if causes and rule.category not in ("assertion", "test"):
-        at, finding.rule = causes[-1 if is_chain and causes[-1][1].transient else 0]
+        at, finding.rule = causes[-1 if is_chain else 0]
         finding.level = max(finding.level, finding.rule.level)
         finding.transient = all(inner.transient for _, inner in causes)
     elif is_heading:

@@ -6,12 +6,12 @@ from pathlib import Path
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.findings import Finding, digest
 from wheelkiln.triage.logs.guesses import Baseline, guess_from_ending, new_against
+from wheelkiln.triage.logs.ranking import rank
 from wheelkiln.triage.logs.rules import Level, Rules
 from wheelkiln.triage.logs.scanner import ScannedStep, scan
 from wheelkiln.triage.logs.sieve import Sieve
 
 MOST_FAILURES = 1000
-_BURST_GAP = 40  # lines between two errors of one burst
 
 
 def find_failures(log: Path, rules: Rules, *, base_log: Path | None = None) -> tuple[Failure, ...]:
@@ -32,30 +32,16 @@ def find_failures(log: Path, rules: Rules, *, base_log: Path | None = None) -> t
 
 
 def _findings_of(step: ScannedStep, rules: Rules, base: Baseline | None) -> list[Finding]:
-    known = _ranked([finding for finding in step.findings if finding.level >= Level.ERROR])
+    known = rank(step.findings, step.tail[-1].number if step.tail else 0)
     # An error that the script outlived does not explain why the script failed later.
     guess = None if any(not finding.outlived for finding in known) else guess_from_ending(step, rules, base)
-    guessed = [guess] if guess and guess.level is Level.CLUE else []
+    is_known = guess is not None and any(finding.line.number == guess.line.number for finding in known)
+    guessed = [guess] if guess and guess.level is Level.CLUE and not is_known else []
     new = new_against(step, rules, base) if base and (known or guessed) else []
     if known or guessed:
-        return [*known, *guessed, *(finding for finding in new if not guessed or finding.line is not guessed[0].line)]
+        return [*known, *guessed, *(finding for finding in new if not guessed or finding.line != guessed[0].line)]
     wrappers = [finding for finding in step.findings if finding.level is Level.WRAPPER]
     return [guess, *wrappers] if guess else wrappers
-
-
-def _ranked(findings: list[Finding]) -> list[Finding]:
-    """By level, and then the earliest. Of errors known only by their form, the last burst ended the step."""
-    burst_start = 0
-    for line in sorted((finding.line.number for finding in findings if finding.level is Level.ERROR), reverse=True):
-        if burst_start and burst_start - line > _BURST_GAP:
-            break
-        burst_start = line
-
-    def rank(finding: Finding) -> tuple[int, bool, bool, int]:
-        is_stray = finding.level is Level.ERROR and finding.line.number < burst_start
-        return -finding.level, finding.outlived, is_stray, finding.line.number
-
-    return sorted(findings, key=rank)
 
 
 def _distinct(findings: list[Finding]) -> list[Finding]:

@@ -29,7 +29,7 @@ class Finding:
     @property
     def identity(self) -> str:
         if not self._identity:
-            masked = " ".join(mask_noise(mask_secrets(part)) for part in self.substance if part)
+            masked = " ".join(mask_noise(part) for part in self.substance if part)
             self._identity = digest([self.test or "", masked])
         return self._identity
 

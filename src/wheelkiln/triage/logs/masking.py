@@ -10,6 +10,7 @@ _SECRETS = tuple(
     re.compile(pattern)
     for pattern in (
         r"(://)[^\s/]{1,2000}(?=@)",
+        r"(://)[^\s/:@]{1,200}:(?!\d+/)[^\s@]{1,200}(?=@)",
         r"(?i)([?&;](?:[\w-]{0,30}(?:token|secret|signature|credential|password|key)|sig|auth|jwt|code)=)[^\s&'\")]+",
         r"(://[^\s/]{1,200}/t/)[\w-]{16,}",
         r"(?i)(authorization['\"]?[:=] ?['\"]?(?:bearer |basic |token )?)[^\s'\"]+",

@@ -17,7 +17,8 @@ def _compile(*masks: tuple[str, str, str]) -> _Masks:
 
 
 _ALWAYS = _compile(
-    # Ports and hosts' addresses
+    # Credentials, ports and hosts' addresses
+    ("@", r"://[^\s/]{1,500}@", "://"),
     (":", rf"(?<![\w.]){_HOST}(?::|['\"], )\d{{2,5}}\b", "<address>"),
     ("://", r"(://[\w.@*:-]{1,200}?):\d{2,5}\b", r"\1"),
     ("ort", r"([Pp]ort[ =:]{1,2})\d+", r"\1"),
@@ -46,7 +47,7 @@ _ALWAYS = _compile(
     ("cmTC_", r"cmTC_[0-9a-f]+", "cmTC"),
     ("cp", r"(cpython-|\.cp)3\d+t?", r"\1"),
     ("“", r"[“”]", '"'),
-    ("", r"[‘’`]", "'"),
+    ("", r"[\u2018\u2019`]", "'"),
 )
 # In a comparison these may be the very values that differ.
 _OUTSIDE_COMPARISONS = _compile(

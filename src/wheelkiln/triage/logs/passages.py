@@ -22,6 +22,7 @@ class Passage:
         self.numbers: list[int] = []
         self.own = range(0)
         self.is_last = False
+        self.forgotten = 0  # lines of the step that came before these
         self.lines_read = 0
         self._cleaned: dict[int, Line] = {}
 
@@ -46,6 +47,7 @@ class Passage:
         """Forget the lines that were examined, and take in the next ones."""
         forgotten = max(self.own.stop - LINES_BEHIND, 0)
         del self.raw[:forgotten], self.shapes[:forgotten], self.numbers[:forgotten]
+        self.forgotten += forgotten
         data = strip_escapes(data)
         lines = data.split(b"\n")[:-1]
         self.raw += lines

@@ -2,8 +2,8 @@
 
 import re
 
-_PART = r"[^\s/\\:;,'\"`‘’()<>\[\]{}=|]"
-_PATH = re.compile(rf"(?<![^\s:;,'\"`‘(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PART}*+(?:[/\\]++{_PART}*+)++)")
+_PART = r"[^\s/\\:;,'\"`\u2018\u2019()<>\[\]{}=|]"
+_PATH = re.compile(rf"(?<![^\s:;,'\"`\u2018(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PART}*+(?:[/\\]++{_PART}*+)++)")
 # What comes after one of these is known to be inside a project or an environment.
 _ROOT = re.compile(
     r"""

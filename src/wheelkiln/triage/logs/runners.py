@@ -11,16 +11,21 @@ from wheelkiln.triage.logs.rules import Level, Rule, Rules
 
 KEYWORDS = frozenset(b"_ e session summary failures errors error fail failed passed passes ran ok".split())
 
+_MOST_DOUBTED = 200
 _TEST = Rule(name="failed-test", level=Level.ORIGIN, category="test")
 _NODE = r"(?P<node>[^\s:\[]++(?:::[^\s\[]++(?:\[.*?\](?= - |$| FAILED| ERROR))?|(?<=\.py)))"
-_SUMMARY = re.compile(rf"(?:FAILED|ERROR|SUBFAIL\S*) (?:\[[\d.]+s\] )?{_NODE}(?: - (?P<message>.*))?$")
-_PROGRESS = re.compile(rf"(?:\[gw\d+\] \[ *\d+%\] (?:FAILED|ERROR) (?=\S+::)|(?=\S+::.* (?:FAILED|ERROR)\b)){_NODE}")
+_OUTCOME = r"(?:FAILED|ERROR|SUBFAIL(?:ED)? ?(?P<subtest>[(\[].{0,200}?[)\]]))"
+_SUMMARY = re.compile(rf"{_OUTCOME} (?:\[[\d.]+s\] )?{_NODE}(?: - (?P<message>.*))?$")
+_PROGRESS = re.compile(
+    rf"(?:\[gw\d+\] \[ *\d+%\] (?:FAILED|ERROR) (?=\S+::)|(?=\S+::.* (?:FAILED|ERROR)(?: +\[|$))){_NODE}"
+)
 _BANNER = re.compile(r"=+ (test session starts|FAILURES|ERRORS|PASSES|XFAILURES|[a-z ]+ summary(?: info)?) =+$")
 _HEADING = re.compile(r"_+ (?!_ )(?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?(.+) _+$")
 _TOTALS = re.compile(r"=* ?(?:\d+ (?:subtests )?[a-z]+,? )+in [\d.]+ ?s")
 _UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\S+ \([\w.]+\).*)")
 _UNITTEST_PROGRESS = re.compile(r"\w+ \([\w.]+\) \.\.\. ")
 _UNITTEST_TOTALS = re.compile(r"Ran \d+ tests? in [\d.]+s")
+_RUNS_TESTS = re.compile(r"pytest|unittest|(?:test|smoke)\w{0,60}\.py")
 _RULER = re.compile(r"[=_-]{3,} |_ .* _$")
 
 
@@ -42,18 +47,20 @@ class RunnerReports:
     def __init__(self, findings: list[Finding], rules: Rules) -> None:
         self._findings = findings
         self._rules = rules
+        self._last_command = 0
         self._reset()
 
     def _reset(self) -> None:
         self._start: int | None = None
-        self._is_in_failures = self._is_in_passes = False
+        self._has_begun = self._is_in_failures = self._is_in_passes = False
         self._sections: list[_Section] = []
-        self._verdicts: dict[str, tuple[Finding, str]] = {}
+        self._verdicts: dict[tuple[str, str], tuple[Finding, str]] = {}  # by test and subtest
 
     def note_command(self, line: Line) -> None:
         """A quiet run prints no banner, so it begins at the command that started it."""
-        if not self._sections and re.search(r"test|smoke", line.body) and not line.indent:
-            self._start = line.number
+        if not self._sections and not self._has_begun:
+            self._last_command = line.number
+            self._start = line.number if _RUNS_TESTS.search(line.body) else None
 
     def read(self, passage: Passage, index: int) -> bool:
         """Whether the line is part of a report's structure."""
@@ -70,8 +77,9 @@ class RunnerReports:
         elif verdict := _SUMMARY.match(text) or _PROGRESS.match(text):
             message = verdict.groupdict().get("message") or ""
             finding = finding_at(line, _TEST, passage.around(index))
-            earlier = self._verdicts.pop(verdict["node"], (None, ""))[1]
-            self._verdicts[verdict["node"]] = finding, f"{earlier} {message}".strip()
+            test = verdict["node"], verdict.groupdict().get("subtest") or ""
+            earlier = self._verdicts.pop(test, (None, ""))[1]
+            self._verdicts[test] = finding, f"{earlier} {message}".strip()
         else:
             if _TOTALS.match(text) or _UNITTEST_TOTALS.match(text):
                 self.finish(line.number)
@@ -86,12 +94,14 @@ class RunnerReports:
         first = self._sections[0].heading.line.number if self._sections else None
         printed = self._take_findings_from(min(filter(None, (self._start, first)), default=None))
         printed.reverse()
+        if end is not None and self._start is None:
+            self._doubt_since_last_command()
         loose: list[Finding] = []
         tests = []
         for section in self._sections:
             while printed and printed[-1].line.number < section.heading.line.number:
                 loose.append(printed.pop())
-            inside = []
+            inside: list[Finding] = []
             while printed and (printed[-1].line.number < section.end or not (section.end or section.raised or inside)):
                 inside.append(printed.pop())
             tests.append((section, _describe(section, inside)))
@@ -101,6 +111,12 @@ class RunnerReports:
             loose = [finding for finding in loose if failures and finding.rule.category in ("crash", "disk")]
         self._findings += sorted([*loose, *failures], key=lambda finding: finding.line.number)
         self._reset()
+
+    def _doubt_since_last_command(self) -> None:
+        """The start of the run is unknown, so its tests may have printed any of this."""
+        for finding in self._findings[-_MOST_DOUBTED:]:
+            if finding.line.number > self._last_command and finding.level in (Level.ERROR, Level.CAUSE):
+                finding.level, finding.outlived = Level.CLUE, True
 
     def _take_findings_from(self, start: int | None) -> list[Finding]:
         if start is None:
@@ -113,8 +129,7 @@ class RunnerReports:
         self._close(line.number)
         if title == "test session starts":
             self.finish()
-        if self._start is None:
-            self._start = line.number
+            self._start, self._has_begun = line.number, True
         self._is_in_failures = title in ("FAILURES", "ERRORS")
         self._is_in_passes = title in ("PASSES", "XFAILURES")
 
@@ -162,9 +177,9 @@ class RunnerReports:
         for section, finding in reversed(tests):
             unpaired.setdefault(section.name, []).append(finding)
         failures = []
-        for node, (verdict, message) in self._verdicts.items():
+        for (node, subtest), (verdict, message) in self._verdicts.items():
             path, bracket, parameters = node.partition("[")
-            name = (".".join(path.split("::")[1:]) or path) + bracket + parameters
+            name = (".".join(path.split("::")[1:]) or path) + bracket + f"{parameters} {subtest}".rstrip()
             sections = unpaired.get(name) or unpaired.get("")
             if sections:
                 failure = sections.pop()
@@ -175,7 +190,7 @@ class RunnerReports:
             else:
                 rule = self._rule_for(message)
                 failure = Finding(verdict.line, rule, Level.ORIGIN, [message], verdict.neighbours, rule.transient)
-            failure.test = node.replace("\\", "/")
+            failure.test = path.replace("\\", "/") + bracket + f"{parameters} {subtest}".rstrip()
             failures.append(failure)
         return [*failures, *(finding for findings in unpaired.values() for finding in findings)]
 

@@ -56,7 +56,7 @@ class _StepScanner:
         self._rules = rules
         self._findings: list[Finding] = []
         self._reports = runners.RunnerReports(self._findings, rules)
-        self._used_up_to = 0  # lines up to this one belong to a finding already
+        self._used_up_to = -1  # the step's lines up to this one belong to a finding already
         self._link: tracebacks.Link | None = None
         self._last_exception: Finding | None = None
 
@@ -69,7 +69,7 @@ class _StepScanner:
 
     def examine(self, passage: Passage, index: int) -> Finding | bool:
         """The finding that starts at this line, or else whether the line is part of one."""
-        if passage.numbers[index] <= self._used_up_to:
+        if passage.forgotten + index <= self._used_up_to:
             return True
         line = passage[index]
         if line.message.startswith(_OWN_ERROR):
@@ -78,6 +78,8 @@ class _StepScanner:
             return True
         if link := tracebacks.read_link(line.message):
             self._link = link
+            if self._findings and line.number - self._findings[-1].line.number <= 2:
+                self._last_exception = self._findings[-1]  # its own traceback may be cut off
             return False
         if line.message.endswith(tracebacks.HEADER):
             return self._read_traceback(passage, index)
@@ -105,7 +107,7 @@ class _StepScanner:
     def _read(self, passage: Passage, index: int, rule: Rule) -> Finding:
         finding, used = read_finding(passage, index, rule, self._rules)
         if used:
-            self._used_up_to = passage.numbers[index + used]
+            self._used_up_to = passage.forgotten + index + used
         return finding
 
     def _read_traceback(self, passage: Passage, header: int) -> Finding | bool:
@@ -113,10 +115,12 @@ class _StepScanner:
         if index is None:
             return False
         rule = self._rules.match(passage[index].body)
-        if rule is None or (rule.level is not Level.WRAPPER and rule.level < Level.CAUSE):
+        if rule is None or (
+            rule.category != "exception" and rule.level not in (Level.WRAPPER, Level.CAUSE, Level.ORIGIN)
+        ):
             rule = _EXCEPTION
         finding = self._read_exception(passage, index, rule)
-        self._used_up_to = max(self._used_up_to, passage.numbers[index])
+        self._used_up_to = max(self._used_up_to, passage.forgotten + index)
         if any(line.text.startswith("Exception ignored") for line in passage.before(header, 1)):
             finding.level = min(finding.level, Level.CLUE)
         return finding
@@ -124,24 +128,29 @@ class _StepScanner:
     def _read_exception(self, passage: Passage, index: int, rule: Rule) -> Finding:
         finding = self._read(passage, index, rule)
         if rule.category in ("exception", "assertion"):
-            frames = tracebacks.own_frames(passage, index)
-            finding.absorb(frames)
+            finding.absorb(tracebacks.own_frames(passage, index))
         earlier, link, self._link = self._last_exception, self._link, None
-        if link and self._findings and (earlier is None or earlier in self._findings[-5:]):
-            earlier = earlier or self._findings[-1]
+        if link and earlier in self._findings[-5:] and earlier:
             self._findings[-5:] = [other for other in self._findings[-5:] if other is not earlier]
             finding = tracebacks.join_chain(earlier, finding, link)
         self._last_exception = finding
         return self._add(finding)
 
     def _add(self, finding: Finding) -> Finding:
+        if finding.rule.category == "killed" and self._is_under_a_failed_target():
+            finding.rule, finding.transient = replace(finding.rule, category="memory"), True
         origin = self._origin_of(finding) if finding.rule.follows else None
         if origin is None:
             self._findings.append(finding)
         else:
             origin.absorb(finding.substance)
             origin.level = max(origin.level, finding.level)
+            origin.transient = origin.transient and (finding.transient or finding.level is not Level.ORIGIN)
         return finding
+
+    def _is_under_a_failed_target(self) -> bool:
+        """Nothing but the kernel, short of memory, kills one compiler of a build and spares the build tool."""
+        return any(other.rule.category == "target" for other in self._findings[-1:])
 
     def _origin_of(self, finding: Finding) -> Finding | None:
         near = takewhile(lambda other: finding.line.number - other.line.number <= _REACH, reversed(self._findings))

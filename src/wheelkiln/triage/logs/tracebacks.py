@@ -4,13 +4,14 @@ import re
 from typing import Literal
 
 from wheelkiln.triage.logs.findings import Finding
+from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
 from wheelkiln.triage.logs.rules import Level
 
 HEADER = "Traceback (most recent call last):"
 Link = Literal["cause", "context"]
 
-_EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*+\.)*+_?[A-Za-z]\w*+(?::|$)")
+_EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*+\.)++\w++(?::|$)|_?[A-Z]\w*+(?::|$)")
 _FRAME = re.compile(r'File "([^"]*)", line \d+')
 _LIBRARY = re.compile(r"(?i)-packages[/\\]|[/\\]lib(?:64)?[/\\]|^<frozen")
 _UNDERLINE = re.compile(r"[~^ ]+$")
@@ -46,6 +47,19 @@ def own_frames(passage: Passage, exception: int) -> list[str]:
     return frames or innermost
 
 
+def without_frames(lines: list[Line]) -> list[Line]:
+    kept = []
+    frame_indent = None
+    for line in lines:
+        if _FRAME.match(line.text):
+            frame_indent = line.indent
+        elif frame_indent is None or line.indent <= frame_indent:
+            frame_indent = None
+            if not line.text.endswith(HEADER) and not read_link(line.text):
+                kept.append(line)
+    return kept
+
+
 def read_link(text: str) -> Link | None:
     if text.startswith("The above exception was the direct cause"):
         return "cause"
@@ -64,6 +78,6 @@ def join_chain(earlier: Finding, later: Finding, link: Link) -> Finding:
     return Finding(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient)
 
 
-def _worth(finding: Finding) -> tuple[bool, bool, bool]:
+def _worth(finding: Finding) -> tuple[Level, bool, bool]:
     is_known = finding.rule.category not in ("exception", "assertion", "error")
-    return finding.level > Level.CLUE, is_known, not _LOOK_UP.match(finding.line.message)
+    return min(finding.level, Level.CAUSE), is_known, not _LOOK_UP.match(finding.line.message)
