@@ -47,6 +47,8 @@ class Job:
     stand_ins: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     reproduce: str | None = None
+    release_proof: str | None = None
+    release_stand_ins: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,6 +162,8 @@ def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -
         stand_ins=entry.strings("stand_ins"),
         settings=entry.string_table("settings"),
         reproduce=entry.get("reproduce", str),
+        release_proof=entry.choice("release_proof", PROOFS),
+        release_stand_ins=bool(entry.get("release_stand_ins", bool)),
     )
 
 

@@ -17,6 +17,10 @@ _COMMANDS = {
     "audit": "check wheels without running them",
     "explain": "find the failures in a log",
     "triage": "judge the failed jobs of a run record",
+    "collect": "merge the records of a workflow's jobs, judge them, and report to GitHub Actions",
+    "github": "judge a pull request's workflow runs, and keep one comment on it",
+    "release": "check that every planned cell is proven and has its wheel",
+    "index": "publish wheels in a static package index",
 }
 
 

@@ -24,6 +24,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--engine", choices=ENGINES, help="default: the config's, else local on Linux")
     for axis, text in _AXIS_HELP.items():
         group.add_argument(f"--{axis}", action="append", help=text)
+    group.add_argument("--build", action="append", default=[], metavar="ID", help="keep only this build of the plan")
 
 
 def add_proving(parser: argparse.ArgumentParser, default_out: Path) -> None:
@@ -47,6 +48,7 @@ def read_selection(options: argparse.Namespace) -> Selection:
         config=options.config,
         profile=options.profile,
         axes=axes,
+        builds=tuple(options.build),
         engine=options.engine,
         smoke=getattr(options, "smoke", None),
         host_only=getattr(options, "host_only", False),

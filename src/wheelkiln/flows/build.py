@@ -83,11 +83,9 @@ def _build_base(head: Runner, selection: Selection, failed: list[Cell], checkout
         if project is None:
             raise InputError(f"it has no folder {selection.project}")
         axes = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in AXES}
-        plan = make_plan(
-            replace(
-                selection, project=project, config=on_base(selection.config), smoke=on_base(selection.smoke), axes=axes
-            )
-        ).narrowed_to(cells)
+        config, smoke = on_base(selection.config), on_base(selection.smoke)
+        own = replace(selection, project=project, config=config, smoke=smoke, axes=axes, builds=())
+        plan = make_plan(own).narrowed_to(cells)
         check_project(plan.config)
         check_smoke_scripts(plan)
         snapshot = take_snapshot(plan.config, work / "source", leave_out=[])

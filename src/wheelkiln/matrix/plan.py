@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
 from wheelkiln.errors import InputError
+from wheelkiln.fields import suggest
 from wheelkiln.matrix.axes import AXES, Cell, host_os, version_key
 from wheelkiln.matrix.config import Config, load_config
 from wheelkiln.matrix.selection import PYTHON_ENDS, Selection
@@ -66,12 +67,21 @@ def make_plan(selection: Selection) -> Plan:
     if not kept:
         reasons = "\n".join(f"  {reason}" for reason in list(dict.fromkeys(dropped.values()))[:8])
         raise InputError(f"the selection matches no cell; change it, or see `wheelkiln plan`:\n{reasons}")
-    return Plan(
+    plan = Plan(
         config=config,
         cells={cell: settings for cell, (_, settings) in kept.items()},
         builds=_share_builds({cell: settings for cell, (settings, _) in kept.items()}),
         dropped=dropped,
     )
+    return _only_builds(plan, selection.builds) if selection.builds else plan
+
+
+def _only_builds(plan: Plan, wanted: tuple[str, ...]) -> Plan:
+    builds = {build.id: build for build in plan.builds}
+    for name in wanted:
+        if name not in builds:
+            raise InputError(f"--build: the plan has no build {name!r}; {suggest(name, builds)}")
+    return plan.narrowed_to(cell for name in wanted for cell in builds[name].cells)
 
 
 def _default_axes() -> dict[str, tuple[str, ...]]:
@@ -84,7 +94,7 @@ def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, .
         raise InputError(
             'no torch version is given; pass one as in --torch 2.10, or put torch = ["2.10"] in the config'
         )
-    if selection.host_only and "os" not in selection.axes:
+    if selection.host_only and "os" not in selection.axes and not selection.builds:
         if host_os() not in axes["os"]:
             raise InputError(f"the matrix has no cell for this system ({host_os()}); choose another with --os")
         axes["os"] = (host_os(),)

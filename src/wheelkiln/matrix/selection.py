@@ -16,6 +16,7 @@ class Selection:
     config: Path | None = None
     profile: str | None = None
     axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each replaces that axis of the config
+    builds: tuple[str, ...] = ()  # ids; if any is given, only these are kept
     engine: str | None = None
     smoke: Path | None = None
     host_only: bool = False  # without an os among the axes, keep the host's system alone

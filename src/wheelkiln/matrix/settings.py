@@ -29,6 +29,9 @@ class BuildSettings:
     environment: Mapping[str, str] = field(default_factory=dict)
     build_settings: Mapping[str, str] = field(default_factory=dict)
     build_timeout: int = 6 * 3600
+    container: str | None = None
+    runner: tuple[str, ...] = ()
+    gpu_runner: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,8 @@ class CellSettings:
     smoke_requires: tuple[str, ...] = ()
     smoke_timeout: int = 600
     optional: bool = False
+    release_proof: str = "ran"
+    release_stand_ins: bool = False
 
 
 def _read_seconds(table: Fields, key: str) -> int:
@@ -78,10 +83,15 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "environment": _read_text_table,
     "build-settings": _read_text_table,
     "build-timeout": _read_seconds,
+    "container": lambda table, key: table.require(key, str),
+    "runner": Fields.strings,
+    "gpu-runner": Fields.strings,
     "smoke": lambda table, key: table.require(key, str),
     "smoke-requires": lambda table, key: table.strings(key, _parse_requirement),
     "smoke-timeout": _read_seconds,
     "optional": lambda table, key: table.require(key, bool),
+    "release-proof": lambda table, key: table.choice(key, ("audited", "ran", "ran-on-device")),
+    "release-stand-ins": lambda table, key: table.require(key, bool),
 }
 SETTING_KEYS = tuple(_READERS)
 _LISTS_THAT_ADD_UP = ("native_libraries", "smoke_requires")

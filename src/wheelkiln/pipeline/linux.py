@@ -54,6 +54,7 @@ def provision_linux(build: Build, pypi_backend: str, cache: Cache, work: Path, l
         **_COMPILERS,
         **({"ROCM_PATH": str(rocm)} if rocm else {}),
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)),
+        "WHEELKILN_TORCH_DIR": str(environment.site_packages / "torch"),
         "CMAKE_TOOLCHAIN_FILE": str(toolchain_file),
         "CMAKE_PREFIX_PATH": join_paths(*prefixes, sysroot_of(gcc) / "usr"),
         "PKG_CONFIG_LIBDIR": join_paths(*(each / name / "pkgconfig" for each in prefixes for name in ("lib", "share"))),

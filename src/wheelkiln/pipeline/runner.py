@@ -106,6 +106,7 @@ class Runner:
         return record
 
     def _job(self, attempt: Attempt, build: Build, wheel: str | None) -> Job:
+        settings = self.plan.cells[attempt.cell]
         passed = attempt.conclusion == "success"
         withheld = "its wheel was withheld: another cell that shares it did not pass"
         return Job(
@@ -117,7 +118,7 @@ class Runner:
             proof=attempt.proof,
             step=attempt.step,
             reason=withheld if passed and not wheel else attempt.reason,
-            optional=self.plan.cells[attempt.cell].optional,
+            optional=settings.optional,
             wheel=wheel if passed else None,
             stand_ins=attempt.stand_ins,
             settings={
@@ -126,4 +127,6 @@ class Runner:
                 "torch-abi": build.settings.torch_abi,
             },
             reproduce=self.reproduce(build, attempt.cell),
+            release_proof=settings.release_proof,
+            release_stand_ins=settings.release_stand_ins,
         )

@@ -87,7 +87,10 @@ def _check_report(report: dict[str, Any], cell: Cell, environment: Environment) 
 def _make_up_for_stand_in(test: SmokeTest, environment: Environment, cache: Cache, log: Log) -> list[Path]:
     """The libraries that the wheel needs, the cell's real torch would have loaded, and the stand-in lacks."""
     family = backend_family(test.cell.backend)
-    present = {file.name for file in environment.path.glob("lib/python*/site-packages/*/**/lib/*.so*")}
+    present = {
+        file.name
+        for file in [*environment.site_packages.glob("torch/lib/*"), *environment.site_packages.glob("nvidia/*/lib/*")]
+    }
     supplied = []
     for library in sorted({name for binary in test.wheel.binaries for name in binary.needed} - present):
         cuda = cuda_version(test.cell.backend)

@@ -37,6 +37,10 @@ class Environment:
     def python(self) -> Path:
         return self.path / "bin" / "python"
 
+    @property
+    def site_packages(self) -> Path:
+        return next(self.path.glob("lib/python*/site-packages"))
+
     def install(self, requirements: Sequence[str | Path], log: Log) -> None:
         """Install with dependencies. torch is held where it is."""
         if requirements:

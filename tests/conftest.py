@@ -1,0 +1,13 @@
+import pytest
+
+# These need an interpreter with the built wheel; tests/e2e/test_decoders.py gives them one.
+collect_ignore = ["native"]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def neutral_environment():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WHEELKILN_TORCH_INDEX", "off")
+        for name in ("GITHUB_BASE_REF", "WHEELKILN_LAUNCHER", "ROCM_PATH"):
+            patch.delenv(name, raising=False)
+        yield

@@ -1,0 +1,148 @@
+import json
+from collections import Counter
+
+import pytest
+from repositories import ROOT
+
+from wheelkiln.cli import main
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import Selection
+
+AXES = 'python = ["3.10", "3.14"]\ntorch = ["2.10", "2.14"]\nbackend = ["cpu", "cu130"]\nos = ["linux"]\n'
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(config, **selection):
+        (tmp_path / "kiln.toml").write_text(config)
+        return make_plan(Selection(project=tmp_path, config=tmp_path / "kiln.toml", **selection))
+
+    return make
+
+
+def ids(cells):
+    return [cell.id for cell in cells]
+
+
+def test_the_repositorys_matrix_has_100_cells_and_a_reason_for_20(capsys):
+    assert main(["plan", "--project", str(ROOT), "--format", "json"]) == 0
+
+    document = json.loads(capsys.readouterr().out)
+    cell = {"id": "py3.12-torch2.10-cu128-linux", "python": "3.12", "torch": "2.10", "backend": "cu128", "os": "linux"}
+    assert cell in document["cells"]
+    assert len(document["cells"]) == 100
+    assert sorted(id for build in document["builds"] for id in build["cells"]) == sorted(
+        cell["id"] for cell in document["cells"]
+    )
+    assert Counter(entry["reason"].partition(" (")[0] for entry in document["dropped"]) == {
+        "torch 2.14 has no cu128 build": 10,
+        "torch has no rocm build for windows": 10,
+    }
+
+
+@pytest.mark.parametrize(("profile", "cells", "builds"), [("pr", 20, 16), ("release", 100, 16), ("stable", 100, 12)])
+def test_the_repositorys_profiles(profile, cells, builds):
+    plan = make_plan(Selection(project=ROOT, profile=profile))
+    assert (len(plan.cells), len(plan.builds)) == (cells, builds)
+
+
+def test_the_github_matrix_selects_each_builds_cells(capsys):
+    main(["plan", "--project", str(ROOT), "--format", "github"])
+    for entry in json.loads(capsys.readouterr().out)["include"]:
+        main(["plan", "--project", str(ROOT), "--format", "json", *entry["select"].split()])
+        assert [build["id"] for build in json.loads(capsys.readouterr().out)["builds"]] == [entry["id"]]
+
+
+def test_plain_rocm_is_the_newest_by_number(plan):
+    cells = plan(AXES, axes={"python": ("3.12",), "backend": ("rocm", "rocm7.1")}).cells
+    assert ids(cells) == ["py3.12-torch2.10-rocm7.1-linux", "py3.12-torch2.14-rocm7.14-linux"]
+
+
+def test_oldest_and_newest_are_among_the_pythons_that_the_torch_has(plan):
+    config = 'python = ["3.14", "3.10", "3.11", "3.15"]\ntorch = ["2.10", "2.16"]\n'
+    cells = plan(config, axes={"python": ("oldest", "newest")}).cells
+    assert [(cell.torch, cell.python) for cell in cells] == [
+        ("2.10", "3.10"),
+        ("2.10", "3.14"),
+        ("2.16", "3.11"),
+        ("2.16", "3.15"),
+    ]
+
+
+def test_a_config_adds_a_torch_and_extends_a_known_one(plan):
+    config = """
+        python = "3.15"
+        torch = ["2.14", "2.17"]
+        backend = "cu134"
+        compatibility."2.17" = { python = "3.15", backend = ["cpu", "cu134"], pypi-backend = "cu134" }
+        compatibility."2.14" = { python = "3.15", backend = "cu134" }
+    """
+    assert ids(plan(config).cells) == ["py3.15-torch2.14-cu134-linux", "py3.15-torch2.17-cu134-linux"]
+
+
+def test_an_exclude_drops_cells_with_its_reason(plan):
+    result = plan(AXES + '[[exclude]]\nmatch = { backend = "cuda", python = 3.10 }\nreason = "no kernels"\n')
+    assert {cell.id: reason for cell, reason in result.dropped.items()} == {
+        "py3.10-torch2.10-cu130-linux": "excluded by the config: no kernels",
+        "py3.10-torch2.14-cu130-linux": "excluded by the config: no kernels",
+    }
+
+
+@pytest.mark.parametrize(
+    ("python_abi", "torch_abi", "builds"),
+    [("cpython", "classic", 8), ("abi3", "classic", 4), ("cpython", "stable", 4), ("none", "stable", 2)],
+)
+def test_declared_abis_share_builds(plan, python_abi, torch_abi, builds):
+    assert len(plan(AXES + f'python-abi = "{python_abi}"\ntorch-abi = "{torch_abi}"\n').builds) == builds
+
+
+def test_a_shared_build_uses_its_oldest_python_and_torch(plan):
+    (build,) = plan('python = [3.14, 3.10]\ntorch = [2.10, 2.9]\npython-abi = "none"\ntorch-abi = "stable"\n').builds
+    assert build.target.id == "py3.10-torch2.9-cpu-linux"
+
+
+def test_a_free_threaded_python_does_not_share_an_abi3_wheel(plan):
+    builds = plan('python = ["3.13", "3.14", "3.14t"]\ntorch = "2.10"\npython-abi = "abi3"\n').builds
+    assert [build.id for build in builds] == ["abi3-torch2.10-cpu-linux", "py3.14t-torch2.10-cpu-linux"]
+
+
+def test_layers_merge_tables_add_packages_and_replace_the_rest(plan):
+    config = f"""{AXES}
+        environment = {{ A = "top", B = 1 }}
+        native-libraries = ["zlib"]
+        gpu-architectures = ["7.5"]
+        [[override]]
+        match = {{ backend = "cu130", engine = "local" }}
+        environment = {{ A = "override" }}
+        native-libraries = ["libnvjpeg-dev"]
+        gpu-architectures = ["9.0"]
+        [[override]]
+        match = {{ engine = "cibuildwheel" }}
+        environment = {{ A = "other engine" }}
+        [profile.debug]
+        backend = "cu130"
+        environment = {{ C = true }}
+    """
+    settings = plan(config, profile="debug").builds[0].settings
+    assert settings.environment == {"A": "override", "B": "1", "C": "true"}
+    assert (settings.native_libraries, settings.gpu_architectures) == (("zlib", "libnvjpeg-dev"), ("9.0",))
+    assert plan(config, engine="cibuildwheel").builds[0].settings.environment["A"] == "other engine"
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("local-version = false\n", "select one backend"),
+        ('python-abi = "none"\n[[override]]\nmatch.python = "3.14"\nenvironment.X = "1"\n', "environment differs"),
+    ],
+)
+def test_two_wheels_cannot_have_one_name(plan, config, words):
+    with pytest.raises(InputError, match=words):
+        plan(AXES + config)
+
+
+def test_build_takes_the_hosts_system_unless_one_is_given(plan):
+    config = 'torch = "2.10"\nos = ["linux", "windows"]\n'
+    assert {cell.os for cell in plan(config, host_only=True).cells} == {"linux"}
+    assert {cell.os for cell in plan(config, host_only=True, axes={"os": ("windows",)}).cells} == {"windows"}

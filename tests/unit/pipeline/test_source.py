@@ -1,0 +1,73 @@
+import pytest
+from repositories import Repository
+
+from wheelkiln.matrix.config import load_config
+from wheelkiln.pipeline.git import Checkout
+from wheelkiln.pipeline.source import take_snapshot
+
+
+@pytest.fixture
+def repository(tmp_path):
+    repository = Repository(tmp_path / "project")
+    repository.commit({"sub/setup.py": "old", "gone.txt": "", ".gitignore": "ignored*\n"})
+    return repository
+
+
+def files_of(folder):
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {str(name) for name in names if ".git" not in name.parts}
+
+
+def test_a_snapshot_has_the_working_tree_and_its_git_history(repository, tmp_path):
+    repository.git("tag", "v1.2")
+    for name in ("sub/setup.py", "untracked.txt", "ignored.so", "out/old.whl"):
+        repository.write(name, "new")
+    (repository.path / "gone.txt").unlink()
+    before = repository.contents()
+
+    snapshot = take_snapshot(load_config(repository.path / "sub"), tmp_path / "copy", [repository.path / "out"])
+
+    assert files_of(snapshot.copy) == {".gitignore", "sub/setup.py", "untracked.txt"}
+    assert snapshot.locate(repository.path / "sub" / "setup.py").read_text() == "new"
+    assert (snapshot.commit, snapshot.dirty) == (repository.git("rev-parse", "HEAD"), True)
+    assert Repository(snapshot.copy).git("describe", "--tags", "--dirty") == "v1.2-dirty"
+    assert repository.contents() == before
+
+
+def test_the_output_folder_does_not_make_a_tree_dirty(repository, tmp_path):
+    repository.write("out/run.json", "")
+    assert not take_snapshot(load_config(repository.path), tmp_path / "copy", [repository.path / "out"]).dirty
+
+
+def test_a_project_that_git_ignores_is_copied_without_what_was_generated(repository, tmp_path):
+    for name in ("setup.py", "build/rules.mk", "env/pyvenv.cfg", "cmake-out/CMakeCache.txt"):
+        repository.write(f"ignored/{name}", "")
+
+    snapshot = take_snapshot(load_config(repository.path / "ignored"), tmp_path / "copy", [])
+
+    assert (files_of(snapshot.copy), snapshot.commit) == ({"setup.py", "build/rules.mk"}, None)
+
+
+def test_a_shallow_clone_on_no_branch_can_be_copied(repository, tmp_path):
+    commit = repository.commit({"sub/setup.py": "second"})
+    repository.git("clone", "--depth=1", repository.path.as_uri(), tmp_path / "shallow")
+    Repository(tmp_path / "shallow").git("switch", "--detach")
+
+    assert take_snapshot(load_config(tmp_path / "shallow"), tmp_path / "copy", []).commit == commit
+
+
+def test_the_base_has_its_own_version_of_a_submodule(repository, tmp_path):
+    library = Repository(tmp_path / "library")
+    library.commit({"version.h": "1"})
+    repository.git("submodule", "add", library.path, "third_party")
+    base = repository.commit()
+    Repository(repository.path / "third_party").commit({"version.h": "2"})
+    repository.commit()
+    before = repository.contents()
+
+    Checkout(repository.path).check_out_elsewhere(tmp_path / "base", base)
+
+    for name, folder, version in (("of-base", tmp_path / "base", "1"), ("of-head", repository.path, "2")):
+        snapshot = take_snapshot(load_config(folder), tmp_path / name, [])
+        assert (snapshot.copy / "third_party" / "version.h").read_text() == version
+    assert repository.contents() == before

@@ -1,0 +1,60 @@
+"""Where torch and the ROCm SDK come from. The index is a page on loopback, and the SDK only its version file."""
+
+import functools
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from wheelkiln.errors import UnavailableError
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.toolchain.libraries import find_rocm
+from wheelkiln.toolchain.torch_source import TorchSource, exact_source, why_index_lacks
+
+CELL = Cell("3.12", "2.10", "cu126", "linux")
+
+
+@pytest.fixture
+def server(tmp_path):
+    with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{http.server_port}"
+        http.shutdown()
+
+
+def test_pypi_comes_first_then_the_index(monkeypatch):
+    assert exact_source(CELL, "cu126") == TorchSource("cu126")
+    assert exact_source(CELL, "cu128") is None
+    monkeypatch.setenv("WHEELKILN_TORCH_INDEX", "https://example.invalid/{backend}")
+    assert exact_source(CELL, "cu126") == TorchSource("cu126")
+    assert exact_source(CELL, "cu128") == TorchSource("cu126", "https://example.invalid/cu126")
+
+
+@pytest.mark.parametrize(
+    ("file", "has_it"),
+    [
+        ("torch-2.10.1+cu126-cp312-cp312-manylinux_2_28_x86_64.whl", True),
+        ("torch-2.10.0+cu126-cp312-cp312-linux_x86_64.whl", True),
+        ("torch-2.1.0+cu126-cp312-cp312-linux_x86_64.whl", False),
+        ("torch-2.10.0+cu126-cp313-cp313-linux_x86_64.whl", False),
+        ("torch-2.10.0+cu126-cp312-cp312-manylinux_2_28_aarch64.whl", False),
+        ("torch-2.10.0+cu126-cp312-cp312-win_amd64.whl", False),
+    ],
+)
+def test_an_index_must_have_the_cells_own_wheel(server, tmp_path, file, has_it):
+    (tmp_path / tmp_path.name / "torch").mkdir(parents=True)
+    (tmp_path / tmp_path.name / "torch" / file).touch()
+    assert (why_index_lacks(CELL, f"{server}/{tmp_path.name}") is None) == has_it
+
+
+def test_an_unreadable_index_is_a_reason_that_shows_no_password(server):
+    assert why_index_lacks(CELL, server.replace("//", "//me:secret@")) == "the cu126 index cannot be read (HTTP 404)"
+
+
+def test_the_rocm_sdk_must_be_the_backends_version(tmp_path, monkeypatch):
+    (tmp_path / ".info").mkdir()
+    (tmp_path / ".info" / "version").write_text("7.14.0-12\n")
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    assert find_rocm("rocm7.14") == tmp_path
+    with pytest.raises(UnavailableError, match=r"no ROCm 7\.1 SDK"):
+        find_rocm("rocm7.1")
