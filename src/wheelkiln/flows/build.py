@@ -1,5 +1,6 @@
 """Builds a selection, builds its failed cells on the merge base, and judges the two."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,8 +22,17 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.torch_source import index_template
 
 
-def build_and_judge(selection: Selection, out: Path, *, base_ref: str | None, use_base: bool) -> Outcome:
+def build_and_judge(
+    selection: Selection,
+    out: Path,
+    *,
+    base_ref: str | None,
+    use_base: bool,
+    narrow: Callable[[Plan], Plan] | None = None,
+) -> Outcome:
     plan = make_plan(selection)
+    if narrow is not None:
+        plan = narrow(plan)
     check_project(plan.config)
     check_smoke_scripts(plan)
     index_template()

@@ -4,13 +4,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from packaging import tags
-from packaging.specifiers import SpecifierSet
-
 from wheelkiln.errors import InputError
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.reproduce import reproduce_command
-from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
@@ -18,9 +14,9 @@ from wheelkiln.pipeline.source import Snapshot, describe_checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.torch_source import index_template
-from wheelkiln.wheel.archive import Wheel, read_wheel
-from wheelkiln.wheel.audit.torch_abi import allowed_torch_versions
+from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.serving import serves
 
 
 def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
@@ -28,8 +24,8 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     label = Label.of(wheel.version)
     # What the label says needs no option.
     said = {axis: (value,) for axis, value in (("backend", label.backend), ("torch", label.torch)) if value}
-    plan = make_plan(replace(selection, axes={**said, **selection.axes}))
-    cells = [cell for cell in plan.cells if _serves(wheel, label, cell)]
+    plan = make_plan(selection if selection.builds else replace(selection, axes={**said, **selection.axes}))
+    cells = [cell for cell in plan.cells if serves(wheel, cell)]
     if not cells:
         raise InputError(
             f"{file.name} is for none of the selected cells, such as {next(iter(plan.cells)).id}; "
@@ -54,17 +50,3 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
         )
         record = runner.prove_finished(wheel.file, label)
         return judge.conclude(record, wheelhouse, base_branch=plan.config.base_branch or "main")
-
-
-def _serves(wheel: Wheel, label: Label, cell: Cell) -> bool:
-    version = tuple(map(int, cell.python.removesuffix("t").split(".")))
-    abi = f"cp{cell.python.replace('.', '')}"
-    system = "win" if cell.os == "windows" else "linux"
-    platforms = [tag.platform for tag in wheel.tags if system in tag.platform]
-    return bool(
-        platforms
-        and wheel.tags & {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}
-        and SpecifierSet(wheel.metadata.get("Requires-Python", "")).contains(f"{version[0]}.{version[1]}.99")
-        and label.backend in (None, cell.backend)
-        and cell.torch in allowed_torch_versions(wheel)
-    )

@@ -47,6 +47,7 @@ class Config:
     root: Path
     source: Path
     base_branch: str | None
+    profiles: tuple[str, ...]
     axes: Mapping[str, tuple[str, ...]]
     excludes: tuple[Exclude, ...]
     overrides: tuple[Override, ...]  # every layer of settings, in order; a plain one matches all cells
@@ -75,6 +76,7 @@ def load_config(project: Path, file: Path | None = None, profile: str | None = N
         root=root,
         source=_source_of(root, top),
         base_branch=top.get("base-branch", str),
+        profiles=tuple(profiles),
         axes=axes,
         excludes=tuple(excludes),
         overrides=tuple(overrides),

@@ -76,6 +76,16 @@ def make_plan(selection: Selection) -> Plan:
     return _only_builds(plan, selection.builds) if selection.builds else plan
 
 
+def covers_release(selection: Selection, plan: Plan) -> bool:
+    """Whether a plan has every cell of the config's `release` profile, or of its matrix if it has no such profile."""
+    profile = "release" if "release" in plan.config.profiles else None
+    try:
+        release = make_plan(Selection(project=selection.project, config=selection.config, profile=profile))
+    except InputError:  # the options alone made the matrix
+        return True
+    return release.cells.keys() <= plan.cells.keys()
+
+
 def _only_builds(plan: Plan, wanted: tuple[str, ...]) -> Plan:
     builds = {build.id: build for build in plan.builds}
     for name in wanted:

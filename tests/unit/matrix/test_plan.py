@@ -6,7 +6,7 @@ from repositories import ROOT
 
 from wheelkiln.cli import main
 from wheelkiln.errors import InputError
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.plan import covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 
 AXES = 'python = ["3.10", "3.14"]\ntorch = ["2.10", "2.14"]\nbackend = ["cpu", "cu130"]\nos = ["linux"]\n'
@@ -47,11 +47,17 @@ def test_the_repositorys_profiles(profile, cells, builds):
     assert (len(plan.cells), len(plan.builds)) == (cells, builds)
 
 
-def test_the_github_matrix_selects_each_builds_cells(capsys):
-    main(["plan", "--project", str(ROOT), "--format", "github"])
-    for entry in json.loads(capsys.readouterr().out)["include"]:
-        main(["plan", "--project", str(ROOT), "--format", "json", *entry["select"].split()])
-        assert [build["id"] for build in json.loads(capsys.readouterr().out)["builds"]] == [entry["id"]]
+def test_a_build_is_selected_by_its_id_on_any_host():
+    selection = Selection(project=ROOT, builds=("py3-stable-cu128-windows",), host_only=True)
+    assert [(build.id, len(build.cells)) for build in make_plan(selection).builds] == [("py3-stable-cu128-windows", 5)]
+    with pytest.raises(InputError, match="did you mean 'py3-stable-cpu-windows'"):
+        make_plan(Selection(project=ROOT, builds=("py3-stable-cpu-window",)))
+
+
+@pytest.mark.parametrize(("profile", "covers"), [(None, True), ("release", True), ("pr", False)])
+def test_only_the_whole_matrix_covers_a_release(profile, covers):
+    selection = Selection(project=ROOT, profile=profile)
+    assert covers_release(selection, make_plan(selection)) == covers
 
 
 def test_plain_rocm_is_the_newest_by_number(plan):
