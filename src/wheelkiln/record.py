@@ -44,6 +44,7 @@ class Job:
     reason: str | None = None
     optional: bool = False
     wheel: str | None = None
+    wheel_sha256: str | None = None
     stand_ins: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     reproduce: str | None = None
@@ -56,6 +57,7 @@ class RunRecord:
     commit: str | None = None
     committed_at: datetime | None = None
     dirty: bool = False
+    partial: bool = False
     url: str | None = None
     artifacts_url: str | None = None
     planned: tuple[str, ...] = ()
@@ -91,6 +93,7 @@ def read_record(path: Path) -> RunRecord:
         commit=fields.get("commit", str),
         committed_at=_read_time(fields, "committed_at"),
         dirty=bool(fields.get("dirty", bool)),
+        partial=bool(fields.get("partial", bool)),
         url=fields.get("url", str),
         artifacts_url=fields.get("artifacts_url", str),
         planned=fields.strings("planned"),
@@ -159,6 +162,7 @@ def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -
         reason=entry.get("reason", str),
         optional=bool(entry.get("optional", bool)),
         wheel=entry.get("wheel", str),
+        wheel_sha256=entry.get("wheel_sha256", str),
         stand_ins=entry.strings("stand_ins"),
         settings=entry.string_table("settings"),
         reproduce=entry.get("reproduce", str),
