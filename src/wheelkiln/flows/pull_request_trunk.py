@@ -1,0 +1,115 @@
+"""Fetches the records that a wheelkiln workflow uploaded on trunk: the merge base's, and a short history."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import WheelkilnError
+from wheelkiln.fields import Fields
+from wheelkiln.github.artifacts import ArtifactError, fetch_record
+from wheelkiln.github.client import GitHubError
+from wheelkiln.github.environment import connect, read_event, read_token, read_workflow_file_name
+from wheelkiln.github.model import Run
+from wheelkiln.github.repository import Repository
+from wheelkiln.github.store import Store
+from wheelkiln.github.trunk import choose_base_run, find_merge_base, recent_runs
+from wheelkiln.record import RunRecord, short_commit
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrunkRecords:
+    base: RunRecord | None = None
+    history: tuple[RunRecord, ...] = ()  # oldest first
+    branch: str = "main"
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Change:
+    branch: str
+    target: str | None  # the branch or commit that the change builds on
+    head: str
+
+
+def fetch_trunk_records(folder: Path) -> TrunkRecords:
+    """The evidence for the workflow run that this process is part of. Whatever cannot be had becomes a note."""
+    branch = os.environ.get("GITHUB_BASE_REF") or "main"
+    try:
+        change = _read_change(*read_event())
+        branch = change.branch
+        if not read_token():
+            return TrunkRecords(branch=branch, notes=("No merge base was fetched: GITHUB_TOKEN is not set.",))
+        if change.target is None:
+            return TrunkRecords(branch=branch, notes=("This run has no earlier commit to compare with.",))
+        workflow = read_workflow_file_name()
+        with connect() as repository:
+            commit = find_merge_base(repository, change.target, change.head)
+            base_run = choose_base_run(repository.runs(workflow, head_sha=commit, event="push"), branch)
+            return fetch_workflow_records(
+                repository,
+                Store(folder),
+                workflow=workflow,
+                branch=branch,
+                head=change.head,
+                merge_base=commit,
+                base_run=base_run,
+            )
+    except WheelkilnError as error:
+        return TrunkRecords(branch=branch, notes=(f"No merge base was fetched: {error}.",))
+
+
+def fetch_workflow_records(
+    repository: Repository,
+    store: Store,
+    *,
+    workflow: int | str,
+    branch: str,
+    head: str,
+    merge_base: str,
+    base_run: Run | None,
+) -> TrunkRecords:
+    """The required check and the bot both get their evidence here, so that they agree."""
+    notes = []
+    base = None
+    subject = f"The merge base {short_commit(merge_base)}"
+    try:
+        if base_run is None:
+            notes.append(f"{subject} has no run of this workflow.")
+        elif upload := fetch_record(repository, store, base_run):
+            base = upload.record
+        elif base_run.conclusion == "pending":
+            notes.append(f"{subject} is still being built.")
+        else:
+            notes.append(f"{subject} has a run that left no record.")
+    except (ArtifactError, GitHubError) as error:
+        notes.append(f"{subject} has a record that cannot be read: {error}.")
+
+    history: list[RunRecord] = []
+    try:
+        for run in recent_runs(repository, workflow, branch, without=(head, merge_base)):
+            try:
+                upload = fetch_record(repository, store, run)
+            except ArtifactError:
+                continue
+            if upload:
+                history.insert(0, upload.record)
+    except GitHubError as error:
+        notes.append(f"Trunk's history is incomplete: {error}.")
+    return TrunkRecords(base=base, history=tuple(history), branch=branch, notes=tuple(notes))
+
+
+def _read_change(event: str | None, payload: Fields) -> _Change:
+    if "pull_request" in payload:
+        pull = payload.table("pull_request")
+        branch = pull.table("base").require("ref", str)
+        return _Change(branch=branch, target=branch, head=pull.table("head").require("sha", str))
+    if "merge_group" in payload:
+        group = payload.table("merge_group")
+        branch = group.require("base_ref", str).removeprefix("refs/heads/")
+        return _Change(branch=branch, target=group.require("base_sha", str), head=group.require("head_sha", str))
+    ref = payload.get("ref", str) or ""
+    head = payload.get("after", str) or os.environ.get("GITHUB_SHA", "")
+    if event == "push" and ref.startswith("refs/heads/"):
+        before = payload.get("before", str) or ""  # all zeros for a new branch
+        return _Change(branch=ref.removeprefix("refs/heads/"), target=before if before.strip("0") else None, head=head)
+    return _Change(branch=payload.table("repository").get("default_branch", str) or "main", target=None, head=head)

@@ -1,0 +1,49 @@
+"""What GitHub Actions tells a job: where the API is, and which event started it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.fields import Fields, read_text
+from wheelkiln.github.client import Client
+from wheelkiln.github.repository import Repository
+
+
+def read_token() -> str | None:
+    return os.environ.get("GITHUB_TOKEN", "").strip() or None
+
+
+@contextmanager
+def connect(name: str | None = None) -> Iterator[Repository]:
+    """There is no default address, so that a token goes only where it was sent."""
+    name = name or os.environ.get("GITHUB_REPOSITORY")
+    if not name:
+        raise InputError("no repository is named; give --repo OWNER/NAME or set GITHUB_REPOSITORY")
+    api_url = os.environ.get("GITHUB_API_URL")
+    if not api_url:
+        raise InputError("GITHUB_API_URL is not set; for github.com it is https://api.github.com")
+    with closing(Client(api_url, read_token())) as client:
+        yield Repository(client, name)
+
+
+def read_event() -> tuple[str | None, Fields]:
+    """The event's name and its payload, which is empty outside Actions."""
+    path = os.environ.get("GITHUB_EVENT_PATH")
+    try:
+        payload = json.loads(read_text(Path(path))) if path else {}
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} (GITHUB_EVENT_PATH) is not valid JSON: {error}") from error
+    if not isinstance(payload, dict):
+        raise InputError(f"{path} (GITHUB_EVENT_PATH) must hold a JSON object")
+    return os.environ.get("GITHUB_EVENT_NAME") or None, Fields(payload, source=path or "the event")
+
+
+def read_workflow_file_name() -> str:
+    """From a value such as `octo/demo/.github/workflows/wheels.yml@refs/heads/main`."""
+    name = os.environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].rpartition("/")[2]
+    if not name:
+        raise InputError("GITHUB_WORKFLOW_REF is not set")
+    return name

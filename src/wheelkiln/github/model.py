@@ -1,0 +1,146 @@
+"""The parts of GitHub's replies that the bot uses."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from wheelkiln.record import CONCLUSIONS
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullRequest:
+    number: int
+    head: str
+    head_branch: str
+    base_branch: str
+    url: str
+    updated_at: datetime
+
+    @classmethod
+    def parse(cls, pull: Json) -> Self:
+        return cls(
+            number=int(pull["number"]),
+            head=pull["head"]["sha"],
+            head_branch=pull["head"]["ref"],
+            base_branch=pull["base"]["ref"],
+            url=pull["html_url"],
+            updated_at=parse_time(pull["updated_at"]),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: int
+    workflow_id: int
+    name: str
+    path: str  # of its workflow file
+    event: str
+    commit: str
+    committed_at: datetime | None
+    branch: str | None
+    attempt: int
+    conclusion: str  # as in a run record
+    updated_at: datetime
+    url: str
+    called_workflows: tuple[tuple[str, str], ...]  # "owner/name/path@ref", and the commit that the ref had
+
+    @classmethod
+    def parse(cls, run: Json) -> Self:
+        path = run["path"].partition("@")[0]
+        return cls(
+            id=int(run["id"]),
+            workflow_id=int(run["workflow_id"]),
+            name=run.get("name") or path,
+            path=path,
+            event=run["event"],
+            commit=run["head_sha"],
+            committed_at=parse_time(run["head_commit"]["timestamp"]) if run["head_commit"] else None,
+            branch=run["head_branch"],
+            attempt=int(run.get("run_attempt", 1)),
+            conclusion=_conclusion(run),
+            updated_at=parse_time(run["updated_at"]),
+            url=run["html_url"],
+            called_workflows=tuple((each["path"], each["sha"]) for each in run.get("referenced_workflows") or ()),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunJob:
+    id: int
+    check_run_id: int
+    name: str
+    attempt: int
+    conclusion: str  # as in a run record
+    started_at: str | None
+    seconds: float
+    had_runner: bool
+    has_failed_step: bool
+    url: str | None
+
+    @classmethod
+    def parse(cls, job: Json) -> Self:
+        start, end = job["started_at"], job["completed_at"]
+        steps = job.get("steps") or ()
+        return cls(
+            id=int(job["id"]),
+            check_run_id=int(job["check_run_url"].rpartition("/")[2]),
+            name=job["name"],
+            attempt=int(job.get("run_attempt", 1)),
+            conclusion=_conclusion(job),
+            started_at=start,
+            seconds=(parse_time(end) - parse_time(start)).total_seconds() if start and end else 0,
+            had_runner=bool(job["runner_name"] or steps),
+            has_failed_step=any(step["conclusion"] == "failure" for step in steps),
+            url=job["html_url"],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Artifact:
+    id: int
+    name: str
+    size: int
+    expired: bool
+
+    @classmethod
+    def parse(cls, artifact: Json) -> Self:
+        return cls(
+            id=int(artifact["id"]),
+            name=artifact["name"],
+            size=int(artifact["size_in_bytes"]),
+            expired=artifact["expired"],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comment:
+    id: int
+    issue: int
+    body: str
+    author: str | None
+    is_by_bot: bool
+
+    @classmethod
+    def parse(cls, comment: Json) -> Self:
+        user = comment["user"] or {}
+        return cls(
+            id=int(comment["id"]),
+            issue=int(comment["issue_url"].rpartition("/")[2]),
+            body=comment.get("body") or "",
+            author=user.get("login"),
+            is_by_bot=user.get("type") == "Bot",
+        )
+
+
+def parse_time(text: str) -> datetime:
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _conclusion(item: Json) -> str:
+    """A word that GitHub adds later must not pass for success."""
+    if item["status"] != "completed" or item["conclusion"] is None:
+        return "action_required" if "action_required" in (item["status"], item["conclusion"]) else "pending"
+    return str(item["conclusion"]) if item["conclusion"] in CONCLUSIONS else "failure"
