@@ -16,7 +16,10 @@ _ENCLOSING = re.compile(r": +(?:In (?:\w+ ){0,3}(?:function|constructor|destruct
 _INSTANTIATED_AT = re.compile(r"note: in instantiation of .* requested here$")
 _LINK_IN_CHAIN = re.compile(r"Caused by:|cause:|[├╰]─▶|[|`]-> ")
 _STACK_FRAME = re.compile(r"at \S|File \"|\d+: |frame #|#\d+ ")
-_BOUNDARY = re.compile(r"[=_-]{10}|Traceback |During handling|The above exception|##\[|\[wheelkiln\]|\[ *\d+[%/]")
+_BOUNDARY = re.compile(
+    r"[=_-]{10}|=+ .* =+$|_+ .* _+$|-+ Captured |(?:FAILED|ERROR|E ) |\d+ (?:passed|failed)|Ran \d+ test"  # test runners
+    r"|Traceback |During handling|The above exception|##\[|\[wheelkiln\]|\[ *\d+[%/]"
+)
 
 
 def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tuple[Finding, int]:

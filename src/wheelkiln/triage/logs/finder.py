@@ -73,10 +73,10 @@ def _overflow(cut: list[Finding], sieve: Sieve) -> list[Failure]:
                 vague=cut[0].level is Level.WRAPPER,
             )
         )
-    if sieve.skipped:
+    if sieve.first_skipped_line:
         failures.append(
             Failure(
-                text=f"{sieve.skipped} more lines that may be errors were not examined",
+                text="too many lines may be errors: not all of those from here on were examined",
                 line=sieve.first_skipped_line,
                 category="overflow",
                 identity=digest([sieve.digest]),

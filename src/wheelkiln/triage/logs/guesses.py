@@ -53,7 +53,7 @@ def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) ->
             return None
         guess = _finding(line, step)
     # A harmless complaint must not make two different endings look alike.
-    guess.substance = [guess.line.message, *(line.message for line in ending)]
+    guess.substance = [guess.line.message, *(line.message for line in ending if not _PROGRESS.match(line.body))]
     return guess
 
 

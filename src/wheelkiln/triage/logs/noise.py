@@ -17,13 +17,11 @@ def _compile(*masks: tuple[str, str, str]) -> _Masks:
 
 
 _ALWAYS = _compile(
-    # Credentials, ports and hosts' addresses
-    ("@", r"://[^\s/]{1,500}@", "://"),
+    # Ports and hosts' addresses
     (":", rf"(?<![\w.]){_HOST}(?::|['\"], )\d{{2,5}}\b", "<address>"),
     ("://", r"(://[\w.@*:-]{1,200}?):\d{2,5}\b", r"\1"),
     ("ort", r"([Pp]ort[ =:]{1,2})\d+", r"\1"),
     # Places in a file
-    (":", r"(\.[A-Za-z][\w+]{0,9}|[Mm]akefile|Dockerfile|>)(?::\d+){1,4}(?:-\d+)?", r"\1"),
     ("(", r"(\.[A-Za-z][\w+]{0,9}) ?\(\d+(?:, ?\d+){0,3}\)(?= ?:)", r"\1"),
     ("ine", r"\b([Ll]ine):? ?\d+(?:,? col(?:umn)? \d+| char:\d+)?", r"\1"),
     ("sh: ", r"(sh): \d+:", r"\1:"),
@@ -32,6 +30,7 @@ _ALWAYS = _compile(
     ("0x", r"0x(?:0000)?[57][0-9a-fA-F]{11}\b|(?:(?<=\+)|(?<=at )|(?<=[ps][cp] )|(?<=bp ))0x[0-9a-fA-F]+", "<address>"),
     ("0x", r"((?:address|pointer|[Tt]hread):? )0x[0-9a-fA-F]+", r"\1<address>"),
     ("", r"(?i)\b(pid|tid|process|thread|worker|job|attempt|retry)[ =:#]{1,3}\d+", r"\1"),
+    ("]: ", r"(?<=\w)\[\d{2,7}\]: ", ": "),
     ("==", r"^==\d+==", ""),
     ("gw", r"\bgw\d+", "gw"),
     ("thread", r"(thread '[^']{0,200}') \(\d+\)", r"\1"),
@@ -40,14 +39,20 @@ _ALWAYS = _compile(
     (" ", rf"\b(in|after|took|elapsed:?|for|within) {_DURATION}", r"\1 <time>"),
     ("", rf"[(\[] *{_DURATION}[)\]]", ""),
     ("", r"^\[ *\d+(?:%|/\d+)\] |\[ *\d+%\]$| \(\d+/\d+\)(?= )", ""),
-    # Temporary names, and the interpreter's tag on a file
+    # The interpreter's tag on a file
+    ("cp", r"(cpython-|\.cp)3\d+t?", r"\1"),
+)
+# These go first, and often leave no digit for the others to look at.
+_FIRST = _compile(
+    (":", r"(\.[A-Za-z][\w+]{0,9}|[Mm]akefile\d?|Dockerfile|>)(?::\d+){1,4}(?:-\d+)?", r"\1"),
+    ("@", r"://[^\s/]{1,500}@", "://"),
+    ("?", r"(https?://[^\s?]{1,500})\?[^\s'\")]*", r"\1"),
     ("tmp", r"\btmp(?:xft_[0-9a-f_]+-\d+|[a-z0-9_]{8}\b|\.?[A-Za-z0-9]{6}\b|\.[A-Za-z0-9]{10}\b)", "tmp"),
     ("cc", r"\bcc[A-Za-z0-9]{6}(?=\.(?:o|s|res|ltrans))", "tmp"),
     (".o", r"-[0-9a-f]{6}(?=\.o\b)", ""),
     ("cmTC_", r"cmTC_[0-9a-f]+", "cmTC"),
-    ("cp", r"(cpython-|\.cp)3\d+t?", r"\1"),
-    ("“", r"[“”]", '"'),
-    ("", r"[\u2018\u2019`]", "'"),
+    ("`", "`", "'"),
+    ("\u2018", "[\u2018\u2019]", "'"),
 )
 # In a comparison these may be the very values that differ.
 _OUTSIDE_COMPARISONS = _compile(
@@ -63,13 +68,19 @@ _OUTSIDE_COMPARISONS = _compile(
     ("from versions", r"\(from versions: \d[^)]*\)", ""),
 )
 _COMPARISON = re.compile(r"(?i)assert|expect|mismatch|!=| == |\bgot\b|\bactual\b|\breceived:|^[-+?] ")
-_URL_QUERY = re.compile(r"(https?://[^\s?]{1,500})\?[^\s'\")]*")
+_DIGIT = re.compile(r"\d")
 
 
 def mask_noise(text: str) -> str:
     """Without times, addresses, ports, line numbers, and the parts of paths that say where the checkout was."""
-    text = mask_paths(_URL_QUERY.sub(r"\1", text) if "?" in text else text)
-    for needle, pattern, replacement in _ALWAYS if _COMPARISON.search(text) else _OUTSIDE_COMPARISONS + _ALWAYS:
+    text = mask_paths(_apply(_FIRST, text))
+    if _DIGIT.search(text):
+        text = _apply(_ALWAYS, text if _COMPARISON.search(text) else _apply(_OUTSIDE_COMPARISONS, text))
+    return " ".join(text.split())
+
+
+def _apply(masks: _Masks, text: str) -> str:
+    for needle, pattern, replacement in masks:
         if needle in text:
             text = pattern.sub(replacement, text)
-    return " ".join(text.split())
+    return text

@@ -18,10 +18,10 @@ class Passage:
 
     def __init__(self) -> None:
         self.raw: list[bytes] = []
-        self.shapes: list[bytes] = []
         self.numbers: list[int] = []
         self.own = range(0)
         self.is_last = False
+        self.new_bytes = 0
         self.forgotten = 0  # lines of the step that came before these
         self.lines_read = 0
         self._cleaned: dict[int, Line] = {}
@@ -43,15 +43,18 @@ class Passage:
     def around(self, index: int) -> list[bytes]:
         return self.raw[max(index - 2, 0) : index + 5]
 
+    def own_shapes(self) -> list[bytes]:
+        lines = self.raw[self.own.start : self.own.stop]
+        return shape_of(strip_escapes(b"\n".join(lines))).split(b"\n") if lines else []
+
     def advance(self, data: bytes, lines_before: int, *, is_last: bool) -> None:
         """Forget the lines that were examined, and take in the next ones."""
         forgotten = max(self.own.stop - LINES_BEHIND, 0)
-        del self.raw[:forgotten], self.shapes[:forgotten], self.numbers[:forgotten]
+        del self.raw[:forgotten], self.numbers[:forgotten]
         self.forgotten += forgotten
-        data = strip_escapes(data)
+        self.new_bytes = len(data)
         lines = data.split(b"\n")[:-1]
         self.raw += lines
-        self.shapes += shape_of(data).split(b"\n")[:-1]
         if REDRAWN in data:
             self.numbers += list(accumulate((line[:1] != REDRAWN for line in lines), initial=lines_before))[1:]
         else:

@@ -8,7 +8,7 @@ _PATH = re.compile(rf"(?<![^\s:;,'\"`\u2018(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PA
 _ROOT = re.compile(
     r"""
     /(?:site|dist)-packages/
-    | /[Ll]ib/python3[.\d]*t?/
+    | /[Ll]ib/python3[.\d]*t?/(?!(?:site|dist)-packages)
     | /work/[^/]+/source/                                     # wheelkiln
     | (?:/runner/work|/_work|^/__w|^/a)/[^/_][^/]*/[^/]+/     # GitHub's runners
     | /pip-(?:req-build-[^/]+|install-[^/]+/[^/]+)/

@@ -83,10 +83,14 @@ class Rules:
         for position, rule in enumerate(self.all):
             for word in rule.words:
                 self._positions.setdefault(word, []).append(position)
-        self.keywords = frozenset(self._positions)
+        self._keywords = frozenset(self._positions)
+        # A rule for noise only matters on a line that another rule might take.
+        self.triggers = frozenset().union(*(rule.words for rule in self.all if rule.level is not Level.NOISE))
 
     def match(self, text: str) -> Rule | None:
-        positions = {position for word in self.keywords & set(words_of(text)) for position in self._positions[word]}
+        positions = {
+            position for word in self._keywords.intersection(words_of(text)) for position in self._positions[word]
+        }
         for position in sorted(positions):
             if self.all[position].matches(text):
                 return self.all[position]

@@ -9,7 +9,9 @@ from wheelkiln.triage.logs.lines import Line, excerpt
 from wheelkiln.triage.logs.passages import Passage
 from wheelkiln.triage.logs.rules import Level, Rule, Rules
 
-KEYWORDS = frozenset(b"_ e session summary failures errors error fail failed passed passes ran ok".split())
+KEYWORDS = frozenset(
+    b"_ e session summary failures errors error fail failed passed passes ran ok subfail subfailed success".split()
+)
 
 _MOST_DOUBTED = 200
 _TEST = Rule(name="failed-test", level=Level.ORIGIN, category="test")

@@ -13,7 +13,7 @@ from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
 from wheelkiln.triage.logs.sieve import Sieve
 from wheelkiln.triage.logs.steps import find_failed_steps
 
-_KEYWORDS = runners.KEYWORDS | {b"traceback", b"exception", b"wheelkiln"}
+_KEYWORDS = runners.KEYWORDS | {b"traceback", b"exception", b"wheelkiln", b"error"}
 _ANNOTATION = Rule(name="annotation", level=Level.ERROR, category="error", detail=Detail.INDENTED)
 _EXCEPTION = Rule(name="raised", level=Level.CAUSE, category="exception", detail=Detail.PARAGRAPH)
 _OWN_ERROR = "[wheelkiln] error: "
@@ -29,7 +29,7 @@ class ScannedStep:
 
 
 def scan(log: Path, rules: Rules) -> tuple[list[ScannedStep], Sieve]:
-    sieve = Sieve(rules.keywords | _KEYWORDS)
+    sieve = Sieve(rules.triggers | _KEYWORDS)
     steps = []
     scanner = _StepScanner(rules)
     for step, passage in read_passages(log, find_failed_steps(log)):
@@ -39,7 +39,8 @@ def scan(log: Path, rules: Rules) -> tuple[list[ScannedStep], Sieve]:
             units = 1 + (passage.lines_read - lines_read) // 4 + len(passage.raw[index]) // 400
             units += _cost_of(found) if isinstance(found, Finding) else 2 * found
             harmless = found.level is Level.CLUE if isinstance(found, Finding) else not found
-            sieve.spend(passage.shapes[index], units, harmless=harmless)
+            sieve.spend(index, units, harmless=harmless)
+        sieve.settle(passage)
         if passage.is_last:
             tail = [line for line in passage.before(len(passage.raw), LINES_BEHIND) if line.text]
             steps.append(ScannedStep(scanner.finish(step.title), tail[::-1]))

@@ -39,13 +39,14 @@ class Step:
 
 
 def find_failed_steps(log: Path) -> list[Step]:
-    """In the log's order. Where the log does not say which steps failed, any of them may have."""
+    """In the log's order. Where the log does not say which step failed, the last one that ran did."""
     steps = _split(log)
     failed = [step for step in steps if step.has_error and (step.has_exited or not step.is_script)]
     failed = [step for step in failed if step.mark not in _CLEAN_UP] or failed
     if steps[-1].mark == _CELL_STEP:
         return steps[-1:]
-    return failed or [step for step in steps if step.has_error] or [s for s in steps if s.mark not in _CLEAN_UP]
+    failed = failed or [step for step in steps if step.has_error]
+    return failed or [step for step in steps if step.mark not in _CLEAN_UP][-1:]
 
 
 def _split(log: Path) -> list[Step]:
@@ -106,7 +107,11 @@ def _read_header(text: bytes, start: int, mark: bytes, offset: int) -> Step | No
 def _extend(step: Step, chunk: bytes, offset: int, end: int) -> None:
     """Let the step run on to `end` in the chunk."""
     start = max(step.start - offset, 0)
-    step.end = offset + end
-    step.has_error = step.has_error or any(chunk.find(mark, start, end) >= 0 for mark in _ERROR_MARKS)
-    if step.has_error and step.is_script and not step.has_exited:
-        step.has_exited = _SCRIPT_FAILED.search(chunk, start, end) is not None
+    last_error = max(chunk.rfind(mark, start, end) for mark in _ERROR_MARKS)
+    if last_error >= 0:
+        step.has_error = True
+        step.has_exited = step.has_exited or (step.is_script and bool(_SCRIPT_FAILED.search(chunk, start, end)))
+    if not step.has_exited:
+        step.end = offset + end
+    elif last_error >= 0:  # the rest is the runner tidying up
+        step.end = offset + chunk.index(b"\n", last_error) + 1
