@@ -40,11 +40,14 @@ class Judge:
         wheelhouse: Wheelhouse,
         *,
         base: RunRecord | None = None,
+        history: Sequence[RunRecord] = (),
         base_branch: str = "main",
         notes: Sequence[str] = (),
     ) -> Outcome:
         today = datetime.datetime.now(datetime.UTC).date()
-        judgement = judge(head, base=base, known_flakes=self._known_flakes, rules=self._rules, today=today)
+        judgement = judge(
+            head, base=base, history=history, known_flakes=self._known_flakes, rules=self._rules, today=today
+        )
         wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
         last_attempts = {job.name: job for job in head.jobs}.values()
         whole = all(job.wheel or (job.optional and job.conclusion == "unavailable") for job in last_attempts)

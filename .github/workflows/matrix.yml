@@ -1,0 +1,225 @@
+# Plans, builds, proves and judges a project's wheels. docs/github-actions.md shows how to call it.
+name: wheelkiln matrix
+
+on:
+  workflow_call:
+    inputs:
+      project:
+        description: The project's folder in the repository.
+        type: string
+        default: "."
+      profile:
+        description: The config's profile for pull requests and branches.
+        type: string
+        default: pr
+      release-profile:
+        description: The config's profile for tags.
+        type: string
+        default: release
+    outputs:
+      wheelhouse:
+        description: The name of the artifact with the wheels that passed, their record and its logs.
+        value: ${{ jobs.gate.outputs.wheelhouse }}
+
+permissions: {}
+
+env:
+  PROJECT: ${{ inputs.project }}
+  PROFILE: ${{ github.ref_type == 'tag' && inputs.release-profile || inputs.profile }}
+  # A pull request's own head, not GITHUB_SHA: that merge holds trunk's later commits, which the merge base lacks.
+  COMMIT: ${{ github.event.pull_request.head.sha || github.sha }}
+
+defaults:
+  run:
+    shell: bash
+    working-directory: project
+
+jobs:
+  plan:
+    name: Plan
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    outputs:
+      build: ${{ steps.plan.outputs.build }}
+      gpu: ${{ steps.plan.outputs.gpu }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.COMMIT }}
+          path: project
+          persist-credentials: false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: wheelkiln
+          persist-credentials: false
+      - uses: ./wheelkiln/ci
+      - name: Plan
+        id: plan
+        run: |
+          build=$(wheelkiln plan --project "$PROJECT" --profile "$PROFILE" --format github)
+          gpu=$(jq --compact-output '.include |= map(select(.gpu_runner != []))' <<< "$build")
+          printf 'build=%s\ngpu=%s\n' "$build" "$gpu" >> "$GITHUB_OUTPUT"
+
+  build:
+    name: Build ${{ matrix.id }}
+    needs: plan
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.build) }}
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.COMMIT }}
+          path: project
+          fetch-depth: 0 # a version may come from git's tags
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: wheelkiln
+          persist-credentials: false
+      - uses: ./wheelkiln/ci
+        with:
+          make-room: true
+          wine: ${{ matrix.wine }}
+      # Without torch: one environment would fill most of a repository's cache. A release trusts no cache.
+      - name: Restore the toolchain
+        id: toolchain
+        if: github.ref_type != 'tag' && runner.environment != 'self-hosted'
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: wheelkiln-${{ matrix.toolchain }}-${{ hashFiles('wheelkiln/src/wheelkiln/toolchain/*.py') }}
+          path: |
+            ${{ env.WHEELKILN_CACHE }}/tools/*
+            !${{ env.WHEELKILN_CACHE }}/tools/*torch*
+      - name: Build
+        env:
+          JOB: ${{ matrix.id }}
+          SELECT: ${{ matrix.select }}
+        run: |
+          read -ra select <<< "$SELECT"
+          wheelkiln build --project "$PROJECT" --profile "$PROFILE" "${select[@]}" --no-base \
+            --out "$RUNNER_TEMP/results/build/$JOB/$GITHUB_RUN_ATTEMPT"
+      - name: Upload the wheel, the record and the logs
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: wheelkiln-job-${{ matrix.id }}-build-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/results
+      # Pull requests read their target branch's entries, so they need none of their own.
+      - name: Save the toolchain
+        if: >-
+          github.event_name == 'push' && steps.toolchain.outcome == 'success'
+          && steps.toolchain.outputs.cache-hit != 'true'
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: ${{ steps.toolchain.outputs.cache-primary-key }}
+          path: |
+            ${{ env.WHEELKILN_CACHE }}/tools/*
+            !${{ env.WHEELKILN_CACHE }}/tools/*torch*
+
+  gpu:
+    name: GPU ${{ matrix.id }}
+    needs: [plan, build]
+    if: ${{ !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.gpu != '{"include":[]}' }}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.gpu) }}
+    runs-on: ${{ matrix.gpu_runner }}
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.COMMIT }}
+          path: project
+          persist-credentials: false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: wheelkiln
+          persist-credentials: false
+      - uses: ./wheelkiln/ci
+        with:
+          make-room: true
+          wine: ${{ matrix.wine }}
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: wheelkiln-job-${{ matrix.id }}-build-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/built
+      - name: Prove the wheel on the device
+        env:
+          JOB: ${{ matrix.id }}
+          SELECT: ${{ matrix.select }}
+        run: |
+          read -ra select <<< "$SELECT"
+          ../wheelkiln/ci/prove-on-gpu.sh "$RUNNER_TEMP/built/build/$JOB" \
+            "$RUNNER_TEMP/results/gpu/$JOB/$GITHUB_RUN_ATTEMPT" --project "$PROJECT" --profile "$PROFILE" "${select[@]}"
+      - name: Upload the record and the logs
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: wheelkiln-job-${{ matrix.id }}-gpu-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/results
+
+  gate:
+    name: Gate
+    needs: [plan, build, gpu]
+    if: always() # GitHub counts a required check that was skipped as passed
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      actions: read # the records of trunk's runs
+      contents: read
+    outputs:
+      wheelhouse: wheelkiln-wheelhouse-${{ github.run_attempt }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.COMMIT }}
+          path: project
+          persist-credentials: false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: wheelkiln
+          persist-credentials: false
+      - uses: ./wheelkiln/ci
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: wheelkiln-job-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/results
+      - name: Merge and judge
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: |
+          wheelkiln collect "$RUNNER_TEMP/results" --project "$PROJECT" --profile "$PROFILE" \
+            --out "$RUNNER_TEMP/wheelhouse"
+      - name: Upload the record
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: wheelkiln-run-${{ github.run_attempt }}
+          path: |
+            ${{ runner.temp }}/wheelhouse
+            !${{ runner.temp }}/wheelhouse/*.whl
+      - name: Upload the wheels
+        if: always()
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: wheelkiln-wheelhouse-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/wheelhouse
+          compression-level: 0

@@ -1,0 +1,75 @@
+# Publishes a tag's wheels as release assets, with an index on a branch. docs/github-actions.md shows how to call it.
+name: wheelkiln publish
+
+on:
+  workflow_call:
+    inputs:
+      wheelhouse:
+        description: The output of that name from matrix.yml.
+        type: string
+        required: true
+      project:
+        description: The project's folder in the repository.
+        type: string
+        default: "."
+      release-profile:
+        description: The config's profile whose every cell must be proven.
+        type: string
+        default: release
+      index-branch:
+        description: The branch that holds the index.
+        type: string
+        default: gh-pages
+      index-url:
+        description: The address at which that branch is served, for the commands on the index's front page.
+        type: string
+        default: ""
+
+permissions: {}
+
+env:
+  COMMIT: ${{ github.sha }}
+
+defaults:
+  run:
+    shell: bash
+    working-directory: project
+
+jobs:
+  publish:
+    name: Publish
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: write # the release and the index's branch
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ env.COMMIT }}
+          path: project
+          persist-credentials: false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: wheelkiln
+          persist-credentials: false
+      - uses: ./wheelkiln/ci
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ inputs.wheelhouse }}
+          path: ${{ runner.temp }}/wheelhouse
+      - name: Check that every cell is proven
+        env:
+          PROJECT: ${{ inputs.project }}
+          PROFILE: ${{ inputs.release-profile }}
+        run: wheelkiln release "$RUNNER_TEMP/wheelhouse/run.json" --project "$PROJECT" --profile "$PROFILE"
+      - name: Publish the wheels and the index
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          TAG: ${{ github.ref_name }}
+          INDEX_BRANCH: ${{ inputs.index-branch }}
+          INDEX_URL: ${{ inputs.index-url }}
+        run: ../wheelkiln/ci/publish.sh "$RUNNER_TEMP/wheelhouse"

@@ -1,0 +1,43 @@
+name: Set up wheelkiln
+description: Installs wheelkiln from this action's own checkout, puts it on PATH, and sets WHEELKILN_CACHE.
+
+inputs:
+  make-room:
+    description: On a GitHub-hosted Linux runner, delete preinstalled SDKs to make room for torch.
+    default: "false"
+  wine:
+    description: On a GitHub-hosted Linux runner, install Wine, which the local engine needs for Windows cells.
+    default: "false"
+
+runs:
+  using: composite
+  steps:
+    - uses: astral-sh/setup-uv@c771a70e6277c0a99b617c7a806ffedaca235ff9 # v9.0.0
+      with:
+        version: "0.13.15"
+        enable-cache: false
+
+    # The paths come from the runner and hold nothing of the event.
+    - name: Install wheelkiln
+      shell: bash
+      env:
+        ACTION_PATH: ${{ github.action_path }}
+      run: | # zizmor: ignore[github-env]
+        export UV_TOOL_DIR="$RUNNER_TEMP/wheelkiln/tool" UV_TOOL_BIN_DIR="$RUNNER_TEMP/wheelkiln/bin"
+        cd "$ACTION_PATH/.."
+        uv tool install --quiet --python ">=3.11" .
+        echo "$UV_TOOL_BIN_DIR" >> "$GITHUB_PATH"
+        echo "WHEELKILN_CACHE=${WHEELKILN_CACHE:-$RUNNER_TOOL_CACHE/wheelkiln}" >> "$GITHUB_ENV"
+
+    # These two change the machine, so they run only on one that is thrown away after the job.
+    - name: Make room for torch
+      if: inputs.make-room == 'true' && runner.os == 'Linux' && runner.environment == 'github-hosted' && !env.ACT
+      shell: bash
+      run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet
+
+    - name: Install Wine
+      if: inputs.wine == 'true' && runner.os == 'Linux' && runner.environment == 'github-hosted' && !env.ACT
+      shell: bash
+      run: |
+        sudo apt-get update
+        sudo apt-get install --yes --no-install-recommends wine wine64

@@ -1,0 +1,130 @@
+"""Merges the records of a workflow's jobs into one, and judges that."""
+
+import datetime
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.flows.collect_merge import MergedBuild, merge_build
+from wheelkiln.flows.collect_results import Results
+from wheelkiln.flows.judging import Judge, Outcome
+from wheelkiln.matrix.plan import Plan, covers_release, make_plan
+from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.git import Checkout
+from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.record import RunRecord, read_record, write_record
+from wheelkiln.report.junit import render_junit
+from wheelkiln.report.wording import count
+from wheelkiln.report.workflow_jobs import spread_over_jobs
+from wheelkiln.triage.trunk import same_commit
+
+_JOBS_NAMED = 5
+
+
+def collect_and_judge(
+    results: Path, selection: Selection, out: Path, *, base_file: Path | None, history_files: Sequence[Path]
+) -> Outcome:
+    """Without files, the base and the history are those that GitHub has."""
+    plan = make_plan(selection)
+    judge = Judge(plan.config.root)
+    wheelhouse = Wheelhouse(out.resolve())
+    for source in (results, base_file, *history_files):
+        if source and source.resolve().is_relative_to(wheelhouse.path):
+            raise InputError(f"{source} lies in {out}, which is overwritten; move it, or choose another --out")
+    base = read_record(base_file) if base_file else None
+    history = [read_record(file) for file in history_files]
+
+    head, notes = _merge(plan, results, wheelhouse)
+    head = _store(replace(head, partial=not covers_release(selection, plan)), wheelhouse)
+
+    branch = os.environ.get("GITHUB_BASE_REF") or plan.config.base_branch or "main"
+    with tempfile.TemporaryDirectory() as downloads:
+        # A run without a failure needs no excuse, and so costs no request.
+        if not base and not history and any(job.conclusion in ("failure", "timed_out") for job in head.jobs):
+            from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
+
+            trunk = fetch_trunk_records(Path(downloads))
+            base, history, branch = trunk.base, list(trunk.history), trunk.branch
+            notes += trunk.notes
+        if base and same_commit(base.commit, head.commit):
+            base = None
+            notes.append("The base was left out: it is of this very commit, which cannot vouch for itself.")
+        if base:
+            wheelhouse.base.prepare()
+            base = _store(base, wheelhouse.base)
+        outcome = judge.conclude(head, wheelhouse, base=base, history=history, base_branch=branch, notes=notes)
+    wheelhouse.write(wheelhouse.path / "junit.xml", render_junit(outcome.judgement))
+    return replace(outcome, all_is_well=outcome.judgement.gate == "pass")
+
+
+def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord, list[str]]:
+    """The merged record, and notes on the jobs that left none. The wheels that passed go to the wheelhouse."""
+    checkout = Checkout.holding(plan.config.root)
+    results = Results(folder, checkout.commit_of("HEAD") if checkout else None)
+    merged: dict[str, MergedBuild] = {}
+    silent, dirty = [], False
+    for job in spread_over_jobs(plan):
+        built = results.of_build_job(job)
+        proven = results.of_gpu_job(job) if job.machine.gpu_runner else None
+        merged |= {build.id: merge_build(build, built, proven) for build in job.builds}
+        dirty |= any(upload.record.dirty for upload in (*built, *(proven or ())))
+        if not all(merged[build.id].jobs for build in job.builds):
+            silent.append(job.id)
+
+    wheelhouse.prepare()
+    for build_id, build in merged.items():
+        key = f"{plan.config.source.name}/{build_id}"
+        wheelhouse.withdraw(key)
+        if build.wheel:
+            wheelhouse.publish(build.wheel, key)
+
+    url = _run_url()
+    record = RunRecord(
+        commit=results.commit,
+        committed_at=_commit_time(checkout),
+        dirty=dirty,
+        url=url,
+        artifacts_url=url and f"{url}#artifacts",
+        planned=tuple(cell.id for cell in plan.cells),
+        jobs=tuple(replace(job, url=url) for build in merged.values() for job in build.jobs),
+    )
+    return record, [_describe_silent(silent)] if silent else []
+
+
+def _store(record: RunRecord, wheelhouse: Wheelhouse) -> RunRecord:
+    """Write the record with its own copy of every log."""
+    jobs = []
+    taken: set[Path] = set()
+    for number, job in enumerate(record.jobs, 1):
+        # A base can name its jobs anything, and give two of them one name.
+        log = wheelhouse.logs / f"{re.sub(r'[^A-Za-z0-9.-]+', '_', job.name)[:80].lstrip('.')}.{job.attempt}.txt"
+        if log in taken:
+            log = log.with_suffix(f".{number}.txt")
+        taken.add(log)
+        jobs.append(replace(job, log=job.log and shutil.copyfile(job.log, log)))
+    stored = replace(record, jobs=tuple(jobs))
+    write_record(stored, wheelhouse.record)
+    return stored
+
+
+def _describe_silent(jobs: Sequence[str]) -> str:
+    names = ", ".join(f"`{name}`" for name in jobs[:_JOBS_NAMED]) + (" and others" if jobs[_JOBS_NAMED:] else "")
+    return (
+        f"{count(len(jobs), 'build job')} left no record, or an unfinished one: {names}. "
+        "The log on GitHub says whether a job was cancelled, ran out of time, lost its runner or could not start."
+    )
+
+
+def _run_url() -> str | None:
+    server, repository, run = (os.environ.get(f"GITHUB_{name}") for name in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
+    return f"{server}/{repository}/actions/runs/{run}" if server and repository and run else None
+
+
+def _commit_time(checkout: Checkout | None) -> datetime.datetime | None:
+    seconds = checkout and checkout.ask("show", "--no-patch", "--no-show-signature", "--format=%ct", "HEAD")
+    return datetime.datetime.fromtimestamp(int(seconds), datetime.UTC) if seconds else None

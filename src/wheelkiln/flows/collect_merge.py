@@ -1,0 +1,96 @@
+"""Joins what the build job and the GPU job said of one build, over every attempt of the workflow run."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelkiln.flows.collect_results import Upload
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import Build
+from wheelkiln.record import Job
+
+_NO_GPU_RECORD = "Passed where it was built, but its GPU job left no record of this wheel."
+_NO_DEVICE = (
+    "The smoke test used no device on the GPU runner; check the runner's driver, "
+    "and that the smoke script puts a tensor on the device that WHEELKILN_DEVICE names"
+)
+_WITHHELD = "its wheel was withheld: another cell that shares it did not pass"
+
+
+@dataclass(frozen=True)
+class MergedBuild:
+    jobs: tuple[Job, ...]  # a cell without any is missing
+    wheel: Path | None
+
+
+def merge_build(build: Build, built: Sequence[Upload], proven: Sequence[Upload] | None) -> MergedBuild:
+    """Uploads come oldest first. `proven` holds the GPU job's, and is None where the build has no GPU job."""
+    # A job that was stopped before it reached this build says nothing about it.
+    built = [upload for upload in built if upload.problem or any(upload.attempts_at(cell.id) for cell in build.cells)]
+    histories = {cell: list(_history(cell, built, proven)) for cell in build.cells}
+    wheel = _proven_wheel(build, built, histories)
+    jobs = []
+    for history in histories.values():
+        for number, job in enumerate(history, 1):
+            passed = number == len(history) and job.conclusion == "success"
+            if not (passed and wheel):
+                reason = (job.reason or _WITHHELD) if passed else job.reason
+                job = replace(job, wheel=None, wheel_sha256=None, reason=reason)
+            jobs.append(replace(job, attempt=number))
+    return MergedBuild(tuple(jobs), wheel)
+
+
+def _history(cell: Cell, built: Sequence[Upload], proven: Sequence[Upload] | None) -> Iterator[Job]:
+    for upload, following in zip(built, [*built[1:], None], strict=False):
+        attempts = upload.attempts_at(cell.id)
+        if not attempts:
+            problem = upload.problem or "it lacks this cell"
+            reason = f"The record of attempt {upload.attempt} of its job cannot be used: {problem}."
+            yield Job(name=cell.id, conclusion="stale", axes=cell.axes, reason=reason)
+        elif proven is None or attempts[-1].conclusion != "success" or not attempts[-1].wheel:
+            yield from attempts
+        else:
+            # The GPU's result takes the place of the pass. Beside it, one would look like a rerun of the other.
+            end = following.attempt if following else math.inf
+            yield from attempts[:-1]
+            yield from _on_gpu(attempts[-1], [each for each in proven if upload.attempt <= each.attempt < end])
+
+
+def _on_gpu(passed: Job, uploads: Sequence[Upload]) -> list[Job]:
+    results = []
+    for upload in uploads:
+        attempts = upload.attempts_at(passed.name)
+        problem = upload.problem or ("it is of another wheel" if _other_wheel(passed, attempts) else None)
+        if problem:
+            reason = f"The record of attempt {upload.attempt} of its GPU job cannot be used: {problem}."
+            results.append(replace(passed, conclusion="stale", reason=reason))
+        else:
+            results += [_with_gpu_result(passed, attempt) for attempt in attempts]
+    return results or [replace(passed, conclusion="cancelled", reason=_NO_GPU_RECORD)]
+
+
+def _other_wheel(passed: Job, attempts: Sequence[Job]) -> bool:
+    return any(job.wheel and (job.wheel, job.wheel_sha256) != (passed.wheel, passed.wheel_sha256) for job in attempts)
+
+
+def _with_gpu_result(passed: Job, result: Job) -> Job:
+    job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*passed.stand_ins, *result.stand_ins))))
+    if result.conclusion == "success" and result.proof == "ran-on-device":
+        return replace(job, proof=result.proof)
+    if result.conclusion == "success":
+        return replace(job, conclusion="unavailable", step="smoke", reason=_NO_DEVICE)
+    # Only a pass may pass: the gate would let "skipped" and "neutral" through.
+    conclusion = result.conclusion if result.conclusion in ("timed_out", "unavailable") else "failure"
+    return replace(job, conclusion=conclusion, proof=result.proof, step=result.step, reason=result.reason)
+
+
+def _proven_wheel(build: Build, built: Sequence[Upload], histories: dict[Cell, list[Job]]) -> Path | None:
+    """The last attempt's wheel, if each cell passed with it or was allowed to be unavailable."""
+    if not built:
+        return None
+    endings = [histories[cell][-1] for cell in build.cells]
+    binding = [job for job in endings if not (job.conclusion == "unavailable" and job.optional)]
+    names = {job.wheel if job.conclusion == "success" else None for job in binding}
+    name = names.pop() if len(names) == 1 else None
+    return built[-1].folder / name if name else None

@@ -1,0 +1,84 @@
+"""Reads what a workflow's jobs uploaded. None of it is trusted.
+
+build/JOB/ATTEMPT/run.json       from `wheelkiln build`, with its logs and wheels
+gpu/JOB/ATTEMPT/WHEEL/run.json   from `wheelkiln smoke`, once for each wheel
+"""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.record import Job, RunRecord, read_record, short_commit
+from wheelkiln.report.workflow_jobs import WorkflowJob
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload:
+    """One record of one attempt of the workflow run."""
+
+    attempt: int
+    folder: Path
+    record: RunRecord
+    problem: str | None = None  # why it proves nothing; the record is then empty
+
+    def attempts_at(self, cell: str) -> list[Job]:
+        return sorted((job for job in self.record.jobs if job.name == cell), key=lambda job: job.attempt)
+
+
+class Results:
+    def __init__(self, folder: Path, commit: str | None) -> None:
+        """Without a commit, such as outside git, the records must agree with the first that names one."""
+        self._folder = folder.resolve()
+        self.commit = commit
+
+    def of_build_job(self, job: WorkflowJob) -> list[Upload]:
+        return [self._read(attempt, folder, job, has_wheels=True) for attempt, folder in self._attempts("build", job)]
+
+    def of_gpu_job(self, job: WorkflowJob) -> list[Upload]:
+        return [
+            self._read(attempt, file.parent, job, has_wheels=False)
+            for attempt, folder in self._attempts("gpu", job)
+            for file in sorted(folder.glob("*/run.json"))
+        ]
+
+    def _attempts(self, kind: str, job: WorkflowJob) -> list[tuple[int, Path]]:
+        folders = (self._folder / kind / job.id).glob("*")
+        return sorted((int(folder.name), folder) for folder in folders if folder.name.isdecimal())
+
+    def _read(self, attempt: int, folder: Path, job: WorkflowJob, *, has_wheels: bool) -> Upload:
+        try:
+            if not (folder / "run.json").resolve().is_relative_to(self._folder):
+                raise InputError("it is a link to a file outside the results")
+            record = read_record(folder / "run.json")
+            self._check_origin(record, job)
+            if has_wheels:
+                _check_wheels(record, folder)
+        except InputError as error:
+            problem = str(error).replace(str(folder), folder.relative_to(self._folder).as_posix())
+            return Upload(attempt=attempt, folder=folder, record=RunRecord(), problem=problem)
+        return Upload(attempt=attempt, folder=folder, record=record)
+
+    def _check_origin(self, record: RunRecord, job: WorkflowJob) -> None:
+        self.commit = self.commit or record.commit
+        if self.commit and record.commit != self.commit:
+            raise InputError(
+                f"it is of commit {short_commit(record.commit or 'none')}, not {short_commit(self.commit)}"
+            )
+        cells = {cell.id for build in job.builds for cell in build.cells}
+        if strangers := sorted({entry.name for entry in record.jobs} - cells):
+            raise InputError(f"it has {strangers[0]}, which the plan does not give to this job")
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _check_wheels(record: RunRecord, folder: Path) -> None:
+    present = {file.name for file in folder.glob("*.whl") if file.is_file() and not file.is_symlink()}
+    for name, sha256 in {(job.wheel, job.wheel_sha256) for job in record.jobs if job.wheel}:
+        if name not in present:
+            raise InputError(f"its wheel {name} was not uploaded with it")
+        if sha256 and sha256 != sha256_of(folder / name):
+            raise InputError(f"{name} is not the file that was proven")

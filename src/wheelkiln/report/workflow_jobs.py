@@ -1,0 +1,71 @@
+"""How the builds of a plan are spread over the jobs of a GitHub Actions workflow."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.axes import backend_family
+from wheelkiln.matrix.plan import Build, Plan
+
+MOST_JOBS = 256  # in one matrix
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """What a build asks of the job that runs it."""
+
+    runner: tuple[str, ...]
+    gpu_runner: tuple[str, ...]  # empty where no GPU job follows
+    engine: str
+    container: str | None
+    os: str
+    family: str
+
+    @classmethod
+    def of(cls, build: Build) -> "Machine":
+        settings, os, family = build.settings, build.target.os, backend_family(build.target.backend)
+        # The local engine makes Windows wheels on Linux.
+        default = "windows-latest" if (settings.engine, os) == ("cibuildwheel", "windows") else "ubuntu-latest"
+        return cls(
+            runner=settings.runner or (default,),
+            gpu_runner=() if family == "cpu" else settings.gpu_runner,
+            engine=settings.engine,
+            container=settings.container,
+            os=os,
+            family=family,
+        )
+
+
+@dataclass(frozen=True)
+class WorkflowJob:
+    machine: Machine
+    builds: tuple[Build, ...]
+
+    @property
+    def id(self) -> str:
+        """Also names its artifacts and their folders."""
+        first, *others = self.builds
+        return f"{first.id}-and-{len(others)}-more" if others else first.id
+
+
+def spread_over_jobs(plan: Plan) -> list[WorkflowJob]:
+    """A job for each build. Past GitHub's limit, neighbours on the same machine share a job, as few as can be."""
+    groups: defaultdict[Machine, list[Build]] = defaultdict(list)
+    for build in plan.builds:
+        groups[Machine.of(build)].append(build)
+    if len(groups) > MOST_JOBS:
+        raise InputError(
+            f"the builds need {len(groups)} kinds of machine, and GitHub runs at most {MOST_JOBS} jobs in a matrix; "
+            "give more of them the same runner and container"
+        )
+    shares = {machine: len(builds) for machine, builds in groups.items()}
+    while sum(shares.values()) > MOST_JOBS:
+        divisible = [machine for machine in groups if shares[machine] > 1]
+        shares[min(divisible, key=lambda machine: len(groups[machine]) / (shares[machine] - 1))] -= 1
+    return [
+        WorkflowJob(machine, part) for machine, builds in groups.items() for part in _divide(builds, shares[machine])
+    ]
+
+
+def _divide(builds: list[Build], parts: int) -> list[tuple[Build, ...]]:
+    return [tuple(builds[len(builds) * at // parts : len(builds) * (at + 1) // parts]) for at in range(parts)]
