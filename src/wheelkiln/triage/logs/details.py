@@ -16,8 +16,9 @@ _ENCLOSING = re.compile(r": +(?:In (?:\w+ ){0,3}(?:function|constructor|destruct
 _INSTANTIATED_AT = re.compile(r"note: in instantiation of .* requested here$")
 _LINK_IN_CHAIN = re.compile(r"Caused by:|cause:|[├╰]─▶|[|`]-> ")
 _STACK_FRAME = re.compile(r"at \S|File \"|\d+: |frame #|#\d+ ")
+# Where a test runner, a traceback or a build tool begins something else.
 _BOUNDARY = re.compile(
-    r"[=_-]{10}|=+ .* =+$|_+ .* _+$|-+ Captured |(?:FAILED|ERROR|E ) |\d+ (?:passed|failed)|Ran \d+ test"  # test runners
+    r"[=_-]{10}|=+ .* =+$|_+ .* _+$|-+ Captured |(?:FAILED|ERROR|E ) |\d+ (?:passed|failed)|Ran \d+ test"
     r"|Traceback |During handling|The above exception|##\[|\[wheelkiln\]|\[ *\d+[%/]"
 )
 
@@ -39,7 +40,7 @@ def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tupl
         return finding, 0
     lines = [] if rule.detail is Detail.PARAGRAPH else _indented(passage, index)
     if not lines and (rule.detail is not Detail.INDENTED or _is_heading(finding)):
-        lines = _paragraph(passage, index, rule, rules)
+        lines = _paragraph(passage, index, finding, rules)
     told = [(at, line) for at, line in enumerate(lines, index + 1) if line.text and not _STACK_FRAME.match(line.text)]
     finding.absorb(line.message for _, line in told)
     _choose_headline(finding, told, passage, rules)
@@ -80,8 +81,8 @@ def _indented(passage: Passage, index: int) -> list[Line]:
     return lines
 
 
-def _paragraph(passage: Passage, index: int, rule: Rule, rules: Rules) -> list[Line]:
-    first = passage[index]
+def _paragraph(passage: Passage, index: int, finding: Finding, rules: Rules) -> list[Line]:
+    first, rule = finding.line, finding.rule
     # Assertions set their values apart with a blank line, and so do headings.
     blanks_left = 1 if rule.detail is Detail.BELOW or rule.category == "assertion" or first.text.endswith(":") else 0
     lines: list[Line] = []
@@ -93,7 +94,7 @@ def _paragraph(passage: Passage, index: int, rule: Rule, rules: Rules) -> list[L
         if line.text and line.indent <= first.indent:
             other = rules.match(line.body)
             is_diff = rule.category == "assertion" and line.text.startswith("+ ")
-            is_message = rule.detail is Detail.BELOW and other is not None and other.level >= Level.ERROR
+            is_message = _is_heading(finding) and other is not None and other.level >= Level.ERROR
             if line.indent < first.indent or (other and other.level is not Level.CLUE and not (is_diff or is_message)):
                 break
         lines.append(line)

@@ -23,6 +23,7 @@ def raised(exception, code="run()"):
         (raised("OSError: a.so: undefined symbol: f") + CHAINED + raised("RuntimeError: no backend"), "undefined"),
         (raised("KeyError: 'avif'") + HANDLING + raised("RuntimeError: no such codec"), "no such codec"),
         (raised("OSError: logged and ignored") + PROGRESS * 300 + "error: bad option\n" + EXIT, "bad option"),
+        (raised("RuntimeError:\nThe detected CUDA version (12.1) mismatches the version"), "detected CUDA"),
         (raised("demo.BackendGone: cuda"), "BackendGone"),
         (raised("RuntimeError:\nThe toolkit is too old"), "toolkit is too old"),
         (
