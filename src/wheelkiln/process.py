@@ -49,7 +49,9 @@ class Log:
     def error(self, text: str) -> None:
         self._say(f"error: {text}")
 
-    def run(self, command: Command, *, env: Mapping[str, str], cwd: Path, timeout: float = 3600) -> None:
+    def run(
+        self, command: Command, *, env: Mapping[str, str], cwd: Path, timeout: float = 3600, quiet: bool = False
+    ) -> None:
         """Run a program to its end. Whatever it started is stopped with it, also on Ctrl-C."""
         arguments = [str(part) for part in command]
         self._say(f"$ {shlex.join(arguments)}")
@@ -60,7 +62,7 @@ class Log:
                 env=env,
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
+                stdout=subprocess.DEVNULL if quiet else subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
                 start_new_session=True,
@@ -71,6 +73,9 @@ class Log:
         try:
             reader.start()
             status = self._wait(process, timeout)
+        except KeyboardInterrupt:
+            _interrupt(process)
+            raise
         finally:
             _kill_tree(process)
             reader.join(_DRAIN_SECONDS)
@@ -90,7 +95,9 @@ class Log:
                 return process.wait(min(_HEARTBEAT_SECONDS, timeout - elapsed))
         return None
 
-    def _copy_output(self, pipe: IO[bytes]) -> None:
+    def _copy_output(self, pipe: IO[bytes] | None) -> None:
+        if pipe is None:
+            return
         with pipe:
             while chunk := pipe.read(65536):
                 with contextlib.suppress(OSError):  # on a full disk, keep reading so that the program can end
@@ -119,10 +126,20 @@ def capture(command: Command, *, env: Mapping[str, str], cwd: Path) -> str:
     return os.fsdecode(done.stdout)
 
 
+def _interrupt(process: "subprocess.Popen[bytes]") -> None:
+    """Let a program clean up after itself, such as by removing its container."""
+    if sys.platform != "win32":  # where the console has already told it
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGINT)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_DRAIN_SECONDS)
+
+
 def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
-            process.kill()
+            if process.poll() is None:
+                subprocess.run(["taskkill", "/f", "/t", "/pid", str(process.pid)], capture_output=True, check=False)
         else:
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()

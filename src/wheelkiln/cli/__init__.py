@@ -28,7 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            # Windows would write files and pipes in a code page that lacks most of what logs hold.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     options = _make_parser(arguments[0] if arguments else "").parse_args(arguments)
     try:
         status: int = options.run(options)

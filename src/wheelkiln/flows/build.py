@@ -10,7 +10,7 @@ from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.merge_base import MergeBase, find_merge_base
 from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.matrix.axes import AXES, Cell
-from wheelkiln.matrix.plan import Plan, make_plan
+from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
@@ -48,6 +48,7 @@ def build_and_judge(
             merge_base = find_merge_base(checkout, base_ref, plan.config.base_branch, dirty=snapshot.dirty)
         runner = Runner(
             plan=plan,
+            partial=not covers_release(selection, plan),
             snapshot=snapshot,
             cache=cache,
             wheelhouse=wheelhouse,

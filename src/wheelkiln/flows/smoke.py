@@ -7,7 +7,7 @@ from pathlib import Path
 from wheelkiln.errors import InputError
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.reproduce import reproduce_command
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.plan import covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
 from wheelkiln.pipeline.source import Snapshot, describe_checkout
@@ -42,6 +42,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     with cache.lock(str(wheelhouse.path), what=str(out)):
         runner = Runner(
             plan=plan,
+            partial=not covers_release(selection, plan),
             snapshot=Snapshot(root, root, *describe_checkout(root, ignoring=[wheelhouse.path, cache.root])),
             cache=cache,
             wheelhouse=wheelhouse,

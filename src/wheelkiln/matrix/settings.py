@@ -7,9 +7,10 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from wheelkiln.fields import Fields
+from wheelkiln.fields import Fields, suggest
 
 ENGINES = ("local", "cibuildwheel")
+_CUDA_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse", "npp", "nvjitlink", "nvjpeg", "nvrtc")
 
 Layer = Mapping[str, Any]
 
@@ -25,6 +26,7 @@ class BuildSettings:
     extensions: tuple[str, ...] = ()
     stable_extensions: tuple[str, ...] = ()
     native_libraries: tuple[str, ...] = ()
+    cuda_libraries: tuple[str, ...] = ()
     gpu_architectures: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     build_settings: Mapping[str, str] = field(default_factory=dict)
@@ -64,6 +66,12 @@ def _read_text_table(table: Fields, key: str) -> dict[str, str]:
     return values
 
 
+def _parse_cuda_library(text: str) -> str:
+    if text.lower() not in _CUDA_LIBRARIES:
+        raise ValueError(f"unknown CUDA library {text!r}; {suggest(text, _CUDA_LIBRARIES)}")
+    return text.lower()
+
+
 def _parse_requirement(text: str) -> str:
     try:
         return str(Requirement(text))
@@ -79,6 +87,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "extensions": Fields.strings,
     "stable-extensions": Fields.strings,
     "native-libraries": Fields.strings,
+    "cuda-libraries": lambda table, key: table.strings(key, _parse_cuda_library),
     "gpu-architectures": Fields.strings,
     "environment": _read_text_table,
     "build-settings": _read_text_table,
@@ -94,7 +103,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "release-stand-ins": lambda table, key: table.require(key, bool),
 }
 SETTING_KEYS = tuple(_READERS)
-_LISTS_THAT_ADD_UP = ("native_libraries", "smoke_requires")
+_LISTS_THAT_ADD_UP = ("native_libraries", "cuda_libraries", "smoke_requires")
 
 
 def read_layer(table: Fields) -> Layer:

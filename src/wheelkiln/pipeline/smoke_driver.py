@@ -6,6 +6,7 @@ It writes its report last, so that a test that ends the process early proves not
 import ctypes
 import faulthandler
 import importlib
+import io
 import json
 import os
 import runpy
@@ -41,6 +42,9 @@ def _load(library: Path) -> None:
 
 def _main(order: dict[str, Any]) -> None:
     faulthandler.enable()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     torch = _import_torch()
     for library in order["preload"]:
         ctypes.CDLL(library)
@@ -52,9 +56,8 @@ def _main(order: dict[str, Any]) -> None:
 
     if order["script"]:
         _run_script(Path(order["script"]))
-    else:
-        for package in order["packages"]:
-            importlib.import_module(package)
+    for package in order["packages"]:
+        importlib.import_module(package)
     site_packages = Path(sysconfig.get_path("platlib"))
     for library in order["libraries"]:
         _load(site_packages / library)

@@ -3,15 +3,14 @@
 import shutil
 from pathlib import Path
 
-from wheelkiln.errors import StepError, UnavailableError
+from wheelkiln.errors import StepError
 from wheelkiln.matrix.axes import backend_family
 from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import Build
-from wheelkiln.pipeline.compile import compile_wheel
-from wheelkiln.pipeline.linux import provision_linux
+from wheelkiln.pipeline.engines import provision
+from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.trail import Trail
-from wheelkiln.pipeline.workshop import Workshop, check_host_can_run
 from wheelkiln.toolchain.cache import Cache, remove_tree
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
@@ -43,20 +42,22 @@ class BuildSteps:
         return self._repaired if all(self._trail.take_step(name, action) for name, action in steps.items()) else None
 
     def _provision(self) -> None:
-        if self._build.settings.engine != "local":
-            raise UnavailableError("this version of wheelkiln has only the local engine; pass --engine local")
-        check_host_can_run(self._build.target)
-        remove_tree(self._work / "env")
-        pypi_backend = self._config.compatibility.pypi_backend(self._build.target)
-        self._workshop = provision_linux(self._build, pypi_backend, self._cache, self._work, self._trail.log)
+        top = self._copy_source()
+        order = Order(
+            build=self._build,
+            pypi_backend=self._config.compatibility.pypi_backend(self._build.target),
+            cache=self._cache,
+            work=self._emptied("engine"),
+            top=top,
+            source=top / self._config.source.relative_to(self._snapshot.original),
+        )
+        self._workshop = provision(order, self._trail.log)
         self._trail.add_stand_ins(self._workshop.stand_ins)
 
     def _compile(self) -> None:
-        top = self._emptied("source")
-        shutil.copytree(self._snapshot.copy, top, symlinks=True, dirs_exist_ok=True)
-        source = top / self._config.source.relative_to(self._snapshot.original)
-        settings = self._build.settings
-        self._compiled = compile_wheel(source, self._emptied("compiled"), self._workshop, settings, self._trail.log)
+        if (self._work / "compiled").exists():  # an earlier attempt has used the source
+            self._copy_source()
+        self._compiled = self._workshop.compile(self._emptied("compiled"), self._trail.log)
         self._trail.proof = "built"
 
     def _repair(self) -> None:
@@ -67,11 +68,14 @@ class BuildSteps:
             local_version=settings.local_version,
             python_tags={"cpython": None, "abi3": f"cp{oldest}-abi3", "none": "py3-none"}[settings.python_abi],
             family=backend_family(self._build.target.backend),
-            platform=self._workshop.platform,
-            library_folders=self._workshop.library_folders,
+            bundling=self._workshop.bundling,
             environment=self._workshop.variables,
+            build_folder=self._work,
         )
         self._repaired = repair_wheel(self._compiled, repair, self._emptied("repair"), self._trail.log)
+
+    def _copy_source(self) -> Path:
+        return shutil.copytree(self._snapshot.copy, self._emptied("source"), symlinks=True, dirs_exist_ok=True)
 
     def _emptied(self, name: str) -> Path:
         remove_tree(self._work / name)

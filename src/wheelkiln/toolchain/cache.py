@@ -42,7 +42,7 @@ class Cache:
             if not (path / _COMPLETE).exists():
                 remove_tree(path)
                 fill(path)
-                (path / _COMPLETE).write_text(f"{recipe!r}\n", encoding="utf-8")
+                (path / _COMPLETE).touch()
         return path
 
     @contextlib.contextmanager
@@ -98,10 +98,13 @@ def link_tree(source: Path, destination: Path) -> None:
     def link(file: str, copy: str) -> None:
         try:
             os.link(file, copy)
+        except FileExistsError:
+            pass  # the first stays, since writing through a link would change the cache
         except OSError:
             shutil.copy2(file, copy)
 
-    shutil.copytree(source, destination, symlinks=True, copy_function=link)
+    marks = shutil.ignore_patterns(_COMPLETE)
+    shutil.copytree(source, destination, symlinks=True, ignore=marks, copy_function=link, dirs_exist_ok=True)
 
 
 def _digest(text: str) -> str:

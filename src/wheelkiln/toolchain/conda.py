@@ -17,10 +17,11 @@ def conda_prefix(
     name: str,
     specs: Sequence[str],
     *,
-    subdir: str = "linux-64",
+    os: str = "linux",
     finish: Callable[[Path], None] | None = None,
 ) -> Path:
     """The cached prefix that holds `specs`. `finish` adjusts a new one; `name` must change when `finish` does."""
+    subdir = {"linux": "linux-64", "windows": "win-64"}[os]
 
     def fill(prefix: Path) -> None:
         log.announce(f"installing {', '.join(specs)} from conda-forge")

@@ -1,4 +1,4 @@
-"""gcc for manylinux_2_28, and the build tools that go with it."""
+"""gcc for manylinux_2_28 and for Windows, and the build tools that go with it."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
 
+MANYLINUX = f"manylinux_{GLIBC_FLOOR.replace('.', '_')}_x86_64"
+MINGW = "x86_64-w64-mingw32"
 _TRIPLET = "x86_64-conda-linux-gnu"
 _GCC = ("gxx_impl_linux-64=13.4", f"sysroot_linux-64={GLIBC_FLOOR}")
 _OLD_LIBSTDCXX = ("libstdcxx-ng=7.5.0",)  # GLIBCXX 3.4.24, the newest that manylinux_2_28 allows
@@ -32,6 +34,11 @@ def provide_gcc(cache: Cache, log: Log) -> Path:
 
 def sysroot_of(gcc: Path) -> Path:
     return gcc / _TRIPLET / "sysroot"
+
+
+def provide_mingw(cache: Cache, log: Log) -> Path:
+    """A folder for PATH. This MinGW uses the UCRT, and so the same heap as torch."""
+    return conda_prefix(cache, log, "mingw", ["gxx_impl_win-64=15"]) / "bin"
 
 
 def provide_build_tools(cache: Cache, log: Log) -> Path:

@@ -1,9 +1,13 @@
 """The little of the host that downloads, builds and smoke tests may see. Anything not listed stays out, tokens too."""
 
 import os
+import platform
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
+
+from wheelkiln.errors import UnavailableError
+from wheelkiln.matrix.axes import host_os
 
 _NETWORK_VARIABLES = (
     "SSL_CERT_*",
@@ -20,6 +24,15 @@ _INSTALLER_VARIABLES = (
     *("UV_HTTP_*", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_KEYRING_PROVIDER", "UV_CONCURRENT_*"),
 )
 _PROJECT_VARIABLES = ("TZ", "SOURCE_DATE_EPOCH", "MAX_JOBS", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+_WINDOWS_VARIABLES = (
+    *("SYSTEM*", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "*APPDATA"),
+    *("PROGRAM*", "COMMONPROGRAM*", "PROCESSOR_*", "NUMBER_OF_PROCESSORS"),
+)
+# For the container engine, cibuildwheel, and an MSVC that the user has already chosen.
+_TOOL_VARIABLES = (
+    *("DOCKER_*", "CONTAINER*", "XDG_*", "CIBW_*", "PIP_*", "CUDA_PATH*", "DISTUTILS_USE_SDK"),
+    *("VS[CI]*", "VC*", "WINDOWSSDK*", "UCRT*", "INCLUDE", "LIB", "LIBPATH"),
+)
 _UTILITIES = """
     awk basename bash cat chmod cmp cp cut date dd diff dirname echo egrep env expr false find getconf git grep gzip
     head hostname id install ldd ln ls m4 mkdir mktemp mv nproc od patch perl printf pwd readlink realpath rm rmdir
@@ -29,10 +42,15 @@ _UTILITIES = """
 
 def installer_environment() -> dict[str, str]:
     """For uv and py-rattler, which need the user's mirrors and credentials."""
-    environment = _inherit(*_NETWORK_VARIABLES, *_INSTALLER_VARIABLES)
+    environment = _inherit(*_NETWORK_VARIABLES, *_INSTALLER_VARIABLES, *_system_variables())
     if "PIP_INDEX_URL" in os.environ and "UV_INDEX_URL" not in environment:
         environment.setdefault("UV_DEFAULT_INDEX", os.environ["PIP_INDEX_URL"])
     return environment | {"NO_COLOR": "1", "PYTHONUTF8": "1"}
+
+
+def tool_environment() -> dict[str, str]:
+    """For cibuildwheel, which keeps the host from a container's build by itself."""
+    return _inherit(*_TOOL_VARIABLES, *_PROJECT_VARIABLES) | installer_environment()
 
 
 def project_environment(work: Path, *path: Path) -> dict[str, str]:
@@ -41,10 +59,10 @@ def project_environment(work: Path, *path: Path) -> dict[str, str]:
     if not utilities.exists():
         for folder in (home, temporary, utilities):
             folder.mkdir(parents=True)
-        for name in _UTILITIES.split():
+        for name in _UTILITIES.split() if host_os() != "windows" else ():
             if found := shutil.which(name, path=os.defpath) or shutil.which(name):
                 (utilities / name).symlink_to(found)
-    return _inherit(*_NETWORK_VARIABLES, *_PROJECT_VARIABLES) | {
+    return _inherit(*_NETWORK_VARIABLES, *_PROJECT_VARIABLES, *_system_variables()) | {
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "PATH": join_paths(*path, utilities),
@@ -60,8 +78,17 @@ def driver_folders() -> list[Path]:
     return [folder for folder in folders if (folder / "libcuda.so.1").exists()]
 
 
+def require_linux_host(remedy: str) -> None:
+    if (host_os(), platform.machine()) != ("linux", "x86_64"):
+        raise UnavailableError(remedy)
+
+
 def join_paths(*folders: Path) -> str:
     return os.pathsep.join(map(str, folders))
+
+
+def _system_variables() -> tuple[str, ...]:
+    return _WINDOWS_VARIABLES if host_os() == "windows" else ()
 
 
 def _inherit(*patterns: str) -> dict[str, str]:

@@ -2,44 +2,83 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import cuda_version
-from wheelkiln.process import Log
-from wheelkiln.toolchain.cache import Cache
+from wheelkiln.matrix.axes import Cell, cuda_version
+from wheelkiln.process import Command, Log
+from wheelkiln.toolchain.cache import Cache, link_tree
 from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
+from wheelkiln.toolchain.uv import WINDOWS_WHEELS, run_uv
 
 
-def provide_libraries(cache: Cache, log: Log, specs: Sequence[str], backend: str) -> Path | None:
-    """A prefix with `specs`. For a CUDA backend it has the runtime too, laid out as a toolkit in `cuda`."""
-    cuda = cuda_version(backend)
+@dataclass(frozen=True)
+class Libraries:
+    prefix: Path | None  # with include/ and lib/
+    cuda_home: Path | None  # a toolkit without nvcc
+    folders: tuple[Path, ...]  # where the shared libraries of both are
+
+
+def provide_libraries(
+    cache: Cache, log: Log, cell: Cell, specs: Sequence[str], cuda_libraries: Sequence[str] | None
+) -> Libraries:
+    """A CUDA cell gets its runtime and `cuda_libraries`, unless that is None."""
+    cuda = None if cuda_libraries is None else cuda_version(cell.backend)
+    if cell.os == "windows":
+        prefix = conda_prefix(cache, log, "libraries", specs, os="windows") / "Library" if specs else None
+        cuda_home = _windows_toolkit(cache, log, cuda, cuda_libraries or ()) if cuda else None
+        return Libraries(prefix, cuda_home, tuple(folder / "bin" for folder in (prefix, cuda_home) if folder))
     if cuda:
-        specs = [*specs, f"cuda-version={cuda}", "cuda-cudart-dev", "cuda-crt-dev_linux-64"]
-
-    def finish(prefix: Path) -> None:
-        remove_compiler_runtime(prefix)
-        if cuda:
-            (prefix / "cuda").mkdir()
-            (prefix / "cuda" / "include").symlink_to(prefix / "targets" / "x86_64-linux" / "include")
-            (prefix / "cuda" / "lib64").symlink_to(prefix / "targets" / "x86_64-linux" / "lib")
-
-    return conda_prefix(cache, log, "libraries", specs, finish=finish) if specs else None
+        packages = ["cuda-nvrtc-dev" if name == "nvrtc" else f"lib{name}-dev" for name in cuda_libraries or ()]
+        specs = [*specs, *packages, f"cuda-version={cuda}", "cuda-cudart-dev", "cuda-crt-dev_linux-64"]
+    if not specs:
+        return Libraries(None, None, ())
+    prefix = conda_prefix(cache, log, "libraries", specs, finish=_finish_linux_prefix)
+    if not cuda:
+        return Libraries(prefix, None, (prefix / "lib",))
+    return Libraries(prefix, prefix / "cuda", (prefix / "lib", prefix / "cuda" / "lib64"))
 
 
-def provide_cuda_runtime(cache: Cache, log: Log, cuda: str) -> Path:
-    """A folder that holds this version's libcudart alone."""
-    prefix = conda_prefix(cache, log, "cudart", [f"cuda-version={cuda}", "cuda-cudart"])
-    return prefix / "targets" / "x86_64-linux" / "lib"
+def _finish_linux_prefix(prefix: Path) -> None:
+    remove_compiler_runtime(prefix)
+    if (prefix / "targets").exists():
+        (prefix / "cuda").mkdir()
+        (prefix / "cuda" / "include").symlink_to("../targets/x86_64-linux/include")
+        (prefix / "cuda" / "lib64").symlink_to("../targets/x86_64-linux/lib")
+
+
+def _windows_toolkit(cache: Cache, log: Log, cuda: str, libraries: Sequence[str]) -> Path:
+    """NVIDIA's wheels, merged into one include/, lib/ and bin/."""
+    headers = "nvcc" if cuda.startswith("12.") else "crt"  # which of them has include/crt
+    requirement = f"cuda-toolkit[{','.join(sorted({'cudart', headers, *libraries}))}]=={cuda}.*"
+
+    def fill(toolkit: Path) -> None:
+        log.announce(f"installing {requirement} for Windows")
+        place: Command = ["--python", sys.executable, "--target", toolkit / "wheels", *WINDOWS_WHEELS]
+        run_uv(cache, log, ["pip", "install", *place, requirement])
+        (toolkit / "bin").mkdir()
+        for package in (toolkit / "wheels" / "nvidia").iterdir():
+            for name in ("include", "lib"):
+                if (package / name).is_dir():
+                    link_tree(package / name, toolkit / name)
+            for dll in list(package.glob("bin/**/*.dll")):
+                dll.rename(toolkit / "bin" / dll.name)
+
+    return cache.entry("cuda-windows", requirement, fill)
 
 
 def find_rocm(backend: str) -> Path:
-    """The host's ROCm SDK of the backend's version. No registry has one to download."""
+    """The host's ROCm SDK of the backend's version."""
     wanted = backend.removeprefix("rocm")
     named = [Path(os.environ["ROCM_PATH"])] if os.environ.get("ROCM_PATH") else []
     for folder in (*named, *sorted(Path("/opt").glob("rocm*"))):
         version_file = folder / ".info" / "version"
         if version_file.is_file() and re.match(rf"{re.escape(wanted)}\b", version_file.read_text(encoding="utf-8")):
             return folder
-    raise UnavailableError(f"this host has no ROCm {wanted} SDK; install it, and set ROCM_PATH to its folder")
+    raise UnavailableError(
+        f"this host has no ROCm {wanted} SDK; install it and set ROCM_PATH, "
+        "or build in a container with --engine cibuildwheel"
+    )

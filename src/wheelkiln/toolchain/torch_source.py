@@ -3,13 +3,16 @@
 import functools
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import unquote
 
 import httpx
 
-from wheelkiln.errors import InputError
+from wheelkiln.errors import InputError, StepError
 from wheelkiln.matrix.axes import Cell
+from wheelkiln.process import Log
 
 _DEFAULT_INDEX = "https://download.pytorch.org/whl/{backend}"
 
@@ -18,6 +21,43 @@ _DEFAULT_INDEX = "https://download.pytorch.org/whl/{backend}"
 class TorchSource:
     backend: str
     index: str | None = None  # None is PyPI
+
+
+@dataclass(frozen=True)
+class InstalledTorch:
+    release: str  # 2.10.0
+    backend: str
+
+    def __str__(self) -> str:
+        return f"{self.release}+{self.backend}"
+
+
+def read_torch(site_packages: Path) -> InstalledTorch:
+    text = (site_packages / "torch" / "version.py").read_text(encoding="utf-8")
+    match = re.search(r"^__version__\b.*['\"]([^+'\"]+)\+([\w.]+)", text, re.MULTILINE)
+    if match is None:
+        raise StepError(f"the torch in {site_packages} does not name its version and backend")
+    return InstalledTorch(release=match[1], backend=match[2])
+
+
+def stand_ins_for(cell: Cell, torch: InstalledTorch) -> tuple[str, ...]:
+    if torch.backend == cell.backend:
+        return ()
+    return (f"the {torch.backend} build of torch {cell.torch} stood in for the {cell.backend} build",)
+
+
+def choose_source(
+    cell: Cell, pypi_backend: str, log: Log, is_cached: Callable[[TorchSource], bool] = lambda source: False
+) -> TorchSource:
+    source = exact_source(cell, pypi_backend)
+    if source is None:
+        return TorchSource(pypi_backend)
+    if source.index is None or is_cached(source):
+        return source
+    if reason := why_index_lacks(cell, source.index):
+        log.warning(f"{reason}, so PyPI's {pypi_backend} build stands in")
+        return TorchSource(pypi_backend)
+    return source
 
 
 def index_template() -> str | None:

@@ -20,11 +20,12 @@ from packaging.version import InvalidVersion, Version
 from wheelkiln.errors import InputError
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.elf import ELF_MAGIC, read_elf
+from wheelkiln.wheel.pe import PE_MAGIC, read_pe
 
 MAX_UNPACKED_BYTES = 16 << 30
 _MAX_METADATA_BYTES = 32 << 20
 _CHUNK_BYTES = 1 << 20
-_READERS = {ELF_MAGIC: read_elf}
+_READERS = {ELF_MAGIC: read_elf, PE_MAGIC: read_pe}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,4 +131,6 @@ def _read_member(
         binary = reader(unpacked, installed_path(member)) if reader else None
     except Exception as error:  # the parsers raise whatever a damaged offset leads to
         raise InputError(f"{file}: {member} is truncated or corrupt ({error})") from error
+    if binary is None and member.lower().endswith(".pyd"):
+        raise InputError(f"{file}: {member} is truncated or corrupt (it is no library)")
     return f"{algorithm}={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}", binary

@@ -12,12 +12,14 @@ _CUDA_RELEASE = re.compile(rb"Cuda compilation tools, release (\d+\.\d+),")
 @dataclass(frozen=True, kw_only=True)
 class Binary:
     path: PurePosixPath  # where it is installed, under site-packages
+    os: str
     machine: str  # as in platform tags
     is_library: bool
     soname: str | None = None
     needed: tuple[str, ...] = ()
     search_paths: tuple[str, ...] = ()
     imports: frozenset[str] = frozenset()
+    imports_by_library: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # only PE files say
     exports: frozenset[str] = frozenset()
     symbol_versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the library that must have them
     has_gpu_code: bool = False

@@ -32,6 +32,7 @@ def read_elf(file: Path, path: PurePosixPath) -> Binary | None:
         has_gpu_code = any(elf.has_section(name) for name in (".nv_fatbin", "__nv_relfatbin"))
         return Binary(
             path=path,
+            os="linux",
             machine=_MACHINES[elf["e_machine"]],
             is_library=elf["e_type"] == "ET_DYN" and not elf.has_section(".interp"),
             soname=next(iter(tags["soname"]), None),

@@ -9,9 +9,12 @@ from fnmatch import fnmatchcase
 from importlib.resources import files
 from pathlib import Path
 
+from delvewheel._dll_list import ignore_names
+
 from wheelkiln.fields import read_toml
 
 GPU_FAMILIES = ("cuda", "rocm", "xpu")
+_WINDOWS_DLLS = next(names for machine, names in ignore_names.items() if machine.name == "AMD64")
 _DATA = read_toml(Path(__file__).with_name("providers.toml"))
 
 
@@ -31,7 +34,15 @@ def manylinux_policy(platform: str) -> ManylinuxPolicy | None:
     return None
 
 
+def is_dll(library: str) -> bool:
+    return library.lower().endswith((".dll", ".drv", ".pyd", ".exe"))
+
+
 def is_system(library: str) -> bool:
+    if is_dll(library):
+        name = library.lower()
+        is_windows_own = name.startswith(("api-ms-", "ext-ms-")) or name in _WINDOWS_DLLS
+        return is_windows_own or _matches(library, _DATA.strings("windows-runtime"))
     policy = manylinux_policy("manylinux_2_28_x86_64")
     return library.startswith(("ld-linux", "ld64.so")) or (policy is not None and library in policy.libraries)
 
@@ -52,32 +63,38 @@ def is_interpreter(library: str) -> bool:
 def is_brought_by_torch(library: str, family: str | None) -> bool:
     """With no family given, whether any build of torch brings it."""
     brought = _DATA.table("brought-by-torch")
-    return _matches(library, *map(brought.strings, ("all", family) if family else brought))
+    on_windows = _DATA.strings("windows-torch") if is_dll(library) else ()
+    return _matches(library, on_windows, *map(brought.strings, ("all", family) if family else brought))
 
 
-def never_bundled(family: str) -> list[str]:
+def never_bundled(family: str, os: str) -> list[str]:
     """Globs for the file names of torch, the driver and what this family's torch brings."""
     by_family, brought = _DATA.table("torch-by-family"), _DATA.table("brought-by-torch")
     names = [*_DATA.strings("torch"), *_DATA.strings("driver"), *brought.strings("all"), *brought.strings(family)]
     names += [name for each in by_family for name in by_family.strings(each)]
-    return [f"{name}.*" for name in names]
+    if os == "linux":
+        return [f"{name}.*" for name in names]
+    stems = [name.removeprefix("lib").lower() for name in (*names, *_DATA.strings("windows-runtime"))]
+    versioned = [f"{stem.rstrip('*')}{ending}" for stem in stems for ending in ("64_*.dll", "_1[0-9][0-9]_0.dll")]
+    return ["libiomp5md.dll", *(f"{stem}.dll" for stem in stems), *(versioned if family == "cuda" else ())]
 
 
 def gpu_family_of(library: str) -> str | None:
     tables = [_DATA.table(name) for name in ("torch-by-family", "brought-by-torch", "toolkit")]
-    if plain_name(library) == "libcuda":
+    if plain_name(library) in ("libcuda", "libnvcuda"):
         return "cuda"
     return next((family for family in GPU_FAMILIES if _matches(library, *(t.strings(family) for t in tables))), None)
 
 
 def cuda_major_of(library: str) -> str | None:
-    match = re.search(r"\.so\.(\d+)", library)
+    match = re.search(r"(?:\.so\.|_)(\d\d)", library)
     return match[1] if match and _matches(library, _DATA.strings("cuda-versioned")) else None
 
 
 def plain_name(library: str) -> str:
-    """libpng16 for libpng16-0a1b2c3d.so.16."""
-    return re.sub(r"-[0-9a-f]{8,}$", "", library.lower().partition(".")[0])
+    """libpng16 for libpng16-0a1b2c3d.so.16, and libcudart for cudart64_12.dll."""
+    name = re.sub(r"-[0-9a-f]{8,}$", "", library.lower().partition(".")[0])
+    return "lib" + re.sub(r"^lib|(64)?_\d+(_\d+)?$", "", name) if is_dll(library) else name
 
 
 def _matches(library: str, *pattern_lists: Iterable[str]) -> bool:

@@ -12,15 +12,16 @@ from wheelkiln.errors import StepError
 from wheelkiln.wheel.label import Label
 
 
-def relabel(tree: Path, label: Label, *, local_version: bool, python_tags: str | None) -> None:
-    """`python_tags`, such as `py3-none`, replaces the wheel's own. Packing then gives the name and RECORD."""
+def relabel(
+    tree: Path, label: Label, *, local_version: bool, python_tags: str | None, platform: str | None = None
+) -> None:
+    """`python_tags`, such as `py3-none`, and `platform` replace the wheel's own. Packing gives the name and RECORD."""
     (dist_info,) = tree.glob("*.dist-info")
     name, old_version = dist_info.stem.rsplit("-", 1)
     version = Version(old_version).public + (f"+{label}" if local_version else "")
 
     _edit_headers(dist_info / "METADATA", lambda headers: _metadata_headers(headers, version, label))
-    if python_tags is not None:
-        _edit_headers(dist_info / "WHEEL", lambda headers: _wheel_headers(headers, python_tags))
+    _edit_headers(dist_info / "WHEEL", lambda headers: _wheel_headers(headers, python_tags, platform))
     for folder in (dist_info, dist_info.with_suffix(".data")):
         if folder.exists():
             folder.rename(tree / f"{name}-{version}{folder.suffix}")
@@ -49,9 +50,11 @@ def _metadata_headers(headers: list[str], version: str, label: Label) -> list[st
     return [*kept, f"Requires-Dist: {torch}"]
 
 
-def _wheel_headers(headers: list[str], python_tags: str) -> list[str]:
-    retagged = (re.sub(r"^Tag: [^-]+-[^-]+", f"Tag: {python_tags}", header) for header in headers)
-    return list(dict.fromkeys(retagged))
+def _wheel_headers(headers: list[str], python_tags: str | None, platform: str | None) -> list[str]:
+    def retag(tag: re.Match[str]) -> str:
+        return f"Tag: {python_tags or tag[1]}-{platform or tag[2]}"
+
+    return list(dict.fromkeys(re.sub(r"^Tag: ([^-]+-[^-]+)-(.*)", retag, header) for header in headers))
 
 
 def _parse_requirement(text: str) -> Requirement:

@@ -3,15 +3,20 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from wheelkiln.errors import StepError
 from wheelkiln.process import Command, Log
 from wheelkiln.wheel import providers
-from wheelkiln.wheel.archive import read_wheel
-from wheelkiln.wheel.elf import ELF_MAGIC, read_elf
+from wheelkiln.wheel.archive import Wheel, installed_path, read_wheel
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.relabel import relabel
+
+
+@dataclass(frozen=True)
+class Bundling:
+    platform: str  # the tag of the repaired wheel
+    folders: Sequence[Path]  # the only places outside the build that a bundled library may come from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,54 +25,64 @@ class Repair:
     local_version: bool
     python_tags: str | None
     family: str  # the cell's, also under a stand-in torch
-    platform: str
-    library_folders: Sequence[Path]  # the only places that a bundled library may come from
-    environment: Mapping[str, str]  # with patchelf on PATH
+    bundling: Bundling | None  # None for a wheel that already holds what it needs
+    environment: Mapping[str, str]  # for a Linux wheel, with patchelf on PATH
+    build_folder: Path
 
 
-def repair_wheel(wheel: Path, repair: Repair, work: Path, log: Log) -> Path:
+def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
     """The repaired wheel, made in the empty folder `work`."""
 
     def run_module(*command: str | Path) -> None:
         log.run([sys.executable, "-m", *command], env=repair.environment, cwd=work)
 
-    binaries = read_wheel(wheel).binaries
-    if not binaries:
-        raise StepError(f"{wheel.name} holds no native code: the project's build left its extensions out")
-    run_module("wheel", "unpack", "--dest", "unpacked", wheel)
+    wheel = read_wheel(file)
+    if not wheel.binaries:
+        raise StepError(f"{file.name} holds no native code: the project's build left its extensions out")
+    bundling = repair.bundling
+    for_windows = bundling is not None and bundling.platform.startswith("win")
+
+    run_module("wheel", "unpack", "--dest", "unpacked", file)
     (tree,) = (work / "unpacked").iterdir()
-    relabel(tree, repair.label, local_version=repair.local_version, python_tags=repair.python_tags)
-    build_folders = _drop_build_paths(tree, repair, work, log)
+    dropped = _drop_foreign_search_paths(wheel, tree, repair.environment, log)
+    # A cross-build's backend tags its wheel for the host. auditwheel sets a Linux tag itself, once it has checked it.
+    platform = bundling.platform if bundling and for_windows else None
+    relabel(tree, repair.label, local_version=repair.local_version, python_tags=repair.python_tags, platform=platform)
     (work / "labelled").mkdir()
     run_module("wheel", "pack", "--dest-dir", "labelled", tree)
     (labelled,) = (work / "labelled").iterdir()
+    if bundling is None:
+        return labelled
 
-    own = {name for binary in binaries for name in (binary.path.name, binary.soname)}
-    needed = sorted({library for binary in binaries for library in binary.needed})
-    excluded = [library for library in needed if library in own] + providers.never_bundled(repair.family)
-    folders = ":".join(map(str, [*repair.library_folders, *build_folders]))
-    options: Command = ["--plat", repair.platform, "--only-plat", "--ldpaths", folders, "--wheel-dir", "repaired"]
-    run_module("auditwheel", "repair", *options, *(f"--exclude={pattern}" for pattern in excluded), labelled)
+    folders = [*bundling.folders, *(folder for folder in dropped if folder.is_relative_to(repair.build_folder))]
+    tool = _delvewheel(folders, repair) if for_windows else _auditwheel(wheel, folders, bundling.platform, repair)
+    run_module(*tool, "-w", "repaired", labelled)
     (repaired,) = (work / "repaired").iterdir()
     return repaired
 
 
-def _drop_build_paths(tree: Path, repair: Repair, work: Path, log: Log) -> list[Path]:
-    """Remove search paths that mean nothing on a user's machine. Returns those that lead into this build."""
+def _auditwheel(wheel: Wheel, folders: Sequence[Path], platform: str, repair: Repair) -> Command:
+    own = {name for binary in wheel.binaries for name in (binary.path.name, binary.soname)}
+    needed = sorted({library for binary in wheel.binaries for library in binary.needed})
+    excluded = [*(library for library in needed if library in own), *providers.never_bundled(repair.family, "linux")]
+    options = [f"--plat={platform}", "--only-plat", f"--ldpaths={':'.join(map(str, folders))}"]
+    return ["auditwheel", "repair", *options, *(f"--exclude={pattern}" for pattern in excluded)]
+
+
+def _delvewheel(folders: Sequence[Path], repair: Repair) -> Command:
+    excluded = ":".join(providers.never_bundled(repair.family, "windows"))
+    options = [f"--add-path={folder}" for folder in folders]
+    return ["delvewheel", "repair", "--ignore-existing", "--analyze-existing", *options, f"--exclude={excluded}"]
+
+
+def _drop_foreign_search_paths(wheel: Wheel, tree: Path, environment: Mapping[str, str], log: Log) -> list[Path]:
+    """Remove the search paths that mean nothing on a user's machine, and return them."""
+    members = {installed_path(member): member for member in wheel.hashes}
     dropped = []
-    for file in sorted(filter(_is_elf, tree.rglob("*"))):
-        binary = read_elf(file, PurePosixPath(file.name))
-        paths = binary.search_paths if binary else ()
-        kept = [entry for entry in paths if entry.startswith(("$ORIGIN", "${ORIGIN}"))]
-        if len(kept) < len(paths):
-            dropped += [Path(entry) for entry in paths if entry not in kept]
+    for binary in wheel.binaries:
+        kept = [entry for entry in binary.search_paths if entry.startswith(("$ORIGIN", "${ORIGIN}"))]
+        if len(kept) < len(binary.search_paths):
+            dropped += [Path(entry) for entry in binary.search_paths if entry not in kept]
             change = ["--force-rpath", "--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]
-            log.run(["patchelf", *change, file], env=repair.environment, cwd=work)
-    return [folder for folder in dict.fromkeys(dropped) if folder.is_relative_to(work.parent)]
-
-
-def _is_elf(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as stream:
-        return stream.read(len(ELF_MAGIC)) == ELF_MAGIC
+            log.run(["patchelf", *change, tree / members[binary.path]], env=environment, cwd=tree)
+    return list(dict.fromkeys(dropped))

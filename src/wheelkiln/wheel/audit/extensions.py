@@ -22,7 +22,7 @@ def find_declared(wheel: Wheel, declared: str) -> list[Binary]:
 
 def check_extensions(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     if not wheel.binaries:
-        yield warning("extensions", "the wheel holds no ELF file, so only its metadata was checked")
+        yield warning("extensions", "the wheel holds no Linux or Windows binary, so only its metadata was checked")
     for declared in dict.fromkeys((*promise.extensions, *promise.stable_extensions)):
         found = find_declared(wheel, declared)
         if not found:

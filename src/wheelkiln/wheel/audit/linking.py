@@ -15,9 +15,15 @@ _ORIGIN = re.compile(r"\$(?:ORIGIN|\{ORIGIN\})(?=/|$)")
 
 
 def check_dependencies(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+    file_names = {binary.path.name.lower() for binary in wheel.binaries}
     for binary in wheel.binaries:
         for library in binary.needed:
             copies = [other for other in wheel.binaries if library in (other.path.name, other.soname)]
+            if binary.os == "windows":
+                # Only running it shows whether the package makes its DLLs' folder known. CPython's DLL is its ABI's.
+                if providers.is_interpreter(library) or library.lower() in file_names:
+                    continue
+                copies = []
             if copies:
                 yield from _check_reachable(wheel, binary, library, copies)
             elif providers.is_interpreter(library) and not providers.is_system(library):

@@ -17,12 +17,12 @@ def check_python_abi(wheel: Wheel) -> Iterator[Finding]:
         version = re.fullmatch(r"cp3(\d+)", tag.interpreter)
         for binary in wheel.binaries:
             if tag.abi == "abi3" and version:
-                yield from _check_file_name(binary, "abi3", None)
+                yield from _check_one_version(binary, "abi3", None)
                 yield from _check_limited_api(binary, int(version[1]))
             elif version:
-                yield from _check_file_name(binary, tag.interpreter, f"3{version[1]}")
+                yield from _check_one_version(binary, tag.interpreter, f"3{version[1]}")
             else:
-                yield from _check_file_name(binary, f"{tag.interpreter}-none", None)
+                yield from _check_one_version(binary, f"{tag.interpreter}-none", None)
                 if symbols := _python_symbols(binary):
                     yield Finding(
                         "python-abi",
@@ -31,7 +31,7 @@ def check_python_abi(wheel: Wheel) -> Iterator[Finding]:
                     )
 
 
-def _check_file_name(binary: Binary, tag: str, allowed_version: str | None) -> Iterator[Finding]:
+def _check_one_version(binary: Binary, tag: str, allowed_version: str | None) -> Iterator[Finding]:
     suffix = re.search(r"\.(?:cpython-|cp)(3\d+)[a-z]*-", binary.path.name)
     if suffix and suffix[1] != allowed_version:
         yield Finding(
@@ -39,6 +39,14 @@ def _check_file_name(binary: Binary, tag: str, allowed_version: str | None) -> I
             f"only Python 3.{suffix[1][1:]} will find {binary.path}, but the wheel is tagged {tag}; "
             f"give the file a suffix without a version, or {_REMEDY}",
         )
+
+    for library in binary.needed:
+        if (dll := re.fullmatch(r"python(3\d+)t?\.dll", library.lower())) and dll[1] != allowed_version:
+            yield Finding(
+                "python-abi",
+                f"{binary.path} needs {library}, which only that Python has, but the wheel is tagged {tag}; "
+                f"link python3.dll instead, or {_REMEDY}",
+            )
 
 
 def _check_limited_api(binary: Binary, oldest_minor: int) -> Iterator[Finding]:

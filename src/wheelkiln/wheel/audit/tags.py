@@ -6,6 +6,7 @@ from packaging.utils import canonicalize_version
 
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.model import Finding, some_of, warning
+from wheelkiln.wheel.binary import Binary
 
 
 def check_tags(wheel: Wheel) -> Iterator[Finding]:
@@ -22,10 +23,14 @@ def check_tags(wheel: Wheel) -> Iterator[Finding]:
     for platform in sorted({tag.platform for tag in wheel.tags}):
         if platform.startswith("linux_"):
             yield warning("tags", f"{platform} promises no glibc version, and PyPI refuses it; run auditwheel repair")
-        if foreign := [str(binary.path) for binary in wheel.binaries if not platform.endswith(binary.machine)]:
+        if foreign := [str(binary.path) for binary in wheel.binaries if not _runs_on(binary, platform)]:
             # Beside binaries that fit, those for another machine may be meant for it.
             message = f"the wheel is tagged {platform}, but {some_of(foreign)} cannot run there; correct the tag"
             yield Finding("tags", message) if len(foreign) == len(wheel.binaries) else warning("tags", message)
+
+
+def _runs_on(binary: Binary, platform: str) -> bool:
+    return platform.endswith(binary.machine) and platform.startswith("win") == (binary.os == "windows")
 
 
 def _check_versions(wheel: Wheel) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from packaging.version import Version
 from torch_abi_audit import minimum_version
 from torch_abi_audit.torch_abi import classify_symbol
 
+from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.extensions import find_declared
 from wheelkiln.wheel.audit.model import Finding, Promise, TorchUse, some_of, warning
@@ -21,6 +22,10 @@ _MINOR_VERSIONS = [f"{major}.{minor}" for major in (1, 2, 3) for minor in range(
 
 def torch_use(binary: Binary) -> TorchUse:
     kinds = {symbol: classify_symbol(symbol) for symbol in map(_demangle, sorted(binary.imports))}
+    for library, symbols in binary.imports_by_library.items():  # all else that comes from torch's DLLs is unstable
+        if providers.is_torch(library):
+            names = (name for name in map(_demangle, symbols) if "torch::stable" not in name)
+            kinds |= {name: "unstable" for name in names if kinds[name] == "other"}
     stable = tuple(symbol for symbol, kind in kinds.items() if kind == "stable_shim")
     unstable = tuple(symbol for symbol, kind in kinds.items() if kind == "unstable")
     oldest = minimum_version(stable)[0]
@@ -36,7 +41,7 @@ def check_torch_abi(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) ->
     declared = {str(binary.path) for name in promise.stable_extensions for binary in find_declared(wheel, name)}
     for use in uses:
         if use.unstable_symbols and (promise.label.stable or use.path in declared):
-            names = some_of({symbol.partition("(")[0] for symbol in use.unstable_symbols})
+            names = some_of({symbol.partition("(")[0].rpartition("__cdecl ")[2] for symbol in use.unstable_symbols})
             yield Finding(
                 "torch-abi",
                 f"{use.path} is declared stable but uses {names}, so it can crash beside another torch version; "
@@ -94,5 +99,5 @@ def _allows(specifier: SpecifierSet, minor: str) -> bool:
 
 def _demangle(symbol: str) -> str:
     with contextlib.suppress(ValueError, RuntimeError):
-        return (symbol.startswith("_Z") and pycxxfilt.demangle(symbol)) or symbol
+        return (symbol.startswith(("_Z", "?")) and pycxxfilt.demangle(symbol)) or symbol
     return symbol

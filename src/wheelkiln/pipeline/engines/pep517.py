@@ -1,4 +1,4 @@
-"""The compile step: a PEP 517 build against exactly the cell's torch."""
+"""The local engine's compile step: a PEP 517 build against exactly the cell's torch."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,18 +9,17 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelkiln.errors import StepError, WheelkilnError
 from wheelkiln.matrix.settings import BuildSettings
-from wheelkiln.pipeline.workshop import Workshop
 from wheelkiln.process import Log
+from wheelkiln.toolchain.environment import Environment
 from wheelkiln.wheel.relabel import is_torch_requirement
 
-_FLAGS_THAT_ADD_UP = ("LDFLAGS",)
 
-
-def compile_wheel(source: Path, out: Path, workshop: Workshop, settings: BuildSettings, log: Log) -> Path:
-    variables = {**workshop.variables, **settings.environment}
-    for name in _FLAGS_THAT_ADD_UP:
-        if name in workshop.variables and name in settings.environment:
-            variables[name] = f"{workshop.variables[name]} {settings.environment[name]}"
+def compile_wheel(
+    source: Path, environment: Environment, toolchain: Mapping[str, str], settings: BuildSettings, out: Path, log: Log
+) -> Path:
+    variables = {**toolchain, **settings.environment}
+    if "LDFLAGS" in toolchain and "LDFLAGS" in settings.environment:
+        variables["LDFLAGS"] = f"{toolchain['LDFLAGS']} {settings.environment['LDFLAGS']}"
 
     def run_hook(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
         log.run(cmd, env={**variables, **(extra_environ or {})}, cwd=source, timeout=settings.build_timeout)
@@ -28,10 +27,10 @@ def compile_wheel(source: Path, out: Path, workshop: Workshop, settings: BuildSe
     try:
         with warnings.catch_warnings():  # the backend's own, which the log has no use for
             warnings.simplefilter("ignore")
-            builder = ProjectBuilder(source, str(workshop.environment.python), run_hook)
-            workshop.environment.install(_without_torch(builder.build_system_requires), log)
+            builder = ProjectBuilder(source, str(environment.python), run_hook)
+            environment.install(_without_torch(builder.build_system_requires), log)
             more = builder.get_requires_for_build("wheel", settings.build_settings)
-            workshop.environment.install(_without_torch(more), log)
+            environment.install(_without_torch(more), log)
             return Path(builder.build("wheel", out, settings.build_settings))
     except BuildBackendException as error:
         if isinstance(error.exception, WheelkilnError):

@@ -1,0 +1,199 @@
+"""The cibuildwheel engine: containers for Linux cells, and MSVC on a Windows host."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from wheelkiln.errors import StepError, UnavailableError
+from wheelkiln.fields import read_text
+from wheelkiln.matrix.axes import Cell, backend_family, cuda_version, host_os
+from wheelkiln.pipeline.engines.workshop import Order, Workshop, build_variables, linux_library_variables
+from wheelkiln.process import Log, capture
+from wheelkiln.toolchain.cache import link_tree
+from wheelkiln.toolchain.gcc import provide_build_tools
+from wheelkiln.toolchain.host import project_environment, require_linux_host, tool_environment
+from wheelkiln.toolchain.libraries import Libraries, provide_libraries
+from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, stand_ins_for
+from wheelkiln.wheel import providers
+
+_HELPER = Path(__file__).with_name("cibuildwheel_helper.py")
+_RUN_HELPER = "python {project}/.wheelkiln/helper.py"
+_INDEX_VARIABLE = "WHEELKILN_TORCH_URL"
+_ROCM_IMAGE = "pytorch/manylinux2_28-builder:{backend}"
+
+
+def provision_cibuildwheel(order: Order, log: Log) -> Workshop:
+    cell, settings = order.build.target, order.build.settings
+    _check_host(order)
+    source = choose_source(cell, order.pypi_backend, log)
+    if backend_family(cell.backend) == "rocm" and source.backend != cell.backend:
+        raise UnavailableError(f"no {cell.backend} build of torch can be had; set WHEELKILN_TORCH_INDEX to reach one")
+    own_toolkit = bool(settings.container if cell.os == "linux" else _installed_toolkit(cell))
+    libraries = provide_libraries(
+        order.cache, log, cell, settings.native_libraries, None if own_toolkit else settings.cuda_libraries
+    )
+    tools = [provide_build_tools(order.cache, log)] if cell.os == "linux" else []
+    return Workshop(
+        compile=Invocation(order, source, libraries).compile,
+        variables=project_environment(order.work, *tools),
+        bundling=None,
+        stand_ins=stand_ins_for(cell, InstalledTorch(cell.torch, source.backend)),
+    )
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """One call of cibuildwheel: the project's own options, with an override for the cell after them."""
+
+    order: Order
+    torch: TorchSource
+    libraries: Libraries
+
+    def compile(self, out: Path, log: Log) -> Path:
+        arguments = self.prepare(out)
+        variables = tool_environment() | ({_INDEX_VARIABLE: self.torch.index} if self.torch.index else {})
+        timeout = self.order.build.settings.build_timeout
+        log.run([sys.executable, "-m", "cibuildwheel", *arguments], env=variables, cwd=self.order.top, timeout=timeout)
+        wheels = list(out.glob("*.whl"))
+        if len(wheels) != 1:
+            raise StepError(f"cibuildwheel gave {len(wheels)} wheels for {identifier_of(self._cell)}, not one")
+        return wheels[0]
+
+    def prepare(self, out: Path) -> list[str]:
+        """Put what the build needs into the copy of the checkout, which the container gets. Gives the arguments."""
+        folder = self.order.top / ".wheelkiln"
+        folder.mkdir()
+        shutil.copyfile(_HELPER, folder / "helper.py")
+        if self.libraries.prefix and self._cell.os == "linux":
+            link_tree(self.libraries.prefix, folder / "libraries")
+        (folder / "order.json").write_text(json.dumps(self._helper_order()), encoding="utf-8")
+        own = _own_options(self.order.source)
+        overrides = [*own.get("overrides", []), self._override(own)]
+        config = folder / "cibuildwheel.toml"
+        config.write_text(tomli_w.dumps({"tool": {"cibuildwheel": {**own, "overrides": overrides}}}), encoding="utf-8")
+        options = {"--only": identifier_of(self._cell), "--config-file": config, "--output-dir": out}
+        return [*(f"{option}={value}" for option, value in options.items()), str(self.order.source)]
+
+    @property
+    def _cell(self) -> Cell:
+        return self.order.build.target
+
+    def _helper_order(self) -> dict[str, Any]:
+        return {
+            "source": self.order.source.relative_to(self.order.top).as_posix(),
+            "torch": self._cell.torch,
+            "backend": self.torch.backend,
+            "build_settings": dict(self.order.build.settings.build_settings),
+            "prefix": self.libraries.prefix and str(self.libraries.prefix),
+            "library_folders": [str(folder) for folder in self.libraries.folders],
+            "never_bundled": providers.never_bundled(backend_family(self._cell.backend), self._cell.os),
+        }
+
+    def _override(self, own: Mapping[str, Any]) -> dict[str, Any]:
+        cell, settings = self._cell, self.order.build.settings
+        override: dict[str, Any] = {
+            "select": identifier_of(cell),
+            # Isolation would bring a torch of the project's choosing.
+            "build-frontend": {"name": "build", "args": ["--no-isolation", "--skip-dependency-check"]},
+            "before-build": f"{_RUN_HELPER} prepare",
+            "before-test": f"{_RUN_HELPER} install-torch",
+            "environment": self._environment(),
+            "environment-pass": [_INDEX_VARIABLE, "MAX_JOBS"],
+            "config-settings": dict(settings.build_settings),
+            "inherit": {
+                **dict.fromkeys(("before-build", "before-test"), "prepend"),
+                **dict.fromkeys(("environment", "environment-pass", "config-settings"), "append"),
+            },
+        }
+        if not any("repair-wheel-command" in table for table in _tables_for(cell, own)):
+            override["repair-wheel-command"] = f'{_RUN_HELPER} repair "{{wheel}}" "{{dest_dir}}"'
+        image = settings.container or (_ROCM_IMAGE if backend_family(cell.backend) == "rocm" else None)
+        if image and cell.os == "linux":
+            override["manylinux-x86_64-image"] = image.replace("{backend}", cell.backend)
+        return override
+
+    def _environment(self) -> str:
+        """As cibuildwheel's shell-like assignments. Search paths and flags add to the project's own."""
+        prefix, cuda_home = self.libraries.prefix, self.libraries.cuda_home or _installed_toolkit(self._cell)
+        additions: dict[str, str] = {}
+        if self._cell.os == "linux":
+            separator = ":"
+            additions |= linux_library_variables([prefix]) if prefix else {}
+        else:
+            separator = ";"
+            additions |= {"CMAKE_PREFIX_PATH": str(prefix)} if prefix else {}
+            additions |= {"PATH": ";".join(map(str, self.libraries.folders))} if self.libraries.folders else {}
+        values = {
+            **build_variables(self.order.build),
+            **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
+            **self.order.build.settings.environment,
+        }
+        return " ".join(
+            [
+                f'{name}="${name}{" " if name == "LDFLAGS" else separator}"{shlex.quote(value)}'
+                for name, value in additions.items()
+            ]
+            + [f"{name}={shlex.quote(value)}" for name, value in values.items()]
+        )
+
+
+def identifier_of(cell: Cell) -> str:
+    return f"cp{cell.python.replace('.', '')}-{'win_amd64' if cell.os == 'windows' else 'manylinux_x86_64'}"
+
+
+def _own_options(source: Path) -> dict[str, Any]:
+    file = source / "pyproject.toml"
+    try:
+        return dict(tomllib.loads(read_text(file)).get("tool", {}).get("cibuildwheel", {})) if file.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise StepError(f"pyproject.toml is not valid TOML: {error}") from error
+
+
+def _tables_for(cell: Cell, own: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The project's tables that apply to a cell, from the most general on."""
+    from cibuildwheel.selector import selector_matches  # slow to import
+
+    def selects(override: Mapping[str, Any]) -> bool:
+        patterns = override.get("select", "")
+        return selector_matches(patterns if isinstance(patterns, str) else " ".join(patterns), identifier_of(cell))
+
+    return [own, own.get(cell.os, {}), *filter(selects, own.get("overrides", []))]
+
+
+def _installed_toolkit(cell: Cell) -> str | None:
+    """NVIDIA's installer for Windows leaves a variable for each version."""
+    cuda = cuda_version(cell.backend)
+    return os.environ.get(f"CUDA_PATH_V{cuda.replace('.', '_')}") if cuda and cell.os == "windows" else None
+
+
+def _check_host(order: Order) -> None:
+    cell = order.build.target
+    if cell.os == "windows":
+        if host_os() != "windows":
+            raise UnavailableError(
+                "cibuildwheel builds Windows wheels on Windows; use such a machine, or cross-build with --engine local"
+            )
+        return
+    require_linux_host("a Linux cell is proven on x86-64 Linux; use such a machine")
+    named = [
+        table["container-engine"]
+        for table in _tables_for(cell, _own_options(order.source))
+        if "container-engine" in table
+    ]
+    setting = os.environ.get("CIBW_CONTAINER_ENGINE") or (named[-1] if named else "docker")
+    engine = "podman" if "podman" in (setting if isinstance(setting, str) else setting.get("name", "")) else "docker"
+    try:
+        capture([engine, "version"], env=tool_environment(), cwd=order.work)
+    except StepError as error:
+        raise UnavailableError(
+            f"cibuildwheel needs {engine} ({str(error).splitlines()[-1]}); install and start it, or use --engine local"
+        ) from error

@@ -1,0 +1,81 @@
+"""Runs inside cibuildwheel's build environment, which has pip and build but not wheelkiln.
+
+helper.py prepare | install-torch | repair WHEEL DESTINATION
+"""
+
+import importlib
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+_FOLDER = Path(__file__).resolve().parent
+
+
+def _run(*command: str, **variables: str) -> None:
+    if status := subprocess.call(command, env={**os.environ, **variables}):
+        sys.exit(status)
+
+
+def _pip_install(*arguments: str, **variables: str) -> None:
+    _run(sys.executable, "-m", "pip", "install", *arguments, **variables)
+
+
+def _install_torch(order: dict[str, Any]) -> None:
+    index = os.environ.get("WHEELKILN_TORCH_URL")
+    _pip_install(f"torch=={order['torch']}.*", **({"PIP_INDEX_URL": index} if index else {}))
+    _check_torch(order)
+
+
+def _check_torch(order: dict[str, Any]) -> None:
+    query = [sys.executable, "-W", "ignore", "-c", "import torch; print(torch.__version__)"]
+    found = subprocess.check_output(query, text=True).strip()
+    if not re.fullmatch(rf"{re.escape(order['torch'])}\.\d+\+{re.escape(order['backend'])}", found):
+        sys.exit(f"[wheelkiln] error: the build needs the {order['backend']} torch {order['torch']}, but has {found}")
+
+
+def _install_beside_torch(requirements: Iterable[str], order: dict[str, Any]) -> None:
+    if others := sorted(text for text in requirements if not re.match(r"\s*torch(?![\w.-])", text, re.IGNORECASE)):
+        _pip_install(f"torch=={order['torch']}.*", *others)
+
+
+def _prepare(order: dict[str, Any]) -> None:
+    if order["prefix"] and not Path(order["prefix"]).exists():  # in a container; the prefix names itself by its path
+        Path(order["prefix"]).parent.mkdir(parents=True, exist_ok=True)
+        Path(order["prefix"]).symlink_to(_FOLDER / "libraries")
+    _install_torch(order)
+    _pip_install("build")
+    importlib.invalidate_caches()
+    builder = importlib.import_module("build").ProjectBuilder(_FOLDER.parent / order["source"])
+    _install_beside_torch(builder.build_system_requires, order)
+    _install_beside_torch(builder.get_requires_for_build("wheel", order["build_settings"]), order)
+
+
+def _repair(order: dict[str, Any], wheel: str, destination: str) -> None:
+    _check_torch(order)  # the project's own before-build has run since it was installed
+    excluded = [f"--exclude={pattern}" for pattern in order["never_bundled"]]
+    folders = os.pathsep.join(order["library_folders"])
+    if os.name == "nt":
+        _pip_install("delvewheel")
+        options = ["--ignore-existing", f"--add-path={folders}", "-w", destination]
+        _run(sys.executable, "-m", "delvewheel", "repair", *options, *excluded, wheel)
+    else:
+        _run("auditwheel", "repair", "-w", destination, *excluded, wheel, AUDITWHEEL_LD_LIBRARY_PATH=folders)
+
+
+def _main(action: str, *paths: str) -> None:
+    order = json.loads((_FOLDER / "order.json").read_text(encoding="utf-8"))
+    if action == "prepare":
+        _prepare(order)
+    elif action == "install-torch":
+        _install_torch(order)
+    else:
+        _repair(order, *paths)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,94 @@
+"""The local engine for Windows cells: a cross-build with MinGW, for CMake projects on torch's stable ABI."""
+
+from functools import partial
+from pathlib import Path
+
+from wheelkiln.errors import UnavailableError
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
+from wheelkiln.pipeline.engines.pep517 import compile_wheel
+from wheelkiln.pipeline.engines.workshop import Order, Workshop, local_variables
+from wheelkiln.process import Log
+from wheelkiln.toolchain.environment import make_empty_environment, make_torch_environment
+from wheelkiln.toolchain.gcc import MINGW, provide_build_tools, provide_mingw
+from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.libraries import provide_libraries
+from wheelkiln.toolchain.torch_source import stand_ins_for
+from wheelkiln.wheel.repair import Bundling
+
+_OTHER_ENGINE = "build it on Windows with --engine cibuildwheel"
+
+# Windows torch cannot be imported here, so this package answers the questions that builds ask of it.
+_TORCH_PATHS = {
+    "__init__.py": "from torch import utils, version\nfrom torch.version import __version__\n",
+    "utils/__init__.py": (
+        "from pathlib import Path\n\ncmake_prefix_path = str(Path(__file__).parents[1] / 'share' / 'cmake')\n"
+    ),
+    "utils/cpp_extension.py": (
+        "from pathlib import Path\n\n_TORCH = Path(__file__).parents[1]\n"
+        "def include_paths(*_, **__): return [f'{_TORCH}/include', f'{_TORCH}/include/torch/csrc/api/include']\n"
+        "def library_paths(*_, **__): return [f'{_TORCH}/lib']\n"
+    ),
+}
+
+
+def provision_mingw(order: Order, log: Log) -> Workshop:
+    cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
+    if settings.torch_abi != "stable":
+        raise UnavailableError(
+            f'torch\'s classic ABI needs MSVC; {_OTHER_ENGINE}, or declare torch-abi = "stable" if that is true'
+        )
+    if not any(order.source.rglob("CMakeLists.txt")):
+        raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
+    mingw = provide_mingw(cache, log)
+    tools = provide_build_tools(cache, log)
+    libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
+    target, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "target")
+    environment = make_empty_environment(cache, log, cell.python, work / "env")
+    torch_folder = _describe_torch(target.site_packages / "torch", environment.site_packages / "torch")
+
+    cmake_settings: dict[str, str | Path] = {
+        "CMAKE_SYSTEM_NAME": "Windows",
+        "CMAKE_SYSTEM_PROCESSOR": "AMD64",
+        "CMAKE_C_COMPILER": mingw / f"{MINGW}-gcc",
+        "CMAKE_CXX_COMPILER": mingw / f"{MINGW}-g++",
+        "CMAKE_RC_COMPILER": mingw / f"{MINGW}-windres",
+        "Torch_DIR": write_torch_package(torch_folder / "share" / "cmake" / "Torch", torch_folder, torch.release),
+        **_python_settings(cell, target.path),
+    }
+    prefixes = [*filter(None, [libraries.prefix]), torch_folder]
+    variables = {
+        **project_environment(work, environment.python.parent, mingw, tools),
+        **local_variables(order.build),
+        **dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(libraries.cuda_home or work / "no-cuda")),
+        "LDFLAGS": "-static",  # users have no MinGW runtime
+        "SETUPTOOLS_EXT_SUFFIX": f".cp{cell.python.replace('.', '')}-win_amd64.pyd",
+        "WHEELKILN_TORCH_DIR": str(torch_folder),
+        "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
+        "PKG_CONFIG_LIBDIR": str(work / "no-packages"),
+    }
+    return Workshop(
+        compile=partial(compile_wheel, order.source, environment, variables, settings),
+        variables=variables,
+        bundling=Bundling("win_amd64", libraries.folders),
+        stand_ins=("MinGW stood in for MSVC, in a cross-build on Linux", *stand_ins_for(cell, torch)),
+    )
+
+
+def _describe_torch(real: Path, package: Path) -> Path:
+    (package / "utils").mkdir(parents=True)
+    for name in ("include", "lib", "version.py"):
+        (package / name).symlink_to(real / name)
+    for name, text in _TORCH_PATHS.items():
+        (package / name).write_text(text, encoding="utf-8")
+    return package
+
+
+def _python_settings(cell: Cell, windows_python: Path) -> dict[str, Path]:
+    """Points CMake's FindPython at the headers and import libraries of Windows' CPython."""
+    files = {
+        "INCLUDE_DIR": windows_python / "include",
+        "LIBRARY": windows_python / "libs" / f"python{cell.python.replace('.', '')}.lib",
+        "SABI_LIBRARY": windows_python / "libs" / "python3.lib",
+    }
+    return {f"{module}_{name}": file for module in ("Python", "Python3") for name, file in files.items()}
