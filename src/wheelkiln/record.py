@@ -166,7 +166,7 @@ def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -
         stand_ins=entry.strings("stand_ins"),
         settings=entry.string_table("settings"),
         reproduce=entry.get("reproduce", str),
-        release_proof=entry.choice("release_proof", PROOFS),
+        release_proof=entry.choice("release_proof", PROOFS[1:]),
         release_stand_ins=bool(entry.get("release_stand_ins", bool)),
     )
 

@@ -30,12 +30,15 @@ def test_a_record_survives_writing_and_moving(tmp_path):
             reason="größe",
             optional=True,
             wheel="demo.whl",
+            wheel_sha256="ab" * 32,
+            release_proof="ran-on-device",
+            release_stand_ins=True,
             stand_ins=("Wine stood in for Windows",),
             settings={"engine": "local"},
             reproduce="wheelkiln build",
         )
         time = datetime.datetime(2027, 1, 1, tzinfo=datetime.UTC)
-        return RunRecord(commit="abc", committed_at=time, dirty=True, planned=(job.name,), jobs=(job,))
+        return RunRecord(commit="abc", committed_at=time, dirty=True, partial=True, planned=(job.name,), jobs=(job,))
 
     first, second = tmp_path.resolve() / "first", tmp_path.resolve() / "second"
     first.mkdir()

@@ -1,23 +1,38 @@
 """`wheelkiln build`."""
 
 import argparse
+import json
 from pathlib import Path
 
 from wheelkiln.cli.outcome import run_and_show
+from wheelkiln.cli.plan import add_skip_published, read_published
 from wheelkiln.cli.selection import add_proving, add_selection, read_selection
 from wheelkiln.flows.build import build_and_judge
+from wheelkiln.matrix.plan import make_plan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     add_proving(parser, default_out=Path("wheelhouse"))
+    add_skip_published(parser)
     base = parser.add_mutually_exclusive_group()
     base.add_argument("--base", metavar="REF", help="the branch that the change targets; default: the main branch")
     base.add_argument("--no-base", action="store_true", help="do not build failed cells on the merge base")
 
 
 def run(options: argparse.Namespace) -> int:
-    selection = read_selection(options)
+    selection, narrow = read_selection(options), None
+    if options.skip_published is not None:
+        plan = make_plan(selection)
+        published = read_published(plan, options)
+        if not published.leave_out(plan).builds:
+            if options.format == "json":
+                print(json.dumps({"gate": "pass", "jobs": [], "causes": [], **published.as_json()}, indent=1))
+            return 0
+        narrow = published.leave_out
     return run_and_show(
-        lambda: build_and_judge(selection, options.out, base_ref=options.base, use_base=not options.no_base), options
+        lambda: build_and_judge(
+            selection, options.out, base_ref=options.base, use_base=not options.no_base, narrow=narrow
+        ),
+        options,
     )

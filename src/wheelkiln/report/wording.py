@@ -23,6 +23,8 @@ _STATES = (
 _OBSTACLES = {
     readiness.NOT_GREEN: ("{} job is not green", "{} jobs are not green"),
     readiness.NOT_RUN: ("{} cell was never installed and run", "{} cells were never installed and run"),
+    readiness.NOT_ON_DEVICE: ("{} cell has yet to run on its device", "{} cells have yet to run on their devices"),
+    readiness.NOT_AUDITED: ("{} cell was never audited", "{} cells were never audited"),
     readiness.NO_WHEEL: ("{} cell has no wheel", "{} cells have no wheel"),
     readiness.STAND_IN: (
         "{} cell used a stand-in, which a release refuses",
@@ -105,9 +107,13 @@ def release_answer(judgement: Judgement) -> tuple[str, str]:
             if obstacle in obstacles
         ]
         return "No.", f"{'; '.join(problems)}."
-    optional = sum(state(result) == "optional" for result in judgement.jobs)
-    exception = f", but for {count(optional, 'optional cell')}" if optional else ""
-    return "Yes.", f"Every cell of this run has its wheel and passed its smoke test{exception}."
+    proven = _what_is_proven(judgement)
+    if judgement.head.partial:
+        commit = ", from a commit with no uncommitted changes" if judgement.head.dirty else ""
+        return "Not from this run alone.", f"{proven}. A release needs the rest of the matrix too{commit}."
+    if judgement.head.dirty:
+        return "Not yet.", f"{proven}. Commit the changes and build again: a release is made from a commit."
+    return "Yes.", f"{proven}."
 
 
 def quote(failure: Failure) -> str:
@@ -205,6 +211,16 @@ def name_some(results: Sequence[JobResult], most: int = 2) -> str:
     if len(results) > most:
         return count(len(results), "cell")
     return " and ".join(f"`{result.name}`" for result in results)
+
+
+def _what_is_proven(judgement: Judgement) -> str:
+    cells = [result for result in judgement.jobs if result.job.wheel]
+    passed = "its audit, which the config accepts" if weakest_proof(cells) == "audited" else "its smoke test"
+    optional = sum(state(result) == "optional" for result in judgement.jobs)
+    exception = f", but for {count(optional, 'optional cell')}" if optional else ""
+    stood_in = sum(bool(result.job.stand_ins) for result in cells)
+    allowance = f"; {count(stood_in, 'cell')} used a stand-in, which the config allows" if stood_in else ""
+    return f"Every cell of this run has its wheel and passed {passed}{exception}{allowance}"
 
 
 def _list_states(counts: Counter[str]) -> str:

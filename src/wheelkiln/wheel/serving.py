@@ -1,23 +1,42 @@
 """Whether a finished wheel is for a cell, by its tags, label and requirements."""
 
+import re
+
 from packaging import tags
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.torch_abi import allowed_torch_versions
 from wheelkiln.wheel.label import Label
 
+PLATFORM_TAGS = {"linux": re.compile(r"(many)?linux\w*_x86_64"), "windows": re.compile(r"win_amd64")}
+
 
 def serves(wheel: Wheel, cell: Cell) -> bool:
-    version = tuple(map(int, cell.python.removesuffix("t").split(".")))
-    abi = f"cp{cell.python.replace('.', '')}"
-    system = "win" if cell.os == "windows" else "linux"
-    platforms = [tag.platform for tag in wheel.tags if system in tag.platform]
-    return bool(
-        platforms
-        and wheel.tags & {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}
-        and SpecifierSet(wheel.metadata.get("Requires-Python", "")).contains(f"{version[0]}.{version[1]}.99")
-        and Label.of(wheel.version).backend in (None, cell.backend)
+    label = Label.of(wheel.version)
+    return (
+        _has_tags_for(wheel, cell)
+        and _allows_python(wheel, cell)
+        and label.backend in (None, cell.backend)
+        and label.torch in (None, cell.torch)
         and cell.torch in allowed_torch_versions(wheel)
     )
+
+
+def _has_tags_for(wheel: Wheel, cell: Cell) -> bool:
+    version = tuple(map(int, cell.python.removesuffix("t").split(".")))
+    abi = f"cp{cell.python.replace('.', '')}"
+    platforms = [tag.platform for tag in wheel.tags if PLATFORM_TAGS[cell.os].fullmatch(tag.platform)]
+    if not platforms:  # `packaging` would take the host's
+        return False
+    accepted = {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}
+    return bool(wheel.tags & accepted)
+
+
+def _allows_python(wheel: Wheel, cell: Cell) -> bool:
+    try:
+        allowed = SpecifierSet(str(wheel.metadata.get("Requires-Python", "")))
+    except InvalidSpecifier:
+        return False
+    return allowed.contains(f"{cell.python.removesuffix('t')}.99")

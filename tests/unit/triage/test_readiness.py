@@ -1,6 +1,8 @@
 import pytest
 from unit.triage.runs import COMPILE, Runs, cell, job, judged, run
 
+from wheelkiln.report.wording import release_answer
+
 
 @pytest.mark.parametrize(
     ("other", "obstacles"),
@@ -16,6 +18,10 @@ from unit.triage.runs import COMPILE, Runs, cell, job, judged, run
         (cell("x", proof="audited"), ["not run"]),
         (cell("x", wheel=None), ["no wheel"]),
         (cell("x", stand_ins=("Wine stood in for Windows",)), ["stand-in"]),
+        (cell("x", stand_ins=("Wine stood in for Windows",), release_stand_ins=True), []),
+        (cell("x", proof="audited", release_proof="audited"), []),
+        (cell("x", proof="built", release_proof="audited"), ["not audited"]),
+        (cell("x", release_proof="ran-on-device"), ["not on device"]),
     ],
 )
 def test_what_a_release_needs(other, obstacles):
@@ -36,3 +42,21 @@ def test_broken_trunk_may_merge_but_not_release(tmp_path):
     jobs = [cell(), Runs(tmp_path).failed(COMPILE)]
     judgement = judged(jobs, jobs)
     assert (judgement.gate, judgement.releasable) == ("pass", False)
+
+
+@pytest.mark.parametrize(
+    ("record", "answer", "why"),
+    [
+        (run(cell()), "Yes.", "has its wheel and passed its smoke test."),
+        (run(cell(), partial=True), "Not from this run alone.", "smoke test. A release needs the rest of the matrix"),
+        (run(cell(), dirty=True), "Not yet.", "Commit the changes"),
+        (run(cell(wheel=None), partial=True), "No.", "1 cell has no wheel."),
+        (run(cell(release_proof="ran-on-device")), "No.", "1 cell has yet to run on its device."),
+        (run(cell(proof="audited", release_proof="audited")), "Yes.", "passed its audit, which the config accepts"),
+        (run(cell(stand_ins=("Wine",), release_stand_ins=True)), "Yes.", "a stand-in, which the config allows"),
+    ],
+)
+def test_the_answer_claims_no_more_than_was_proven(record, answer, why):
+    actual = release_answer(judged(record))
+    assert actual[0] == answer
+    assert why in actual[1]

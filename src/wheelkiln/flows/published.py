@@ -1,0 +1,79 @@
+"""Reads an index, from a folder or over HTTP, to find the cells that need not be built again."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from wheelkiln.errors import InputError, WheelkilnError
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.release.catalog import CATALOG_FILE, Catalog, parse_catalog, read_catalog
+from wheelkiln.release.coverage import published_cells
+from wheelkiln.release.distribution import find_distribution
+
+NO_INDEX = f"--skip-published names a place with no {CATALOG_FILE}, so nothing counts as published."
+_MAX_CATALOG_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Published:
+    wheels: Mapping[Cell, str]
+    note: str
+
+    def leave_out(self, plan: Plan) -> Plan:
+        return plan.narrowed_to(cell for cell in plan.cells if cell not in self.wheels)
+
+    def as_json(self) -> dict[str, object]:
+        return {"published": [{"id": cell.id, "wheel": wheel} for cell, wheel in self.wheels.items()]}
+
+
+def find_published(plan: Plan, location: str, stated_distribution: str | None) -> Published:
+    distribution = find_distribution(plan.config.source, stated_distribution)
+    catalog = load_catalog(location)
+    if catalog is None:
+        return Published({}, NO_INDEX)
+    if distribution is None:
+        return Published(
+            {},
+            "Nothing is skipped: pyproject.toml does not fix the project's name and version. "
+            "State them with --distribution NAME==VERSION.",
+        )
+    wheels = {cell: entry.file for cell, entry in published_cells(plan, catalog, distribution).items()}
+    if len(wheels) == len(plan.cells):
+        return Published(wheels, f"Nothing to build: the index has {distribution} for every selected cell.")
+    return Published(wheels, f"The index has {distribution} for {len(wheels)} of {len(plan.cells)} cells.")
+
+
+def load_catalog(location: str) -> Catalog | None:
+    """None where there is no index yet, as before a first release."""
+    if re.match(r"https?://", location, re.IGNORECASE):
+        return _download_catalog(location)
+    if not location or "://" in location:
+        raise InputError("--skip-published takes the index's folder, or its http or https URL")
+    return read_catalog(Path(location))
+
+
+def _download_catalog(location: str) -> Catalog | None:
+    try:
+        base = httpx.URL(location)
+        url = base.copy_with(path=f"{base.path.rstrip('/')}/{CATALOG_FILE}")
+    except httpx.InvalidURL as error:
+        raise InputError("--skip-published: the URL is not valid") from error
+    shown = str(url.copy_with(userinfo=b"", query=None, fragment=None))
+    content = bytearray()
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=30) as response:
+            if response.status_code == httpx.codes.NOT_FOUND:
+                return None
+            if not response.is_success:
+                raise WheelkilnError(f"cannot read {shown}: HTTP {response.status_code}")
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > _MAX_CATALOG_BYTES:
+                    raise InputError(f"{shown} is refused: it is larger than {_MAX_CATALOG_BYTES >> 20} MiB")
+    except httpx.HTTPError as error:
+        raise WheelkilnError(f"cannot read {shown}: {error}") from error
+    return parse_catalog(bytes(content), shown)

@@ -1,0 +1,162 @@
+"""The list of everything that an index has published. Its pages are made from this list alone."""
+
+import json
+import re
+from collections.abc import Hashable
+from dataclasses import asdict, dataclass
+from email.message import Message
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from wheelkiln.errors import InputError
+from wheelkiln.fields import Fields
+from wheelkiln.wheel.archive import Wheel, parse_name
+from wheelkiln.wheel.label import Label
+
+CATALOG_FILE = "catalog.json"
+_FORMAT = 1
+_PLAIN_FILE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+!-]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One published wheel."""
+
+    file: str
+    sha256: str
+    url: str | None = None  # None when the wheel lies in the index itself
+    metadata_sha256: str | None = None  # None when no metadata file lies beside the wheel
+    requires_python: str | None = None
+    requires: tuple[str, ...] = ()
+
+    @cached_property
+    def outline(self) -> Wheel:
+        """The wheel as far as its name and requirements describe it, without its contents."""
+        name, version, tags = parse_name(Path(self.file))
+        metadata = Message()
+        metadata["Requires-Python"] = self.requires_python or ""
+        for requirement in self.requires:
+            metadata["Requires-Dist"] = requirement
+        return Wheel(
+            file=Path(self.file),
+            name=name,
+            version=version,
+            tags=tags,
+            dist_info="",
+            metadata=metadata,
+            wheel_info=Message(),
+            recorded_hashes={},
+            hashes={},
+            binaries=(),
+        )
+
+    @property
+    def project(self) -> str:
+        return self.outline.name
+
+    @property
+    def version(self) -> Version:
+        return self.outline.version
+
+    @property
+    def label(self) -> Label:
+        return Label.of(self.version)
+
+    @property
+    def channel(self) -> str:
+        """The folder that installers take as their index, such as `torch2.10/cu128`."""
+        return f"{'stable' if self.label.stable else f'torch{self.label.torch}'}/{self.label.backend}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.channel}/{self.project}"
+
+
+@dataclass(frozen=True)
+class Catalog:
+    entries: tuple[Entry, ...] = ()
+    index_url: str | None = None
+
+    @cached_property
+    def by_identity(self) -> dict[Hashable, Entry]:
+        return {identity(entry.file): entry for entry in self.entries}
+
+    def as_json(self) -> str:
+        wheels = [{key: value for key, value in asdict(entry).items() if value} for entry in self.entries]
+        return json.dumps({"format": _FORMAT, "index_url": self.index_url, "wheels": wheels}, indent=1) + "\n"
+
+
+def identity(file_name: str) -> Hashable:
+    """Equal for two file names that an installer cannot tell apart, such as `My_Ops-1.0-…` and `my_ops-1.0.0-…`."""
+    return parse_wheel_filename(file_name)
+
+
+def check_file_name(name: str) -> None:
+    """Raises ValueError unless the name is safe in a path and its label gives it a place in the index."""
+    if not _PLAIN_FILE_NAME.fullmatch(name):
+        raise ValueError(f"{name!r} has characters that no wheel's name has")
+    label = Label.of(parse_wheel_filename(name)[1])
+    if not (label.stable or label.torch):
+        raise ValueError(
+            f"the version of {name} does not say which torch and backend it is for, "
+            "as 1.0+cu128.torch2.10 and 1.0+cu128.stable do"
+        )
+
+
+def parse_url(text: str) -> str:
+    """A URL that is fit to publish and to append to. An error does not repeat it, since it may hold a password."""
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("must be an http or https URL in ASCII, without spaces")
+    if "@" in parts.netloc or "?" in text or "#" in text:
+        raise ValueError("must hold no credentials, query or fragment, because it is published and appended to")
+    return text
+
+
+def parse_catalog(content: bytes, source: str) -> Catalog:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON: {error}") from error
+    if not isinstance(document, dict):
+        raise InputError(f"{source} is not the catalog of an index that wheelkiln wrote")
+    fields = Fields(document, source=source)
+    if fields.require("format", int) != _FORMAT:
+        fields.fail("format", f"this wheelkiln reads format {_FORMAT} only; upgrade it")
+    fields.require("wheels", list)
+    return Catalog(tuple(map(_read_entry, fields.tables("wheels"))), _read_url(fields, "index_url"))
+
+
+def read_catalog(folder: Path) -> Catalog | None:
+    """None if the folder holds no index."""
+    file = folder / CATALOG_FILE
+    try:
+        return parse_catalog(file.read_bytes(), str(file))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
+
+
+def _read_entry(table: Fields) -> Entry:
+    file = table.require("file", str)
+    try:
+        check_file_name(file)
+    except ValueError as error:
+        table.fail("file", str(error))
+    return Entry(
+        file=file,
+        sha256=table.require("sha256", str),
+        url=_read_url(table, "url"),
+        metadata_sha256=table.get("metadata_sha256", str),
+        requires_python=table.get("requires_python", str),
+        requires=table.strings("requires"),
+    )
+
+
+def _read_url(table: Fields, key: str) -> str | None:
+    return next(iter(table.strings(key, parse_url)), None)

@@ -1,0 +1,106 @@
+"""The page that tells a user which install command fits their torch and backend."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from packaging.tags import Tag
+
+from wheelkiln.matrix.axes import version_key
+from wheelkiln.release.catalog import Catalog, Entry
+from wheelkiln.release.offers import INSTALLERS, Offer, list_offers
+from wheelkiln.wheel.serving import PLATFORM_TAGS
+
+_UNKNOWN_URL = "INDEX_URL"
+_STYLE = """
+:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
+body { max-width: 66rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #8886 }
+h3, p { margin: .5rem 0 }
+section { margin: 1.5rem 0 }
+section:target { outline: 2px solid #38f; outline-offset: .6rem; border-radius: 4px }
+pre { margin: .4rem 0; padding: .5rem .75rem; border-radius: 6px; background: #8882; font-size: .85rem;
+      white-space: pre-wrap; overflow-wrap: anywhere; user-select: all }
+th { padding-right: 1.5rem; text-align: left; white-space: nowrap; vertical-align: top }
+td a { margin-right: .6rem }
+"""
+_FILL_IN_URL = f"""
+<noscript><p>Replace <code>{_UNKNOWN_URL}</code> with the address of this page's folder.</p></noscript>
+<script>
+addEventListener("DOMContentLoaded", () => {{
+  const folder = location.protocol + "//" + location.host + location.pathname.replace(/\\/[^/]*$/, "");
+  const quoted = folder.replace(/[^\\w%+.:/@\\[\\]-]/g, sign => "%" + sign.charCodeAt(0).toString(16));
+  for (const command of document.querySelectorAll("pre.install"))
+    command.textContent = command.textContent.replace("{_UNKNOWN_URL}", quoted);
+}});
+</script>"""
+_FIRST_STEP = """<p>A wheel fits one torch and backend. Install torch first, and see which you have:</p>
+<pre>python -c "import torch; print(torch.__version__)"</pre>
+<p><code>2.10.0+cu128</code>, for example, is torch 2.10 with the backend cu128. Then run the command for pip or
+for uv under that heading. None of these commands changes your torch.</p>"""
+
+
+def front_page(catalog: Catalog) -> str:
+    projects = {
+        project: list(offers)
+        for project, offers in itertools.groupby(list_offers(catalog), key=lambda offer: offer.first.project)
+    }
+    title = escape(f"Install {', '.join(projects)}")
+    lines = [
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title><style>{_STYLE}</style></head><body>",
+        f"<h1>{title}</h1>",
+        _FIRST_STEP + ("" if catalog.index_url else _FILL_IN_URL),
+    ]
+    for project, offers in projects.items():
+        lines += [f"<h2>{escape(project)}</h2>", *_contents(offers)]
+        for offer in offers:
+            lines += _section(offer, catalog.index_url or _UNKNOWN_URL)
+    return "\n".join([*lines, "</body></html>\n"])
+
+
+def _contents(offers: Sequence[Offer]) -> Iterator[str]:
+    links: defaultdict[str, list[str]] = defaultdict(list)
+    for offer in offers:
+        links[offer.torch].append(f'<a href="#{escape(offer.first.folder)}">{offer.first.label.backend}</a>')
+    yield "<table>"
+    for torch, backends in links.items():
+        yield f"<tr><th>torch {escape(torch)}</th><td>{' '.join(backends)}</td></tr>"
+    yield "</table>"
+
+
+def _section(offer: Offer, index_url: str) -> Iterator[str]:
+    folder = escape(offer.first.folder)
+    yield f'<section id="{folder}"><h3>torch {escape(offer.torch)}, {offer.first.label.backend}</h3>'
+    summary = f"Version {offer.first.version.public} for {_platforms(offer.wheels)}."
+    yield f'<p>{escape(summary)} <a href="{folder}/">All files and versions</a></p>'
+    for installer in INSTALLERS:
+        yield f'<pre class="install">{escape(offer.install_command(installer, index_url))}</pre>'
+    if commands := [command for installer in INSTALLERS if (command := offer.requirements_command(installer))]:
+        yield "<p>Then install what else it needs, from your usual index:</p>"
+        yield from (f"<pre>{escape(command)}</pre>" for command in commands)
+    if offer.from_this_index:
+        yield f"<p>It also needs <code>{escape(', '.join(offer.from_this_index))}</code>, from this page.</p>"
+    yield "</section>"
+
+
+def _platforms(wheels: Sequence[Entry]) -> str:
+    """Such as `Linux (Python 3.12, 3.13) and Windows (Python >=3.10)`."""
+    pythons: defaultdict[str, set[str]] = defaultdict(set)
+    for wheel in wheels:
+        for tag in wheel.outline.tags:
+            known = (system.title() for system, pattern in PLATFORM_TAGS.items() if pattern.fullmatch(tag.platform))
+            pythons[next(known, tag.platform)].add(_python(tag, wheel))
+    return " and ".join(
+        f"{system} (Python {', '.join(sorted(pythons[system], key=lambda text: (version_key(text), text)))})"
+        for system in sorted(pythons)
+    )
+
+
+def _python(tag: Tag, wheel: Entry) -> str:
+    if not (match := re.fullmatch(r"cp3(\d+)", tag.interpreter)):
+        return wheel.requires_python or "3"
+    return f">=3.{match[1]}" if tag.abi == "abi3" else f"3.{match[1]}{'t' if tag.abi.endswith('t') else ''}"

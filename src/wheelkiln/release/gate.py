@@ -1,0 +1,200 @@
+"""The release gate. The config says what is planned and allowed; the record and the files must bear it out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import Build, Plan
+from wheelkiln.record import Job, RunRecord, short_commit
+from wheelkiln.release.catalog import Catalog, identity
+from wheelkiln.release.coverage import planned_label, published_cells
+from wheelkiln.release.distribution import Distribution
+from wheelkiln.release.files import sha256_of, wheels_in
+from wheelkiln.triage import readiness
+from wheelkiln.triage.attempts import group_attempts
+from wheelkiln.wheel.archive import Wheel, read_wheel
+from wheelkiln.wheel.audit.tags import check_tags
+from wheelkiln.wheel.serving import serves
+
+_CELL_ID = re.compile(r"py3\.\d+t?-torch\d+\.\d+-[\w.]+-\w+")
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: str
+    message: str  # the same for all subjects that share the problem
+    subject: str | None = None  # a cell, a job or a file; None is the whole run
+
+
+@dataclass(frozen=True)
+class CellStatus:
+    cell: Cell
+    state: str  # ready, refused, published or optional
+    wheel: str | None = None
+    proof: str | None = None
+    stand_ins: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision:
+    distribution: Distribution | None
+    commit: str | None
+    cells: tuple[CellStatus, ...]
+    wheels: Mapping[str, str]  # those of the ready cells, with their SHA-256
+    problems: tuple[Problem, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ready(self) -> bool:
+        return not self.problems
+
+
+class Gate:
+    def __init__(self, plan: Plan, record: RunRecord, folder: Path, catalog: Catalog) -> None:
+        """`folder` holds the record and its wheels. `catalog` lists what need not be built again."""
+        self._plan = plan
+        self._record = record
+        self._catalog = catalog
+        self._last_attempts = {name: attempts.last for name, attempts in group_attempts(record).items()}
+        self._wheels: dict[str, Wheel] = {}
+        self._hashes: dict[str, str] = {}
+        self._unreadable: dict[str, str] = {}
+        for file in wheels_in(folder):
+            try:
+                self._wheels[file.name], self._hashes[file.name] = read_wheel(file), sha256_of(file)
+            except InputError as error:
+                self._unreadable[file.name] = str(error)
+        # A wheel counts as named even if its cell is refused: that is reported once, under the cell.
+        self._named = {job.wheel for cell in plan.cells for job in self._last_attempts.get(cell.id, ()) if job.wheel}
+
+    def decide(self, expected: Distribution | None, head: str | None) -> Decision:
+        """`expected` and `head` are the project's version and commit, where they are known."""
+        built = self._built_distributions()
+        distribution = expected or (next(iter(built)) if len(built) == 1 else None)
+        published = published_cells(self._plan, self._catalog, distribution) if distribution else {}
+        cells, problems = [], list(self._run_problems(head))
+        for build in self._plan.builds:
+            for cell in build.cells:
+                jobs = self._last_attempts.get(cell.id, ())
+                if cell in published and not jobs:  # a cell that was tried again must pass again
+                    cells.append(CellStatus(cell, "published", published[cell].file))
+                    continue
+                status, found = self._judge_cell(cell, build, jobs)
+                cells.append(status)
+                problems += found
+        problems += [*_version_problems(built, expected), *self._file_problems()]
+        if all(status.state == "optional" for status in cells):
+            problems.append(Problem("no-proof", "Every cell is optional and unavailable, so nothing can be released"))
+        return Decision(
+            distribution=distribution,
+            commit=self._record.commit,
+            cells=tuple(cells),
+            wheels={each.wheel: self._hashes[each.wheel] for each in cells if each.state == "ready" and each.wheel},
+            problems=tuple(dict.fromkeys(problems)),
+        )
+
+    def _judge_cell(self, cell: Cell, build: Build, jobs: tuple[Job, ...]) -> tuple[CellStatus, list[Problem]]:
+        if not jobs:
+            return CellStatus(cell, "refused"), [Problem("missing", "Planned, but not in the record", cell.id)]
+        settings = self._plan.cells[cell]
+        jobs = tuple(
+            replace(
+                job,
+                optional=settings.optional,
+                release_proof=settings.release_proof,
+                release_stand_ins=settings.release_stand_ins,
+            )
+            for job in jobs
+        )
+        if all(readiness.is_left_out(job, is_cell=True) and not job.wheel for job in jobs):
+            return CellStatus(cell, "optional"), []
+        problems = []
+        for job in jobs:
+            for obstacle in readiness.job_obstacles(job, is_cell=True):
+                problems.append(Problem(obstacle.replace(" ", "-"), _explain(obstacle, job), cell.id))
+            if job.wheel and (problem := self._wheel_problem(job.wheel, job, cell, build)):
+                problems.append(replace(problem, subject=cell.id))
+        last = jobs[-1]
+        return CellStatus(cell, "refused" if problems else "ready", last.wheel, last.proof, last.stand_ins), problems
+
+    def _wheel_problem(self, name: str, job: Job, cell: Cell, build: Build) -> Problem | None:
+        if name in self._unreadable:
+            return Problem("damaged-wheel", self._unreadable[name])
+        if name not in self._wheels:
+            return Problem("no-wheel", f"{name} is not beside the record")
+        wheel = self._wheels[name]
+        if job.wheel_sha256 not in (None, self._hashes[name]):
+            return Problem("changed-wheel", f"{name} is not the file that was proven: its SHA-256 differs")
+        if finding := next((each for each in check_tags(wheel) if each.severity == "error"), None):
+            return Problem("damaged-wheel", f"{name}: {finding.message}")
+        if not serves(wheel, cell):
+            return Problem("wrong-wheel", f"{name} is for another Python, torch, backend or system")
+        if wheel.version.local != (label := planned_label(build)):
+            return Problem(
+                "wrong-wheel",
+                f"The config plans {f'the label +{label}' if label else 'no label'}, but the wheel is {name}; "
+                "give the --profile and --engine that it was built with",
+            )
+        return None
+
+    def _run_problems(self, head: str | None) -> Iterator[Problem]:
+        commit = self._record.commit
+        if self._record.dirty:
+            yield Problem("dirty", "The wheels were built with uncommitted changes; commit them and build again")
+        if commit and head and not head.startswith(commit.lower()):
+            yield Problem(
+                "other-commit",
+                f"The record is of commit {short_commit(commit)}, but the project is at {short_commit(head)}; "
+                "check out the one, or build the other",
+            )
+        for name in sorted({*self._last_attempts, *self._record.planned}):
+            if _CELL_ID.fullmatch(name):  # the plan decides which cells count
+                continue
+            if name not in self._last_attempts:
+                yield Problem("missing", "Planned, but not in the record", name)
+            for job in self._last_attempts.get(name, ()):
+                if job.conclusion != "success" and not readiness.is_left_out(job, is_cell=False):
+                    yield Problem("not-green", _explain(readiness.NOT_GREEN, job), name)
+
+    def _file_problems(self) -> Iterator[Problem]:
+        for name in sorted({*self._wheels, *self._unreadable}):
+            published = self._catalog.by_identity.get(identity(name)) if name in self._wheels else None
+            if published and published.sha256 != self._hashes[name]:
+                yield Problem("republished", "The index has other bytes under this name; raise the version", name)
+            elif not published and name not in self._named:
+                message = "Lies beside the record, but no planned cell proves it; move it away, or select its cells"
+                yield Problem("unproven-wheel", message, name)
+
+    def _built_distributions(self) -> dict[Distribution, list[str]]:
+        files: defaultdict[Distribution, list[str]] = defaultdict(list)
+        for name, wheel in self._wheels.items():
+            if name in self._named:
+                files[Distribution.of(wheel.name, wheel.version)].append(name)
+        return files
+
+
+def _version_problems(built: Mapping[Distribution, list[str]], expected: Distribution | None) -> Iterator[Problem]:
+    for distribution, files in built.items():
+        if expected not in (None, distribution):
+            message = f"Built as {distribution}, but the release is {expected}"
+        elif expected is None and len(built) > 1:
+            message = f"Built as {distribution}, but other wheels have another name or version"
+        else:
+            continue
+        yield from (Problem("version", message, file) for file in files)
+
+
+def _explain(obstacle: str, job: Job) -> str:
+    reason = f": {job.reason}" if job.reason else ""
+    if obstacle == readiness.NOT_GREEN:
+        step = f" at the {job.step} step" if job.step else ""
+        return f"Not green ({job.conclusion.replace('_', ' ')}{step}){reason}"
+    if obstacle == readiness.STAND_IN:
+        return f"Used a stand-in, and release-stand-ins is not set: {'; '.join(job.stand_ins)}"
+    if obstacle == readiness.NO_WHEEL:
+        return f"Has no wheel{reason}"
+    return f"Its proof is {job.proof or 'not recorded'}, and release-proof asks for {job.release_proof}"
