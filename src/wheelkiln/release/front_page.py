@@ -80,7 +80,7 @@ def _section(offer: Offer, index_url: str) -> Iterator[str]:
     for installer in INSTALLERS:
         yield f'<pre class="install">{escape(offer.install_command(installer, index_url))}</pre>'
     if commands := [command for installer in INSTALLERS if (command := offer.requirements_command(installer))]:
-        yield "<p>Then install what else it needs, from your usual index:</p>"
+        yield "<p>Then install what else it needs from your usual index, in a POSIX shell such as bash:</p>"
         yield from (f"<pre>{escape(command)}</pre>" for command in commands)
     if offer.from_this_index:
         yield f"<p>It also needs <code>{escape(', '.join(offer.from_this_index))}</code>, from this page.</p>"

@@ -175,6 +175,14 @@ def test_no_unproven_wheel_may_lie_beside_the_record(run):
     assert run.problems() == {("unproven-wheel", stray.name)}
 
 
+def test_the_wheel_for_pypi_passes_the_same_gate(run):
+    run.configure("local-version = false")
+    run.old.unlink()
+    run.new.unlink()
+    run.prove(distribution(run.folder, "my_ops", "1.0", headers=["Requires-Dist: torch==2.10.*"]), FIRST, SECOND)
+    run.accepted("--torch", "2.10")
+
+
 def test_versions_must_agree(run):
     run.new.unlink()
     newer = extension(run.folder, "2.11", version="1.1")
