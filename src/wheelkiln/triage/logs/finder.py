@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.findings import Finding, digest
-from wheelkiln.triage.logs.guesses import Baseline, guess_from_ending, new_against
+from wheelkiln.triage.logs.guesses import Baseline, ending_of, guess_from_ending, new_against
 from wheelkiln.triage.logs.ranking import rank
 from wheelkiln.triage.logs.rules import Level, Rules
 from wheelkiln.triage.logs.scanner import ScannedStep, scan
@@ -34,7 +34,10 @@ def find_failures(log: Path, rules: Rules, *, base_log: Path | None = None) -> t
 def _findings_of(step: ScannedStep, rules: Rules, base: Baseline | None) -> list[Finding]:
     known = rank(step.findings, step.tail[-1].number if step.tail else 0)
     # An error that the script outlived does not explain why the script failed later.
-    guess = None if any(not finding.outlived for finding in known) else guess_from_ending(step, rules, base)
+    is_explained = any(not finding.outlived for finding in known)
+    if known and not is_explained:
+        known[0].absorb(ending_of(step, rules))
+    guess = None if is_explained else guess_from_ending(step, rules, base)
     is_known = guess is not None and any(finding.line.number == guess.line.number for finding in known)
     guessed = [guess] if guess and guess.level is Level.CLUE and not is_known else []
     new = new_against(step, rules, base) if base and (known or guessed) else []

@@ -47,14 +47,17 @@ class Finding:
             identity=self.identity,
             transient=self.transient and not vague,
             vague=vague,
-            context=tuple(
-                excerpt(" " * line.indent + mask_secrets(line.text), _LONGEST_CONTEXT_LINE)
-                for line in context
-                if line.text
-            ),
+            context=tuple(_as_context(line) for line in context if line.text),
             hint=self.rule.hint,
             test=self.test and excerpt(mask_secrets(self.test), _LONGEST_CONTEXT_LINE),
         )
+
+
+def _as_context(line: Line) -> str:
+    text = " " * line.indent + line.text
+    if len(text) > _LONGEST_TEXT:  # cut between words, since half a secret could not be recognised
+        text = text[:_LONGEST_TEXT].rpartition(" ")[0] + " …"
+    return excerpt(mask_secrets(text), _LONGEST_CONTEXT_LINE)
 
 
 def finding_at(line: Line, rule: Rule, neighbours: list[bytes]) -> Finding:

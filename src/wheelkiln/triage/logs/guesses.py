@@ -57,6 +57,13 @@ def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) ->
     return guess
 
 
+def ending_of(step: ScannedStep, rules: Rules) -> list[str]:
+    """The gist of a step's last lines and of the wrappers around them."""
+    wrappers = [finding.line for finding in step.findings if finding.level is Level.WRAPPER]
+    last_lines = [line for line in _last_output(step, rules)[-_ENDING_LINES:] if not _PROGRESS.match(line.body)]
+    return [_gist(line) for line in (*last_lines, *wrappers[-_ENDING_LINES:])]
+
+
 def new_against(step: ScannedStep, rules: Rules, base: Baseline) -> list[Finding]:
     """Lines that no rule calls a failure, but that may be one and that the base did not print."""
     clues = [finding for finding in step.findings if finding.level is Level.CLUE and not finding.transient]

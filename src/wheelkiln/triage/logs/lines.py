@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+_COLOURS = re.compile(rb"\x1b\[[0-9;]*+[mK]")  # nearly all escapes, and quicker to match
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-B])")
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
@@ -39,7 +40,10 @@ class Line:
 
 
 def strip_escapes(data: bytes) -> bytes:
-    return _ESCAPES.sub(b"", data) if b"\x1b" in data else data
+    for pattern in (_COLOURS, _ESCAPES):
+        if b"\x1b" in data:
+            data = pattern.sub(b"", data)
+    return data
 
 
 def clean_line(raw: bytes, number: int = 0) -> Line:

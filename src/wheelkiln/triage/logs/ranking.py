@@ -15,6 +15,8 @@ def rank(findings: list[Finding], last_line: int) -> list[Finding]:
         is_past = finding in stray or (finding.outlived and finding.line.number < last_cause)
         if is_past and finding.rule.category == "network" and finding.test is None:
             finding.level, finding.outlived = Level.CLUE, True
+        elif finding in stray and finding.level < Level.ORIGIN:
+            finding.outlived = True
 
     def key(finding: Finding) -> tuple[bool, int, bool, int]:
         return finding in stray and finding.level < Level.ORIGIN, -finding.level, finding.outlived, finding.line.number

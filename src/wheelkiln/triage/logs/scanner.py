@@ -16,6 +16,7 @@ from wheelkiln.triage.logs.steps import find_failed_steps
 _KEYWORDS = runners.KEYWORDS | {b"traceback", b"exception", b"wheelkiln", b"error"}
 _ANNOTATION = Rule(name="annotation", level=Level.ERROR, category="error", detail=Detail.INDENTED)
 _EXCEPTION = Rule(name="raised", level=Level.CAUSE, category="exception", detail=Detail.PARAGRAPH)
+_LEVELS_OF_EXCEPTIONS = (Level.WRAPPER, Level.CAUSE, Level.ORIGIN)
 _OWN_ERROR = "[wheelkiln] error: "
 _OWN_FINDING = Rule(name="own-finding", level=Level.CAUSE, category="wheelkiln", detail=Detail.INDENTED)
 _REACH = 60  # lines between a failure and one that follows from it
@@ -116,9 +117,7 @@ class _StepScanner:
         if index is None:
             return False
         rule = self._rules.match(passage[index].body)
-        if rule is None or (
-            rule.category != "exception" and rule.level not in (Level.WRAPPER, Level.CAUSE, Level.ORIGIN)
-        ):
+        if rule is None or (rule.category != "exception" and rule.level not in _LEVELS_OF_EXCEPTIONS):
             rule = _EXCEPTION
         finding = self._read_exception(passage, index, rule)
         self._used_up_to = max(self._used_up_to, passage.forgotten + index)
@@ -131,7 +130,7 @@ class _StepScanner:
         if rule.category in ("exception", "assertion"):
             finding.absorb(tracebacks.own_frames(passage, index))
         earlier, link, self._link = self._last_exception, self._link, None
-        if link and earlier in self._findings[-5:] and earlier:
+        if link and earlier and earlier in self._findings[-5:]:
             self._findings[-5:] = [other for other in self._findings[-5:] if other is not earlier]
             finding = tracebacks.join_chain(earlier, finding, link)
         self._last_exception = finding
@@ -157,10 +156,8 @@ class _StepScanner:
         near = takewhile(lambda other: finding.line.number - other.line.number <= _REACH, reversed(self._findings))
         follows = finding.rule.follows
         for other in islice(near, _REACH):
-            is_standing = other.level >= other.rule.level and not other.outlived
-            if is_standing and (
-                other.rule.name in follows or (other.rule.category in follows and other.level > Level.CLUE)
-            ):
+            is_meant = other.rule.name in follows or (other.rule.category in follows and other.level > Level.CLUE)
+            if is_meant and not other.outlived:
                 return other
         return None
 

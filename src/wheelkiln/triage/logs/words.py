@@ -19,7 +19,8 @@ _REWRITES = (
 def shape_of(data: bytes) -> bytes:
     """The words of each line in lower case, without digits or punctuation."""
     for text, word in _REWRITES:
-        data = data.replace(text, word)
+        if text in data:
+            data = data.replace(text, word)
     data = data.replace(codecs.BOM_UTF8, b"") if b"\xef" in data else data
     return data.translate(_TO_WORDS, string.digits.encode())
 

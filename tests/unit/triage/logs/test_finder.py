@@ -118,6 +118,14 @@ def test_a_harmless_complaint_does_not_excuse_another_ending(news):
     assert news(*(f"cache not found\nthe {part} came off\n{EXIT}" for part in ("seal", "lid")))
 
 
+@pytest.mark.parametrize("between", ["+ ./check\n", PROGRESS * 300])
+def test_an_error_that_the_script_outlived_does_not_excuse_another_ending(news, between):
+    ending = "subprocess.CalledProcessError: Command '{}' returned non-zero exit status 1.\n"
+    head, base = (f"error: no tags\n{between}{ending.format(name)}{EXIT}" for name in ("pack", "seal"))
+    assert news(head, base)
+    assert news(base, base) == []
+
+
 def errors(count):
     return [f"a.c:{number}:1: error: 'name{number}' undeclared\n" for number in range(count)]
 
