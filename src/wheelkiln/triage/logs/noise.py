@@ -50,6 +50,7 @@ _FIRST = _compile(
     ("tmp", r"\btmp(?:xft_[0-9a-f_]+-\d+|[a-z0-9_]{8}\b|\.?[A-Za-z0-9]{6}\b|\.[A-Za-z0-9]{10}\b)", "tmp"),
     ("cc", r"\bcc[A-Za-z0-9]{6}(?=\.(?:o|s|res|ltrans))", "tmp"),
     (".o", r"-[0-9a-f]{6}(?=\.o\b)", ""),
+    ("TryCompile-", r"TryCompile-\w+", "TryCompile"),
     ("cmTC_", r"cmTC_[0-9a-f]+", "cmTC"),
     ("`", "`", "'"),
     ("\u2018", "[\u2018\u2019]", "'"),

@@ -22,6 +22,7 @@ TEMPLATES = [
     '{root}/csrc/a.cu({line}): error: identifier "{what}" is undefined',
     "/usr/bin/ld: /tmp/cc{six}.o: a.cpp:(.text+0x{line:x}): undefined reference to `{what}'",
     "CMake Error at {root}/CMakeLists.txt:{line} (message):\n  The codec cannot be built:\n\n    {what}",
+    "CMake Error at a.cmake:{line} (message):\n  No {what} in /b/CMakeFiles/CMakeScratch/TryCompile-{six}",
     FRAME + "ImportError: /tmp/tmp{eight}/env/lib/python3.12/site-packages/demo/_C.so: undefined symbol: {what}",
     FRAME + 'RuntimeError: torch_call_dispatcher("aten::{what}", "") API call failed at {root}/csrc/a.h, line {line}',
     FRAME + "RuntimeError: <{what} object at 0x7f{address:010x}> (pid {port}) gave up after {seconds:.2f}s",
