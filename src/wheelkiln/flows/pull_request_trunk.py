@@ -22,6 +22,7 @@ class TrunkRecords:
     history: tuple[RunRecord, ...] = ()  # oldest first
     branch: str = "main"
     notes: tuple[str, ...] = ()
+    had_outage: bool = False  # another try may find more
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +72,7 @@ def fetch_workflow_records(
     """The required check and the bot both get their evidence here, so that they agree."""
     notes = []
     base = None
+    had_outage = False
     subject = f"The merge base {short_commit(merge_base)}"
     try:
         if base_run is None:
@@ -83,6 +85,7 @@ def fetch_workflow_records(
             notes.append(f"{subject} has a run that left no record.")
     except (ArtifactError, GitHubError) as error:
         notes.append(f"{subject} has a record that cannot be read: {error}.")
+        had_outage = isinstance(error, GitHubError) and error.is_transient
 
     history: list[RunRecord] = []
     try:
@@ -95,7 +98,8 @@ def fetch_workflow_records(
                 history.insert(0, upload.record)
     except GitHubError as error:
         notes.append(f"Trunk's history is incomplete: {error}.")
-    return TrunkRecords(base=base, history=tuple(history), branch=branch, notes=tuple(notes))
+        had_outage |= error.is_transient
+    return TrunkRecords(base=base, history=tuple(history), branch=branch, notes=tuple(notes), had_outage=had_outage)
 
 
 def _read_change(event: str | None, payload: Fields) -> _Change:

@@ -1,6 +1,5 @@
 """HTTP to GitHub's REST API: the token, waits, retries, pages and downloads."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -29,6 +28,10 @@ class GitHubError(WheelkilnError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+    @property
+    def is_transient(self) -> bool:
+        return self.status is None or self.status >= 500
 
 
 class RateLimitError(WheelkilnError):
@@ -93,7 +96,9 @@ class Client:
         is_download: bool = False,
     ) -> Any:
         """Each try starts at the API, since the address of a download lasts a minute."""
-        for tried in itertools.count(1):
+        tried = 0
+        while True:
+            tried += 1
             try:
                 with closing(self._follow(method, url, body, is_download)) as reply:
                     if reply.is_success:
@@ -109,7 +114,7 @@ class Client:
                 if tried == _TRIES or self._waited + limited_for > _LONGEST_WAIT:
                     raise RateLimitError(f"GitHub's rate limit is reached; try again in {limited_for:,.0f} s ({error})")
                 self._wait(limited_for, "GitHub's rate limit is reached")
-            elif (error.status or 500) >= 500 and method != "POST" and tried < _TRIES and self._waited < _LONGEST_WAIT:
+            elif error.is_transient and method != "POST" and tried < _TRIES and self._waited < _LONGEST_WAIT:
                 # A POST that failed may have taken effect all the same, so it is never repeated here.
                 self._wait(2 ** (tried - 1), str(error))
             else:
@@ -136,7 +141,7 @@ class Client:
 
     def _message(self, reply: httpx.Response) -> str:
         try:
-            message = str(_read_json(reply)["message"])
+            message = " ".join(str(_read_json(reply)["message"]).split())
         except (GitHubError, KeyError, TypeError):
             message = reply.reason_phrase
         return (message.replace(self._token, "***") if self._token else message)[:_LONGEST_MESSAGE]

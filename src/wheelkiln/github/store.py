@@ -17,9 +17,13 @@ _KEPT_SECONDS = 7 * 24 * 3600
 class Store:
     root: Path
 
+    def find(self, kind: str, key: object) -> Path | None:
+        path = self._path(kind, key)
+        return path if path.exists() else None
+
     def entry(self, kind: str, key: object, fill: Callable[[Path], object]) -> Path:
         """The file or folder that `fill` makes at the path it is given. It appears whole or not at all."""
-        path = self.root / f"{kind}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}"
+        path = self._path(kind, key)
         if not path.exists():
             self.root.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.root) as scratch:
@@ -40,3 +44,6 @@ class Store:
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def _path(self, kind: str, key: object) -> Path:
+        return self.root / f"{kind}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}"

@@ -15,7 +15,7 @@ _RUNS_TO_CHOOSE_FROM = 20
 def find_merge_base(repository: Repository, target: str, head: str) -> str:
     commit = repository.merge_base(target, head)
     if commit == head:
-        raise GitHubError("the target already holds this commit, and a commit is no evidence about itself")
+        raise GitHubError("the target already holds this commit, and a commit is no evidence about itself", 409)
     return commit
 
 

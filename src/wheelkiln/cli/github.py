@@ -1,0 +1,118 @@
+"""`wheelkiln github`: judge a pull request's workflow runs, and keep one comment on it."""
+
+import argparse
+import logging
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from wheelkiln.errors import InputError
+from wheelkiln.flows.pull_request import Bot, Review
+from wheelkiln.flows.pull_request_selection import select_pull_requests
+from wheelkiln.github.client import GitHubError
+from wheelkiln.github.environment import connect, read_event, read_token
+from wheelkiln.github.model import PullRequest
+from wheelkiln.github.repository import Repository
+from wheelkiln.github.store import Store
+from wheelkiln.process import progress
+from wheelkiln.report.json_report import dump_json, to_json
+from wheelkiln.report.text import inert_for_terminal, safe
+from wheelkiln.report.wording import count
+from wheelkiln.toolchain.cache import Cache
+
+_LONGEST_NOTE = 1000
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(record.getMessage())
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repo", metavar="OWNER/NAME", help="the repository ($GITHUB_REPOSITORY)")
+    parser.add_argument("--pr", type=int, metavar="N", help="the pull request (those that the event concerns)")
+    parser.add_argument(
+        "--print",
+        nargs="?",
+        const="markdown",
+        choices=("markdown", "json"),
+        help="print the result and post nothing",
+    )
+    parser.add_argument("--format", choices=("markdown", "json"), dest="print", help="the same as --print FORMAT")
+    parser.add_argument("--rerun-flaky", action="store_true", help="rerun a run that has suspected flakes, once")
+
+
+def run(options: argparse.Namespace) -> int:
+    if (not options.print or options.rerun_flaky) and not read_token():
+        raise InputError("GITHUB_TOKEN is not set; without it only --print works")
+    store = Store(Cache.from_environment().root / "github")
+    handler = _Progress()
+    progress.addHandler(handler)
+    progress.setLevel(logging.INFO)
+    try:
+        with connect(options.repo) as repository:
+            bot = Bot(repository, store, Path())
+            pulls = _choose_pull_requests(repository, options)
+            results = [_refresh(bot, pull, options) for pull in pulls]
+            _say(f"{count(len(pulls), 'pull request')}, {count(repository.client.request_count, 'API request')}")
+            return 0 if all(results) else 1
+    finally:
+        progress.removeHandler(handler)
+        store.remove_unused()
+
+
+def _choose_pull_requests(repository: Repository, options: argparse.Namespace) -> list[PullRequest]:
+    try:
+        if options.pr is not None:
+            return [repository.pull_request(options.pr)]
+        pulls = select_pull_requests(repository, *read_event())
+    except GitHubError as error:
+        if error.status == 401:
+            raise InputError(f"GitHub does not accept GITHUB_TOKEN ({error})") from error
+        if error.status == 404:
+            raise InputError(f"{error}; check --repo and --pr, and that the token may read them") from error
+        raise
+    if options.print == "json" and len(pulls) != 1:
+        raise InputError(f"JSON is for one pull request, and the event concerns {len(pulls)}; give --pr N")
+    return pulls
+
+
+def _refresh(bot: Bot, pull: PullRequest, options: argparse.Namespace) -> bool:
+    """Whether all is well. Trouble with one pull request does not keep the others from their comments."""
+    try:
+        review = bot.review(pull)
+        review, reruns_started = _rerun(bot, review) if options.rerun_flaky else (review, True)
+        if options.print:
+            _print(review, options.print)
+            return reruns_started and review.judgement.gate == "pass"
+        _say(f"#{pull.number}: gate {review.judgement.gate}, comment {bot.publish(review)}")
+        return reruns_started
+    except GitHubError as error:
+        _say(f"wheelkiln: error: #{pull.number}: {error}")
+        return False
+
+
+def _rerun(bot: Bot, review: Review) -> tuple[Review, bool]:
+    all_started = True
+    for each in bot.runs_to_repeat(review):
+        try:
+            bot.repeat(each)
+        except GitHubError as error:
+            _say(f"wheelkiln: error: #{review.pull.number}: {error}")
+            all_started = False
+        else:
+            note = f"The failed jobs of `{each.name}` are being rerun, once."
+            review = replace(review, notes=(note, *review.notes), is_waiting=True)
+    return review, all_started
+
+
+def _print(review: Review, form: str) -> None:
+    if form == "json":
+        notes = [safe(note, _LONGEST_NOTE) for note in review.notes]
+        print(dump_json({**to_json(review.judgement), "pull_request": review.pull.number, "notes": notes}))
+    else:
+        print(review.markdown, end="")
+
+
+def _say(text: str) -> None:
+    print(inert_for_terminal(text), file=sys.stderr)

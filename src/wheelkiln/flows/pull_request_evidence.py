@@ -1,0 +1,147 @@
+"""Gathers the run records of a pull request: its head, its merge base, and trunk's recent history."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from wheelkiln.flows.pull_request_trunk import fetch_workflow_records
+from wheelkiln.github.attempts import real_attempts
+from wheelkiln.github.client import PAGE_SIZE, GitHubError
+from wheelkiln.github.head import HeadRun, read_head, with_prefix
+from wheelkiln.github.jobs import FAILED, JobReader
+from wheelkiln.github.model import PullRequest, Run, RunJob
+from wheelkiln.github.trunk import choose_base_run, find_merge_base, recent_runs
+from wheelkiln.record import RunRecord, short_commit
+
+# For each red workflow: the merge base's logs, which are always read, and then as much history as fits.
+# It is spent as if nothing were cached, so that the comment does not depend on the cache.
+_TRUNK_REQUESTS = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    runs: Sequence[HeadRun]
+    head: RunRecord
+    base: RunRecord | None
+    history: Sequence[RunRecord]  # oldest first
+
+
+def gather_evidence(reader: JobReader, pull: PullRequest) -> Evidence:
+    runs = read_head(reader, pull)
+    head = _merge([RunRecord(commit=pull.head, url=f"{pull.url}/checks"), *(each.whole for each in runs)])
+    red_runs = [each for each in runs if _has_failures(each.whole)]
+    trunk = _TrunkReader(reader, pull)
+    if red_runs:
+        trunk.read(red_runs)
+    by_commit: defaultdict[str | None, list[RunRecord]] = defaultdict(list)
+    for record in trunk.history:
+        by_commit[record.commit].append(record)
+    return Evidence(
+        runs=runs,
+        head=head,
+        base=_merge(trunk.base) if trunk.base else None,
+        history=[_merge(records) for records in by_commit.values()],
+    )
+
+
+class _TrunkReader:
+    """Collects one record for each workflow and commit, under the names that the head's jobs have."""
+
+    def __init__(self, reader: JobReader, pull: PullRequest) -> None:
+        self.base: list[RunRecord] = []
+        self.history: list[RunRecord] = []
+        self._reader = reader
+        self._repository = reader.repository
+        self._pull = pull
+
+    def read(self, heads: Sequence[HeadRun]) -> None:
+        try:
+            commit = find_merge_base(self._repository, self._pull.base_branch, self._pull.head)
+            runs = list(self._repository.runs(head_sha=commit, event="push"))
+        except GitHubError as error:
+            self._note_failure("The merge base is unknown", error)
+            return
+        for head in heads:
+            candidates = [run for run in runs if run.workflow_id == head.run.workflow_id]
+            base_run = choose_base_run(candidates, self._pull.base_branch)
+            self._reader.may_improve |= base_run is not None and base_run.conclusion == "pending"
+            try:
+                if head.record and _has_failures(head.record):
+                    self._read_uploads(head, commit, base_run)
+                if head.failed_names:
+                    self._read_jobs(head, commit, base_run)
+            except GitHubError as error:
+                self._note_failure(f"Trunk's runs of `{head.label}` were not all read", error)
+
+    def _read_uploads(self, head: HeadRun, commit: str, base_run: Run | None) -> None:
+        records = fetch_workflow_records(
+            self._repository,
+            self._reader.store,
+            workflow=head.run.workflow_id,
+            branch=self._pull.base_branch,
+            head=self._pull.head,
+            merge_base=commit,
+            base_run=base_run,
+        )
+        self._reader.notes += records.notes
+        self._reader.may_improve |= records.had_outage
+        if records.base:
+            self.base.append(with_prefix(records.base, head.record_prefix))
+        self.history += [with_prefix(record, head.record_prefix) for record in records.history if not record.dirty]
+
+    def _read_jobs(self, head: HeadRun, commit: str, base_run: Run | None) -> None:
+        allowance = _TRUNK_REQUESTS
+        if base_run:
+            jobs = self._counterparts(head, base_run)
+            self.base.append(self._to_record(head, base_run, jobs))
+            allowance -= _count_logs(jobs)
+        else:
+            self._reader.notes.append(f"The merge base {short_commit(commit)} has no run of `{head.label}`.")
+
+        pages = math.ceil(head.listed_count / PAGE_SIZE)
+        allowance -= 1  # the list of runs
+        if allowance < pages:
+            return
+        branch, without = self._pull.base_branch, (commit, self._pull.head)
+        for run in recent_runs(self._repository, head.run.workflow_id, branch, without=without):
+            if allowance < pages:
+                return
+            jobs = self._counterparts(head, run)
+            allowance -= pages + _count_logs(jobs)
+            if allowance >= 0:
+                self.history.insert(0, self._to_record(head, run, jobs))
+
+    def _counterparts(self, head: HeadRun, run: Run) -> list[RunJob]:
+        jobs = [job for job in real_attempts(self._reader.listed(run)) if job.name in head.failed_names]
+        # Whether a cancelled job ran out of time matters only beside a job that did.
+        has_time_out = any(job.conclusion == "timed_out" for job in head.jobs)
+        return self._reader.with_time_outs(run, jobs) if has_time_out else jobs
+
+    def _to_record(self, head: HeadRun, run: Run, jobs: Sequence[RunJob]) -> RunRecord:
+        entries = tuple(self._reader.to_record(run, job, head.label) for job in jobs)
+        return RunRecord(commit=run.commit, committed_at=run.committed_at, url=run.url, jobs=entries)
+
+    def _note_failure(self, consequence: str, error: GitHubError) -> None:
+        self._reader.notes.append(f"{consequence}: {error}.")
+        self._reader.may_improve |= error.is_transient
+
+
+def _has_failures(record: RunRecord) -> bool:
+    return any(job.conclusion in FAILED for job in record.jobs)
+
+
+def _count_logs(jobs: Sequence[RunJob]) -> int:
+    return sum(job.conclusion in FAILED for job in jobs)
+
+
+def _merge(records: Sequence[RunRecord]) -> RunRecord:
+    """Several workflows' records of one commit."""
+    return replace(
+        records[0],
+        dirty=any(record.dirty for record in records),
+        partial=any(record.partial for record in records),
+        artifacts_url=next((record.artifacts_url for record in records if record.artifacts_url), None),
+        planned=tuple(name for record in records for name in record.planned),
+        jobs=tuple(job for record in records for job in record.jobs),
+    )

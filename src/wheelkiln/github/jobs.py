@@ -1,0 +1,108 @@
+"""Turns GitHub's jobs into those of a run record, with their logs."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from wheelkiln.github.client import GitHubError
+from wheelkiln.github.model import Run, RunJob
+from wheelkiln.github.repository import Repository
+from wheelkiln.github.store import Store
+from wheelkiln.record import Job, short_commit
+
+FAILED = ("failure", "timed_out", "startup_failure")
+UNFINISHED = ("pending", "action_required")
+
+_LARGEST_LOG = 512 * 2**20
+_SHORTEST_TIME_LIMIT = 60
+_MOST_PLAIN_CANCELLATIONS = 5
+_TIME_OUT_ANNOTATION = "exceeded the maximum execution time"
+
+
+class JobReader:
+    """Reads the jobs of any run, and keeps account of what it could not read."""
+
+    def __init__(self, repository: Repository, store: Store) -> None:
+        self.repository = repository
+        self.store = store
+        self.notes: list[str] = []
+        self.may_improve = False  # something that is missing now may be there later
+
+    def listed(self, run: Run) -> list[RunJob]:
+        """A finished run's list cannot change without a change to the run."""
+        key = run.url, run.attempt, run.conclusion, run.updated_at.isoformat(), list(RunJob.__annotations__)
+        if kept := self.store.find("jobs", key):
+            return [RunJob(**job) for job in json.loads(kept.read_bytes())]
+        jobs = self.repository.jobs(run)
+        if {run.conclusion, *(job.conclusion for job in jobs)}.isdisjoint(UNFINISHED):
+            self.store.text("jobs", key, lambda: json.dumps([asdict(job) for job in jobs]))
+        return jobs
+
+    def with_time_outs(
+        self, run: Run, jobs: Sequence[RunJob], time_limit: Callable[[str], int | None] = lambda _: None
+    ) -> list[RunJob]:
+        """GitHub calls a job cancelled when it stops it at its time limit.
+
+        The limit in the workflow file shows that for free. An annotation costs a request, and one failure can
+        cancel hundreds of jobs, so the longest are asked about first and only until several were not time-outs.
+        """
+        timed_out = set()
+        misses = 0
+        for job in sorted(filter(may_have_timed_out, jobs), key=lambda job: -job.seconds):
+            if limit := time_limit(job.name):
+                is_time_out = job.seconds >= limit
+            else:
+                is_time_out = misses < _MOST_PLAIN_CANCELLATIONS and self._is_annotated_as_time_out(run, job)
+                misses += not is_time_out
+            if is_time_out:
+                timed_out.add(job.id)
+        return [replace(job, conclusion="timed_out") if job.id in timed_out else job for job in jobs]
+
+    def to_record(self, run: Run, job: RunJob, label: str, needs: Sequence[str] = ()) -> Job:
+        entry = Job(
+            name=f"{label} / {job.name}",
+            conclusion=job.conclusion,
+            attempt=job.attempt,
+            url=job.url or run.url,
+            needs=tuple(f"{label} / {need}" for need in needs),
+        )
+        if job.conclusion not in FAILED:
+            return entry
+        try:
+            return replace(entry, log=self._log(run, job))
+        except GitHubError as error:
+            if error.status == 404 and job.conclusion == "failure" and not job.has_failed_step:
+                return entry  # its runner never came, or never reported back
+            self.may_improve |= error.is_transient
+            self.notes.append(
+                f"Logs of `{label}` at {short_commit(run.commit)} {_describe(error)}, and excuse nothing."
+            )
+            return replace(entry, log=self.silent_log(), needs=())
+
+    def silent_log(self) -> Path:
+        """For a failure whose log is out of reach. With no log at all, it would pass for a lost runner."""
+        return self.store.entry("silent", None, Path.touch)
+
+    def _log(self, run: Run, job: RunJob) -> Path:
+        return self.store.entry(
+            "log", (run.url, job.id), lambda path: self.repository.download_log(job, path, most_bytes=_LARGEST_LOG)
+        )
+
+    def _is_annotated_as_time_out(self, run: Run, job: RunJob) -> bool:
+        try:
+            text = self.store.text("notes", (run.url, job.id), lambda: json.dumps(self.repository.annotations(job)))
+        except GitHubError as error:
+            remedy = "; the token needs `checks: read`" if error.status == 403 else ""
+            self.notes.append(f"A cancelled job may have timed out, but its annotations cannot be read{remedy}.")
+            return False
+        return _TIME_OUT_ANNOTATION in text
+
+
+def may_have_timed_out(job: RunJob) -> bool:
+    return job.conclusion == "cancelled" and job.had_runner and job.seconds >= _SHORTEST_TIME_LIMIT
+
+
+def _describe(error: GitHubError) -> str:
+    known = {404: "are missing", 410: "have expired", 413: "are too large to read"}
+    return known.get(error.status or 0, f"could not be downloaded ({error.status or 'no answer'})")
