@@ -3,6 +3,7 @@
 # Attaches the wheels to the release of $TAG, and adds them to the index on the branch $INDEX_BRANCH of `origin`.
 # It can be run again after a failure. Nothing that is published is ever replaced.
 set -euo pipefail
+shopt -s nullglob
 wheels=$1
 origin=$(git remote get-url origin)
 work=$(mktemp -d)
@@ -20,13 +21,14 @@ fi
 
 # First, since it refuses a wheel that is already listed with other bytes.
 assets="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$(jq --raw-output --null-input 'env.TAG | @uri')/"
-wheelkiln index "$wheels" --out "$work/site" --asset-url "$assets" ${INDEX_URL:+--index-url "$INDEX_URL"}
+wheelkiln index "$wheels" --out "$work/site" --asset-url "$assets" --asset-metadata "$work/metadata" \
+  ${INDEX_URL:+--index-url "$INDEX_URL"}
 touch "$work/site/.nojekyll"
 
 gh release view -- "$TAG" > /dev/null 2>&1 || gh release create --draft --verify-tag --generate-notes -- "$TAG"
-for wheel in "$wheels"/*.whl; do
-  if ! gh release download --pattern "${wheel##*/}" --output - -- "$TAG" 2> /dev/null | cmp --silent - "$wheel"; then
-    gh release upload -- "$TAG" "$wheel"
+for file in "$wheels"/*.whl "$work"/metadata/*; do
+  if ! gh release download --pattern "${file##*/}" --output - -- "$TAG" 2> /dev/null | cmp --silent - "$file"; then
+    gh release upload -- "$TAG" "$file" # fails if the name is taken
   fi
 done
 gh release edit --draft=false -- "$TAG"

@@ -16,6 +16,10 @@ on:
         description: The config's profile for tags.
         type: string
         default: release
+      skip-published:
+        description: The address of an index. A tag then leaves out the builds that it has at this version.
+        type: string
+        default: ""
     outputs:
       wheelhouse:
         description: The name of the artifact with the wheels that passed, their record and its logs.
@@ -26,6 +30,7 @@ permissions: {}
 env:
   PROJECT: ${{ inputs.project }}
   PROFILE: ${{ github.ref_type == 'tag' && inputs.release-profile || inputs.profile }}
+  PUBLISHED: ${{ github.ref_type == 'tag' && inputs.skip-published || '' }}
   # A pull request's own head, not GITHUB_SHA: that merge holds trunk's later commits, which the merge base lacks.
   COMMIT: ${{ github.event.pull_request.head.sha || github.sha }}
 
@@ -60,13 +65,16 @@ jobs:
       - name: Plan
         id: plan
         run: |
-          build=$(wheelkiln plan --project "$PROJECT" --profile "$PROFILE" --format github)
-          gpu=$(jq --compact-output '.include |= map(select(.gpu_runner != []))' <<< "$build")
+          matrix=$(wheelkiln plan --project "$PROJECT" --profile "$PROFILE" --format github \
+            ${PUBLISHED:+--skip-published "$PUBLISHED"})
+          build=$(jq --compact-output . <<< "$matrix")
+          gpu=$(jq --compact-output '.include |= map(select(.gpu_runner != []))' <<< "$matrix")
           printf 'build=%s\ngpu=%s\n' "$build" "$gpu" >> "$GITHUB_OUTPUT"
 
   build:
     name: Build ${{ matrix.id }}
     needs: plan
+    if: needs.plan.outputs.build != '{"include":[]}' # GitHub refuses an empty matrix
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.build) }}
@@ -101,6 +109,7 @@ jobs:
           path: |
             ${{ env.WHEELKILN_CACHE }}/tools/*
             !${{ env.WHEELKILN_CACHE }}/tools/*torch*
+            !${{ env.WHEELKILN_CACHE }}/tools/wine-*
       - name: Build
         env:
           JOB: ${{ matrix.id }}
@@ -126,6 +135,7 @@ jobs:
           path: |
             ${{ env.WHEELKILN_CACHE }}/tools/*
             !${{ env.WHEELKILN_CACHE }}/tools/*torch*
+            !${{ env.WHEELKILN_CACHE }}/tools/wine-*
 
   gpu:
     name: GPU ${{ matrix.id }}
@@ -207,7 +217,7 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           wheelkiln collect "$RUNNER_TEMP/results" --project "$PROJECT" --profile "$PROFILE" \
-            --out "$RUNNER_TEMP/wheelhouse"
+            --out "$RUNNER_TEMP/wheelhouse" ${PUBLISHED:+--skip-published "$PUBLISHED"}
       - name: Upload the record
         if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

@@ -16,6 +16,10 @@ on:
         description: The config's profile whose every cell must be proven.
         type: string
         default: release
+      skip-published:
+        description: The same as for matrix.yml.
+        type: string
+        default: ""
       index-branch:
         description: The branch that holds the index.
         type: string
@@ -64,7 +68,10 @@ jobs:
         env:
           PROJECT: ${{ inputs.project }}
           PROFILE: ${{ inputs.release-profile }}
-        run: wheelkiln release "$RUNNER_TEMP/wheelhouse/run.json" --project "$PROJECT" --profile "$PROFILE"
+          PUBLISHED: ${{ inputs.skip-published }}
+        run: |
+          wheelkiln release "$RUNNER_TEMP/wheelhouse/run.json" --project "$PROJECT" --profile "$PROFILE" \
+            ${PUBLISHED:+--skip-published "$PUBLISHED"}
       - name: Publish the wheels and the index
         env:
           GH_TOKEN: ${{ github.token }}

@@ -22,6 +22,7 @@ jobs:
 
   publish:
     needs: wheels
+    if: github.ref_type == 'tag'
     uses: ./.github/workflows/publish.yml
     permissions:
       contents: write # the release and the index's branch

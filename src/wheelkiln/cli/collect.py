@@ -3,9 +3,11 @@
 import argparse
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 from wheelkiln.cli.outcome import run_and_show
+from wheelkiln.cli.plan import add_skip_published, read_published
 from wheelkiln.cli.selection import add_selection, read_selection
 from wheelkiln.flows.collect import collect_and_judge
 from wheelkiln.flows.collect_places import file_locator
@@ -17,6 +19,7 @@ from wheelkiln.report.annotations import render_annotations
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="DIR", help="the jobs' artifacts, unpacked into one folder")
     add_selection(parser)
+    add_skip_published(parser)
     parser.add_argument("--out", type=Path, default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
     parser.add_argument("--base", type=Path, metavar="RUN.json", help="the run of the merge base; default: GitHub's")
     parser.add_argument(
@@ -35,7 +38,12 @@ def run(options: argparse.Namespace) -> int:
 
     def flow() -> Outcome:
         outcome = collect_and_judge(
-            options.results, selection, options.out, base_file=options.base, history_files=options.history
+            options.results,
+            selection,
+            options.out,
+            base_file=options.base,
+            history_files=options.history,
+            find_published=None if options.skip_published is None else partial(read_published, options=options),
         )
         if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             with Path(step_summary).open("ab") as file:

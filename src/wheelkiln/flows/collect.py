@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.collect_merge import MergedBuild, merge_build
 from wheelkiln.flows.collect_results import Results
 from wheelkiln.flows.judging import Judge, Outcome
+from wheelkiln.flows.published import Published
+from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
@@ -27,7 +29,13 @@ _JOBS_NAMED = 5
 
 
 def collect_and_judge(
-    results: Path, selection: Selection, out: Path, *, base_file: Path | None, history_files: Sequence[Path]
+    results: Path,
+    selection: Selection,
+    out: Path,
+    *,
+    base_file: Path | None,
+    history_files: Sequence[Path],
+    find_published: Callable[[Plan], Published] | None = None,
 ) -> Outcome:
     """Without files, the base and the history are those that GitHub has."""
     plan = make_plan(selection)
@@ -39,17 +47,22 @@ def collect_and_judge(
     base = read_record(base_file) if base_file else None
     history = [read_record(file) for file in history_files]
 
-    head, notes = _merge(plan, results, wheelhouse)
+    notes = []
+    if find_published:
+        published = find_published(plan)
+        plan = published.leave_out(plan)
+        notes.append(published.note)
+    head, silent_jobs = _merge(plan, results, wheelhouse)
+    if silent_jobs:
+        notes.append(_describe_silent(silent_jobs))
     head = _store(replace(head, partial=not covers_release(selection, plan)), wheelhouse)
 
     branch = os.environ.get("GITHUB_BASE_REF") or plan.config.base_branch or "main"
     with tempfile.TemporaryDirectory() as downloads:
         # A run without a failure needs no excuse, and so costs no request.
         if not base and not history and any(job.conclusion in ("failure", "timed_out") for job in head.jobs):
-            from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
-
             trunk = fetch_trunk_records(Path(downloads))
-            base, history, branch = trunk.base, list(trunk.history), trunk.branch
+            base, history, branch = trunk.base, list(trunk.history), trunk.branch if trunk.base else branch
             notes += trunk.notes
         if base and same_commit(base.commit, head.commit):
             base = None
@@ -63,7 +76,7 @@ def collect_and_judge(
 
 
 def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord, list[str]]:
-    """The merged record, and notes on the jobs that left none. The wheels that passed go to the wheelhouse."""
+    """The merged record, and the jobs that left none. The wheels that passed go to the wheelhouse."""
     checkout = Checkout.holding(plan.config.root)
     results = Results(folder, checkout.commit_of("HEAD") if checkout else None)
     merged: dict[str, MergedBuild] = {}
@@ -93,7 +106,7 @@ def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord,
         planned=tuple(cell.id for cell in plan.cells),
         jobs=tuple(replace(job, url=url) for build in merged.values() for job in build.jobs),
     )
-    return record, [_describe_silent(silent)] if silent else []
+    return record, silent
 
 
 def _store(record: RunRecord, wheelhouse: Wheelhouse) -> RunRecord:

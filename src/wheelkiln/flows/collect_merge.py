@@ -71,7 +71,9 @@ def _on_gpu(passed: Job, uploads: Sequence[Upload]) -> list[Job]:
 
 
 def _other_wheel(passed: Job, attempts: Sequence[Job]) -> bool:
-    return any(job.wheel and (job.wheel, job.wheel_sha256) != (passed.wheel, passed.wheel_sha256) for job in attempts)
+    names = {job.wheel for job in (passed, *attempts)} - {None}
+    hashes = {job.wheel_sha256 for job in (passed, *attempts)} - {None}
+    return len(names) > 1 or len(hashes) > 1
 
 
 def _with_gpu_result(passed: Job, result: Job) -> Job:
@@ -80,9 +82,7 @@ def _with_gpu_result(passed: Job, result: Job) -> Job:
         return replace(job, proof=result.proof)
     if result.conclusion == "success":
         return replace(job, conclusion="unavailable", step="smoke", reason=_NO_DEVICE)
-    # Only a pass may pass: the gate would let "skipped" and "neutral" through.
-    conclusion = result.conclusion if result.conclusion in ("timed_out", "unavailable") else "failure"
-    return replace(job, conclusion=conclusion, proof=result.proof, step=result.step, reason=result.reason)
+    return replace(job, conclusion=result.conclusion, proof=result.proof, step=result.step, reason=result.reason)
 
 
 def _proven_wheel(build: Build, built: Sequence[Upload], histories: dict[Cell, list[Job]]) -> Path | None:

@@ -4,13 +4,15 @@ build/JOB/ATTEMPT/run.json       from `wheelkiln build`, with its logs and wheel
 gpu/JOB/ATTEMPT/WHEEL/run.json   from `wheelkiln smoke`, once for each wheel
 """
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import InputError
 from wheelkiln.record import Job, RunRecord, read_record, short_commit
+from wheelkiln.release.files import sha256_of
 from wheelkiln.report.workflow_jobs import WorkflowJob
+
+_ENDINGS = {"success", "failure", "timed_out", "unavailable"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,7 @@ class Results:
             if not (folder / "run.json").resolve().is_relative_to(self._folder):
                 raise InputError("it is a link to a file outside the results")
             record = read_record(folder / "run.json")
-            self._check_origin(record, job)
+            self._check_record(record, job)
             if has_wheels:
                 _check_wheels(record, folder)
         except InputError as error:
@@ -59,7 +61,7 @@ class Results:
             return Upload(attempt=attempt, folder=folder, record=RunRecord(), problem=problem)
         return Upload(attempt=attempt, folder=folder, record=record)
 
-    def _check_origin(self, record: RunRecord, job: WorkflowJob) -> None:
+    def _check_record(self, record: RunRecord, job: WorkflowJob) -> None:
         self.commit = self.commit or record.commit
         if self.commit and record.commit != self.commit:
             raise InputError(
@@ -68,11 +70,8 @@ class Results:
         cells = {cell.id for build in job.builds for cell in build.cells}
         if strangers := sorted({entry.name for entry in record.jobs} - cells):
             raise InputError(f"it has {strangers[0]}, which the plan does not give to this job")
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        if odd := sorted({entry.conclusion for entry in record.jobs} - _ENDINGS):
+            raise InputError(f"it has the conclusion {odd[0]}, which no build or smoke test ends with")
 
 
 def _check_wheels(record: RunRecord, folder: Path) -> None:

@@ -64,7 +64,7 @@ def _of_unsettled_jobs(judgement: Judgement) -> Iterator[_Annotation]:
 
 
 def _place(cause: Cause, locate: Locate) -> dict[str, str]:
-    """The place that the failure's line names, or else the innermost frame of its traceback that is the project's."""
+    """The place that the failure's line names, or else the frame that raised it, if that is the project's."""
     frames = [line for line in reversed(cause.failure.context) if line.lstrip().startswith('File "')]
     for text in (cause.failure.text, *frames):
         match = _PLACE.search(text[:_LONGEST_LINE])

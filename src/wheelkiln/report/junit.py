@@ -15,6 +15,9 @@ _MOST_CONTEXT_LINES = 20
 
 def render_junit(judgement: Judgement) -> str:
     cases = [_case(result) for result in judgement.jobs]
+    if not judgement.head.jobs:
+        cases.append(Element("testcase", classname="wheelkiln", name="run"))
+        SubElement(cases[-1], "error", type="empty", message=wording.title(judgement))
     endings = Counter(child.tag for case in cases for child in case)
     counts = {"tests": len(cases), "failures": endings["failure"], "errors": endings["error"]}
     totals = {name: str(number) for name, number in counts.items()}
