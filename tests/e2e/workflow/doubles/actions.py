@@ -1,0 +1,82 @@
+"""Stands in for the actions that the workflows use. Each keeps its state under $DOUBLES_STATE."""
+
+import glob
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+STATE = Path(os.environ["DOUBLES_STATE"])
+ARTIFACTS = STATE / "artifacts" / os.environ["GITHUB_RUN_ID"]
+INPUTS = json.loads(os.environ["INPUTS"])
+
+
+def checkout():
+    folder = Path(INPUTS["path"] or ".")
+    # act leaves `job.workflow_repository` empty, so the folder tells the two repositories apart.
+    if folder.name == "wheelkiln":
+        shutil.copytree(STATE / "wheelkiln", folder)
+        return
+    print(f"The run is of {os.environ['GITHUB_SHA']}")
+    folder.mkdir(exist_ok=True)
+    depth = [] if INPUTS["fetch-depth"] == "0" else [f"--depth={INPUTS['fetch-depth'] or 1}"]
+    for arguments in (
+        ["init"],
+        ["fetch", *depth, (STATE / "origin").as_uri(), INPUTS["ref"] or os.environ["GITHUB_SHA"]],
+        ["checkout", "FETCH_HEAD"],
+    ):
+        subprocess.run(["git", arguments[0], "--quiet", *arguments[1:]], cwd=folder, check=True)
+    subprocess.run(["git", "remote", "add", "origin", (STATE / "origin").as_uri()], cwd=folder, check=True)
+
+
+def setup_uv():
+    append("GITHUB_PATH", STATE / "bin")
+
+
+def upload_artifact():
+    name = INPUTS["name"]
+    if re.search(r'[":<>|*?\\/\r\n]', name) or (ARTIFACTS / name).exists():
+        sys.exit(f"the artifact name {name} is not valid, or is taken")
+    root, *patterns = INPUTS["path"].splitlines()
+    left_out = matching(pattern.removeprefix("!") for pattern in patterns)
+    for file in matching([f"{root}/**"]) - left_out:  # glob passes over hidden files, as the real one does
+        if file.is_file():
+            (ARTIFACTS / name / file.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, ARTIFACTS / name / file.relative_to(root))
+
+
+def download_artifact():
+    found = [ARTIFACTS / INPUTS["name"]] if INPUTS["name"] else list(ARTIFACTS.glob(INPUTS["pattern"]))
+    for artifact in found:
+        merged = len(found) == 1 or INPUTS["merge-multiple"] == "true"
+        shutil.copytree(artifact, Path(INPUTS["path"], "" if merged else artifact.name), dirs_exist_ok=True)
+
+
+def cache_restore():
+    append("GITHUB_OUTPUT", f"cache-primary-key={INPUTS['key']}")
+    append("GITHUB_OUTPUT", f"cache-hit={str((STATE / 'cache' / INPUTS['key']).exists()).lower()}")
+
+
+def cache_save():
+    """Notes what would be saved."""
+    patterns = INPUTS["path"].splitlines()
+    paths = matching(each for each in patterns if each[0] != "!")
+    paths -= matching(each[1:] for each in patterns if each[0] == "!")
+    (STATE / "cache").mkdir(exist_ok=True)
+    (STATE / "cache" / INPUTS["key"]).write_text("\n".join(sorted(path.name for path in paths)))
+
+
+def matching(patterns):
+    return {Path(path) for pattern in patterns for path in glob.glob(pattern, recursive=True)}  # noqa: PTH207
+
+
+def append(variable, line):
+    with Path(os.environ[variable]).open("a") as file:
+        print(line, file=file)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

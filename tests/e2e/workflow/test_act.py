@@ -1,0 +1,117 @@
+"""This repository's own workflow files, run by act on a real extension."""
+
+import hashlib
+import shutil
+from contextlib import closing
+from xml.etree import ElementTree
+
+import pytest
+from e2e.workflow.service import REPOSITORY, Service
+from repositories import ROOT
+
+CELL = "py3.10-torch2.10-cpu-linux"
+BUILD = "Build py3-stable-cpu-linux"
+
+
+@pytest.fixture
+def service(tiny, tmp_path, environment):
+    shutil.copytree(ROOT / ".github", tiny.path / ".github")
+    tiny.append("matrix/matrix.toml", "[profile.pr]\n[profile.release]\nrelease-stand-ins = true\n")
+    tiny.commit()
+    with closing(Service(tmp_path / "service", tiny, environment)) as service:
+        yield service
+
+
+def test_trunk_is_green_and_becomes_the_base_of_a_red_pull_request(tiny, service):
+    base = tiny.git("rev-parse", "HEAD")
+    green = service.push()
+
+    assert (green.status, green.jobs) == (0, {"Plan": "success", BUILD: "success", "Gate": "success"}), green.log
+    assert green.summary.startswith("## ✅ 1 job passed")
+    assert green.files("wheelkiln-run-1") == ["junit.xml", f"logs/{CELL}.1.txt", "run.json", "summary.md"]
+    (job,) = green.record["jobs"]
+    assert (green.record["commit"], job["proof"]) == (base, "ran")
+    assert not {"dirty", "partial"} & green.record.keys()
+    assert job["wheel"] in green.files("wheelkiln-wheelhouse-1")
+    assert service.requests == []
+    (entry,) = (service.state / "cache").iterdir()
+    assert "gcc-" in entry.read_text()
+    assert "torch" not in entry.read_text()
+
+    command = f"$(touch${{IFS}}{service.state}/injected)"
+    tiny.branch(f"x{command}")
+    tiny.replace("ops.cpp", "from(order)", "from(axes)")
+    head = tiny.commit()
+    tiny.git("switch", "main")
+    tiny.commit({"later.txt": "Trunk moves on."})
+    red = service.pull_request(f"x{command}", title=f'"; {command} #')
+
+    assert (red.status, red.jobs) == (1, {"Plan": "success", BUILD: "failure", "Gate": "failure"}), red.log
+    assert red.summary.startswith("## ❌ 1 new failure"), red.summary
+    assert "Passed on the merge base." in red.summary
+    assert f"[`{base[:7]}`]({service.url}/{REPOSITORY}/actions/runs/1)" in red.summary
+    assert red.record["commit"] == head
+    assert f"The run is of {tiny.git('rev-parse', 'HEAD')}" in red.log  # the merge
+    assert {"base/run.json", f"base/logs/{CELL}.1.txt"} <= set(red.files("wheelkiln-run-1"))
+    assert not [name for name in red.files("wheelkiln-wheelhouse-1") if name.endswith(".whl")]
+    (annotation,) = [event for event in red.events if event.get("command") == "error"]
+    assert (annotation["kvPairs"]["file"], annotation["kvPairs"]["line"]) == ("ops.cpp", "20")
+    failure = ElementTree.parse(red.artifacts / "wheelkiln-run-1" / "junit.xml").find(".//failure")
+    assert "axes" in failure.get("message")
+    assert not (service.state / "injected").exists()
+
+
+def test_a_tag_is_built_checked_and_published_once(tiny, service):
+    tiny.git("tag", "v1.0")
+    run = service.push("refs/tags/v1.0")
+
+    assert run.jobs == dict.fromkeys(("Plan", BUILD, "Gate", "Publish"), "success"), run.log
+    (job,) = run.record["jobs"]
+    assert "--profile release" in job["reproduce"]
+    release = service.state / "releases" / "v1.0"
+    assert sorted(path.name for path in release.iterdir()) == [job["wheel"], f"{job['wheel']}.metadata"]
+    page = tiny.git("show", "gh-pages:stable/cpu/tiny/index.html")
+    assert f"{service.url}/{REPOSITORY}/releases/download/v1.0/tiny-1.0" in page
+    assert hashlib.sha256((release / job["wheel"]).read_bytes()).hexdigest() in page
+    assert not (service.state / "cache").exists()
+
+    tiny.git("clone", "--branch=gh-pages", ".", service.state / "site")
+    skipping = f"matrix.yml\n    with: {{ skip-published: '{service.state / 'site'}' }}"
+    tiny.replace(".github/workflows/wheels.yml", "matrix.yml", skipping)
+    tiny.commit()
+    tiny.git("tag", "v1.0-again")
+    again = service.push("refs/tags/v1.0-again")
+
+    assert again.jobs == {"Plan": "success", "Gate": "failure"}, again.log
+    assert "Nothing to build" in again.summary
+
+
+def test_a_gpu_runner_without_a_device_withholds_the_wheel(tiny, service):
+    tiny.replace("matrix/matrix.toml", 'backend = ["cpu"]', 'backend = ["xpu"]\ngpu-runner = ["gpu"]')
+    tiny.commit()
+    run = service.push()
+
+    jobs = dict.fromkeys(("Plan", "Build py3-stable-xpu-linux", "GPU py3-stable-xpu-linux"), "success")
+    assert run.jobs == jobs | {"Gate": "failure"}, run.log
+    (job,) = run.record["jobs"]
+    assert (job["conclusion"], job["proof"], job.get("wheel")) == ("unavailable", "ran", None)
+    assert "used no device on the GPU runner" in run.summary
+    assert not [name for name in run.files("wheelkiln-wheelhouse-1") if name.endswith(".whl")]
+
+
+def test_the_gate_runs_and_fails_when_nothing_could_be_planned(tiny, service):
+    tiny.replace("matrix/matrix.toml", "[profile.pr]\n", "")
+    tiny.commit()
+    run = service.push()
+
+    assert run.jobs == {"Plan": "failure", "Gate": "failure"}, run.log
+    assert "unknown profile 'pr'" in run.log
+
+
+def test_the_schedule_starts_the_bot(tiny, service):
+    shutil.copytree(service.state / "wheelkiln", tiny.path, dirs_exist_ok=True)  # for `uses: ./ci`
+    tiny.commit()
+    run = service.run("schedule", {}, workflow="comment.yml")
+
+    assert run.jobs == {"Comment": "success"}, run.log
+    assert f"/repos/{REPOSITORY}/pulls" in service.requests

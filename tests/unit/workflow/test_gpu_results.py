@@ -1,0 +1,119 @@
+import pytest
+from unit.workflow.uploads import (
+    COMPILE_ERROR,
+    CONFIG,
+    GPU,
+    KERNEL_ERROR,
+    NETWORK_ERROR,
+    WorkflowRun,
+    cells_of,
+    wheel_of,
+)
+
+CUDA = cells_of("cu128")
+WITHOUT_CUDA = [wheel_of("cpu")]
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    run = WorkflowRun(tmp_path, capsys, CONFIG + GPU)
+    run.build("cpu")
+    return run
+
+
+def test_a_pass_raises_the_proof_and_adds_no_attempt(run):
+    run.build("cu128")
+    run.gpu()
+    result = run.collect()
+
+    assert (result.status, result.verdicts, len(result.wheels)) == (0, {}, 2)
+    assert result.history(CUDA[0]) == [(1, "success")]
+    assert [job["proof"] for job in result.record["jobs"]] == ["ran", "ran", "ran-on-device", "ran-on-device"]
+
+
+def test_a_failure_fails_the_cell_and_withholds_the_shared_wheel(run):
+    run.build("cu128")
+    run.gpu(KERNEL_ERROR)
+    result = run.collect()
+
+    assert (result.gate, result.verdicts, result.wheels) == ("fail", {CUDA[0]: "unclassified"}, WITHOUT_CUDA)
+    assert result.history(CUDA[0]) == [(1, "failure")]
+    assert [cause["text"] for cause in result.judgement["causes"]] == [KERNEL_ERROR]
+    assert "withheld" in result.last(CUDA[1])["reason"]
+    assert not any(result.last(cell).get("wheel") for cell in CUDA)
+
+
+def test_a_pass_without_a_device_is_no_proof(run):
+    run.build("cu128")
+    run.gpu(proof="ran")
+    result = run.collect()
+
+    assert (result.gate, result.wheels) == ("fail", WITHOUT_CUDA)
+    assert "used no device on the GPU runner" in result.summary
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_gpu_job_that_left_no_results_is_reported(run, interrupted):
+    run.build("cu128")
+    if interrupted:
+        run.gpu(jobs=[])
+    result = run.collect()
+
+    assert (result.gate, result.verdicts, result.wheels) == ("rerun", {}, WITHOUT_CUDA)
+    assert "its GPU job left no record" in result.summary
+
+
+def test_no_gpu_result_is_expected_for_a_failed_build(run):
+    run.build("cu128", COMPILE_ERROR)
+    result = run.collect()
+
+    assert (result.gate, result.history(CUDA[1])) == ("fail", [(1, "success")])
+    assert "GPU job" not in result.summary
+
+
+def test_a_rebuild_does_not_clear_a_failure_on_the_gpu(run):
+    run.build("cu128")
+    run.gpu(KERNEL_ERROR)
+    run.build("cu128", attempt=2)
+    result = run.collect()
+
+    assert result.history(CUDA[0]) == [(1, "failure"), (2, "cancelled")]
+    assert (result.status, result.wheels) == (1, WITHOUT_CUDA)
+
+
+def test_a_proof_of_an_earlier_wheel_does_not_cover_a_rebuilt_one(run):
+    run.build("cu128")
+    run.gpu()
+    run.build("cu128", attempt=2)
+    assert run.collect().wheels == WITHOUT_CUDA
+
+    run.gpu(attempt=2, of_attempt=1)
+    result = run.collect()
+    assert (result.gate, result.wheels) == ("rerun", WITHOUT_CUDA)
+    assert "it is of another wheel" in result.summary
+
+
+def test_a_rerun_on_the_gpu_that_passes_is_a_proven_flake(run):
+    run.build("cu128")
+    run.gpu(NETWORK_ERROR)
+    run.gpu(attempt=2)
+    result = run.collect()
+
+    assert (result.status, result.verdicts, len(result.wheels)) == (0, {CUDA[0]: "flaky"}, 2)
+    assert result.last(CUDA[0])["proof"] == "ran-on-device"
+
+
+def test_a_flaky_build_does_not_excuse_a_failure_on_the_gpu(run):
+    run.build("cu128", NETWORK_ERROR)
+    run.build("cu128", attempt=2)
+    run.gpu(KERNEL_ERROR, attempt=2, of_attempt=2)
+    result = run.collect()
+
+    assert (result.gate, result.history(CUDA[0])) == ("fail", [(1, "failure"), (2, "failure")])
+
+
+def test_a_gpu_record_of_another_commit_proves_nothing(run):
+    run.build("cu128")
+    run.gpu(commit="f" * 40)
+    result = run.collect()
+    assert (result.gate, result.wheels) == ("rerun", WITHOUT_CUDA)

@@ -1,0 +1,75 @@
+import json
+
+import pytest
+from repositories import ROOT
+
+from wheelkiln.cli import main
+
+LARGE = """
+python = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+torch = ["2.9", "2.10", "2.11", "2.12", "2.13", "2.14"]
+backend = ["cpu", "cu126", "cu128", "cu130", "rocm", "xpu"]
+os = ["linux", "windows"]
+"""
+
+
+@pytest.fixture
+def plan(capsys):
+    def plan(project, form, *options):
+        assert main(["plan", f"--project={project}", f"--format={form}", *options]) == 0
+        output = capsys.readouterr().out
+        assert form != "github" or output.count("\n") == 1
+        return json.loads(output)
+
+    return plan
+
+
+def project_with(folder, config):
+    (folder / "matrix").mkdir()
+    (folder / "matrix" / "matrix.toml").write_text(config)
+    return folder
+
+
+@pytest.mark.parametrize("profile", ["pr", "release", "stable"])
+def test_each_job_selects_exactly_its_build(plan, profile):
+    builds = plan(ROOT, "json", f"--profile={profile}")["builds"]
+    jobs = {job["id"]: job for job in plan(ROOT, "github", f"--profile={profile}")["include"]}
+
+    assert len(jobs) == len(builds)
+    for build in builds:
+        assert plan(ROOT, "json", f"--profile={profile}", *jobs[build["id"]]["select"].split())["builds"] == [build]
+
+
+@pytest.mark.parametrize(
+    ("settings", "os", "runner", "wine"),
+    [
+        ('engine = "local"', "linux", ["ubuntu-latest"], False),
+        ('engine = "local"', "windows", ["ubuntu-latest"], True),
+        ('engine = "cibuildwheel"', "linux", ["ubuntu-latest"], False),
+        ('engine = "cibuildwheel"', "windows", ["windows-latest"], False),
+        ('engine = "local"\nrunner = ["self-hosted", "big"]', "linux", ["self-hosted", "big"], False),
+    ],
+)
+def test_the_runner_fits_the_engine_and_the_system(plan, tmp_path, settings, os, runner, wine):
+    project = project_with(tmp_path, f'python = "3.12"\ntorch = "2.10"\nos = "{os}"\n{settings}')
+    (job,) = plan(project, "github")["include"]
+    assert (job["runner"], job["wine"]) == (runner, wine)
+
+
+def test_only_gpu_backends_get_the_gpu_runner(plan, tmp_path):
+    config = 'python = "3.12"\ntorch = "2.10"\nbackend = ["cpu", "cu128"]\ngpu-runner = ["gpu"]\ncontainer = "image:1"'
+    jobs = plan(project_with(tmp_path, config), "github")["include"]
+    assert [(job["gpu_runner"], job["container"]) for job in jobs] == [([], "image:1"), (["gpu"], "image:1")]
+
+
+def test_a_matrix_past_the_limit_shares_as_few_jobs_as_it_can(plan, tmp_path):
+    project = project_with(tmp_path, LARGE + '[[override]]\nmatch = { os = "windows" }\nengine = "cibuildwheel"\n')
+    builds = [build["id"] for build in plan(project, "json")["builds"]]
+    matrix = plan(project, "github")
+    selected = {job["id"]: job["select"].split()[3::2] for job in matrix["include"]}
+
+    assert len(builds) > len(selected) == 256
+    assert sorted(build for each in selected.values() for build in each) == sorted(builds)
+    assert max(map(len, selected.values())) == 2
+    assert all(build.endswith(job["os"]) for job in matrix["include"] for build in selected[job["id"]])
+    assert len(json.dumps(matrix).encode("utf-16")) * 2 < 1_000_000  # two such outputs in one job
