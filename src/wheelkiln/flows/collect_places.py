@@ -6,8 +6,8 @@ from pathlib import Path
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.report.annotations import Locate
 
-# The copy of the checkout: `source` in a workspace of the cache, or `/project` in a container.
-_COPY = re.compile(r"(?:.*/work/tmp\w+/source|/project)/(.+)")
+# The copy of the checkout: `source` in a workspace of the cache (relative under ccache), or `/project` in a container.
+_COPY = re.compile(r"(?:.*/work/tmp\w+/source|(?:\.\./)+source|/project)/(.+)")
 
 
 def file_locator(project: Path) -> Locate:
@@ -16,8 +16,8 @@ def file_locator(project: Path) -> Locate:
 
     def locate(logged: str) -> str | None:
         path = logged.replace("\\", "/")
-        if copied := _COPY.fullmatch(path):
-            return copied[1] if copied[1] in files else None
+        if (copied := _COPY.fullmatch(path)) and copied[1] in files:
+            return copied[1]
         # A relative path starts in a folder that the log does not name, so it must fit one file alone.
         ending = "/" + re.sub(r"^(?:\.\.?/)+", "", path)
         matches = [file for file in files if f"/{file}".endswith(ending)]

@@ -102,6 +102,7 @@ def test_a_traceback_is_annotated_where_it_was_raised(failed):
         (r"C:\cache\work\tmp0a1b2c3d\source\native\csrc\png.cpp", "native/csrc/png.cpp"),
         ("/project/native/csrc/png.cpp", "native/csrc/png.cpp"),
         ("../csrc/png.cpp", "native/csrc/png.cpp"),
+        ("../../../../source/native/ops.h", "native/ops.h"),
         ("ops.h", None),
         ("/usr/include/csrc/png.cpp", None),
         ("/cache/work/tmp0a1b2c3d/source/build/generated.cpp", None),
