@@ -35,8 +35,19 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
-    sources = [str(path) for folder in ("native", "tests") for path in Path(folder).rglob("*") if path.suffix in _CXX]
+    patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "tests/**/*.cpp")
+    sources = [str(path) for pattern in patterns for path in Path().glob(pattern)]
     session.run("clang-format", "--dry-run", "--Werror", *sorted(sources), log=False)
 
 
-_CXX = (".cpp", ".cu", ".h")
+@nox.session(default=False, venv_backend="none")
+def matrix(session: nox.Session) -> None:
+    """Build and prove the whole matrix, for Linux and Windows."""
+    session.run(sys.executable, "-m", "wheelkiln", "build", "--os=linux", "--os=windows", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="none")
+@nox.parametrize("name", [nox.param(path.stem, id=path.stem) for path in sorted(Path("benchmarks").glob("*.py"))])
+def bench(session: nox.Session, name: str) -> None:
+    """Run a benchmark."""
+    session.run(sys.executable, f"benchmarks/{name}.py", *session.posargs)

@@ -2,6 +2,11 @@
 
 from wheel.wheelfile import WheelFile
 
+from wheelkiln.wheel.archive import read_wheel
+from wheelkiln.wheel.audit import audit_wheel
+from wheelkiln.wheel.audit.model import Promise
+from wheelkiln.wheel.label import Label
+
 
 def make_wheel(folder, files, *, version="1.0", tag="py3-none-manylinux_2_28_x86_64", requires=None):
     path = folder / f"pkg-{version}-{tag}.whl"
@@ -14,3 +19,18 @@ def make_wheel(folder, files, *, version="1.0", tag="py3-none-manylinux_2_28_x86
         for name, content in members.items():
             wheel.writestr(name, content)
     return path
+
+
+def audit_errors(
+    folder, files, *, label="cpu.stable", requires="torch>=2.10", tag="py3-none-manylinux_2_28_x86_64", **promised
+):
+    """The errors of a build's audit, as `check: message`, for a wheel of these files."""
+    wheel = read_wheel(make_wheel(folder, files, version=f"1.0+{label}", tag=tag, requires=requires))
+    promise = Promise(label=Label.of(wheel.version), from_build=True, **promised)
+    return [f"{finding.check}: {finding.message}" for finding in audit_wheel(wheel, promise).errors]
+
+
+def assert_one(found, check, words):
+    assert len(found) == 1, found
+    assert found[0].startswith(f"{check}: ")
+    assert words in found[0]

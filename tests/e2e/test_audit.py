@@ -4,21 +4,16 @@ import json
 import subprocess
 
 import pytest
-from wheels import make_wheel
+from wheels import assert_one, audit_errors, make_wheel
 
 from wheelkiln.cli import main
 from wheelkiln.errors import InputError
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_gcc
-from wheelkiln.wheel.archive import read_wheel
-from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Promise
-from wheelkiln.wheel.label import Label
 
 STUB = 'extern "C" void* PyInit_ops() { return nullptr; }\n'
 UNSTABLE = "namespace c10 { void warn(); } void unstable() { c10::warn(); }\n"
-ANY_PYTHON = "py3-none-manylinux_2_28_x86_64"
 
 
 def calls(symbol):
@@ -56,21 +51,10 @@ def library(tmp_path_factory):
 
 @pytest.fixture
 def errors(tmp_path):
-    """The audit's errors, as `check: message`, for a wheel of these files."""
-
-    def audit(files, *, label="cpu.stable", requires="torch>=2.10", tag=ANY_PYTHON, **promised):
-        files = files if isinstance(files, dict) else {"pkg/ops.so": files}
-        wheel = read_wheel(make_wheel(tmp_path, files, version=f"1.0+{label}", tag=tag, requires=requires))
-        promise = Promise(label=Label.of(wheel.version), from_build=True, **promised)
-        return [f"{finding.check}: {finding.message}" for finding in audit_wheel(wheel, promise).errors]
+    def audit(files, **options):
+        return audit_errors(tmp_path, files if isinstance(files, dict) else {"pkg/ops.so": files}, **options)
 
     return audit
-
-
-def assert_one(found, check, words):
-    assert len(found) == 1, found
-    assert found[0].startswith(f"{check}: ")
-    assert words in found[0]
 
 
 def test_a_sound_wheel_has_no_error(library, errors):

@@ -59,7 +59,7 @@ def _read_text_table(table: Fields, key: str) -> dict[str, str]:
     """Unquoted numbers and booleans become text, and unquoted dotted keys stay one key."""
     values = table.table(key).flattened()
     for name, value in values.items():
-        if key == "environment" and not re.fullmatch(r"[^=\0]+", name):
+        if key == "environment" and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             table.fail(key, f"{name!r} cannot name an environment variable")
         if "\0" in value:
             table.fail(key, f"the value of {name} holds a NUL character")

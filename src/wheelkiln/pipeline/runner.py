@@ -1,7 +1,6 @@
 """Takes every build of a plan through its steps, whatever happens to the others, and keeps the run record."""
 
 import functools
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from wheelkiln.pipeline.steps import BuildSteps, audit_step, label_of
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import Job, RunRecord, write_record
+from wheelkiln.release.files import sha256_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.label import Label
@@ -106,7 +106,7 @@ class Runner:
         return record
 
     def _extend(self, record: RunRecord, build: Build, trail: Trail, wheel: Path | None) -> RunRecord:
-        digest = wheel and _sha256(wheel)
+        digest = sha256_of(wheel) if wheel else None
         attempts = sorted(trail.attempts, key=lambda attempt: build.cells.index(attempt.cell))
         record = replace(
             record, jobs=(*record.jobs, *(self._job(attempt, build, wheel, digest) for attempt in attempts))
@@ -140,8 +140,3 @@ class Runner:
             release_proof=settings.release_proof,
             release_stand_ins=settings.release_stand_ins,
         )
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

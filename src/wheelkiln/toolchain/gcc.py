@@ -12,6 +12,7 @@ _TRIPLET = "x86_64-conda-linux-gnu"
 _GCC = ("gxx_impl_linux-64=13.4", f"sysroot_linux-64={GLIBC_FLOOR}")
 _OLD_LIBSTDCXX = ("libstdcxx-ng=7.5.0",)  # GLIBCXX 3.4.24, the newest that manylinux_2_28 allows
 _BUILD_TOOLS = {
+    "ccache": "ccache=4",
     "cmake": "cmake=4",
     "ninja": "ninja=1",
     "make": "make=4",
@@ -42,7 +43,7 @@ def provide_mingw(cache: Cache, log: Log) -> Path:
 
 
 def provide_build_tools(cache: Cache, log: Log) -> Path:
-    """A folder for PATH, with cmake, ninja, make, pkg-config and patchelf alone."""
+    """A folder for PATH, with ccache, cmake, ninja, make, pkg-config and patchelf alone."""
 
     def finish(prefix: Path) -> None:
         _expose(prefix, {name: prefix / "bin" / name for name in _BUILD_TOOLS})

@@ -30,7 +30,16 @@ _WINDOWS_VARIABLES = (
 )
 # For the container engine, cibuildwheel, and an MSVC that the user has already chosen.
 _TOOL_VARIABLES = (
-    *("DOCKER_*", "CONTAINER*", "XDG_*", "CIBW_*", "PIP_*", "CUDA_PATH*", "DISTUTILS_USE_SDK"),
+    *(
+        "DOCKER_*",
+        "CONTAINER*",
+        "XDG_*",
+        "CIBW_CONTAINER_ENGINE",
+        "CIBW_CACHE_PATH",
+        "PIP_*",
+        "CUDA_PATH*",
+        "DISTUTILS_USE_SDK",
+    ),
     *("VS[CI]*", "VC*", "WINDOWSSDK*", "UCRT*", "INCLUDE", "LIB", "LIBPATH"),
 )
 _UTILITIES = """

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 import sys
 import tomllib
@@ -28,6 +27,7 @@ from wheelkiln.wheel import providers
 _HELPER = Path(__file__).with_name("cibuildwheel_helper.py")
 _RUN_HELPER = "python {project}/.wheelkiln/helper.py"
 _INDEX_VARIABLE = "WHEELKILN_TORCH_URL"
+_SET, _ADD = "WHEELKILN_SET_", "WHEELKILN_ADD_"
 _ROCM_IMAGE = "pytorch/manylinux2_28-builder:{backend}"
 
 
@@ -60,7 +60,7 @@ class Invocation:
 
     def compile(self, out: Path, log: Log) -> Path:
         arguments = self.prepare(out)
-        variables = tool_environment() | ({_INDEX_VARIABLE: self.torch.index} if self.torch.index else {})
+        variables = tool_environment() | self.variables
         timeout = self.order.build.settings.build_timeout
         log.run([sys.executable, "-m", "cibuildwheel", *arguments], env=variables, cwd=self.order.top, timeout=timeout)
         wheels = list(out.glob("*.whl"))
@@ -82,6 +82,15 @@ class Invocation:
         config.write_text(tomli_w.dumps({"tool": {"cibuildwheel": {**own, "overrides": overrides}}}), encoding="utf-8")
         options = {"--only": identifier_of(self._cell), "--config-file": config, "--output-dir": out}
         return [*(f"{option}={value}" for option, value in options.items()), str(self.order.source)]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Values travel in variables of their own, since cibuildwheel's parser mangles quotes and backslashes."""
+        return {
+            **({_INDEX_VARIABLE: self.torch.index} if self.torch.index else {}),
+            **{f"{_SET}{name}": value for name, value in self._values().items()},
+            **{f"{_ADD}{name}": value for name, value in self._search_paths().items()},
+        }
 
     @property
     def _cell(self) -> Cell:
@@ -106,8 +115,8 @@ class Invocation:
             "build-frontend": {"name": "build", "args": ["--no-isolation", "--skip-dependency-check"]},
             "before-build": f"{_RUN_HELPER} prepare",
             "before-test": f"{_RUN_HELPER} install-torch",
-            "environment": self._environment(),
-            "environment-pass": [_INDEX_VARIABLE, "MAX_JOBS"],
+            "environment": self._assignments(own),
+            "environment-pass": [*self.variables, "MAX_JOBS"],
             "config-settings": dict(settings.build_settings),
             "inherit": {
                 **dict.fromkeys(("before-build", "before-test"), "prepend"),
@@ -121,29 +130,31 @@ class Invocation:
             override["manylinux-x86_64-image"] = image.replace("{backend}", cell.backend)
         return override
 
-    def _environment(self) -> str:
-        """As cibuildwheel's shell-like assignments. Search paths and flags add to the project's own."""
-        prefix, cuda_home = self.libraries.prefix, self.libraries.cuda_home or _installed_toolkit(self._cell)
-        additions: dict[str, str] = {}
+    def _search_paths(self) -> dict[str, str]:
+        """What is added to the variables of the image and the project."""
+        prefix, folders = self.libraries.prefix, self.libraries.folders
         if self._cell.os == "linux":
-            separator = ":"
-            additions |= linux_library_variables([prefix]) if prefix else {}
-        else:
-            separator = ";"
-            additions |= {"CMAKE_PREFIX_PATH": str(prefix)} if prefix else {}
-            additions |= {"PATH": ";".join(map(str, self.libraries.folders))} if self.libraries.folders else {}
-        values = {
+            return linux_library_variables([prefix]) if prefix else {}
+        paths = {"CMAKE_PREFIX_PATH": str(prefix or ""), "PATH": ";".join(map(str, folders))}
+        return {name: value for name, value in paths.items() if value}
+
+    def _values(self) -> dict[str, str]:
+        cuda_home = self.libraries.cuda_home or _installed_toolkit(self._cell)
+        return {
             **build_variables(self.order.build),
             **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
             **self.order.build.settings.environment,
         }
-        return " ".join(
-            [
-                f'{name}="${name}{" " if name == "LDFLAGS" else separator}"{shlex.quote(value)}'
-                for name, value in additions.items()
-            ]
-            + [f"{name}={shlex.quote(value)}" for name, value in values.items()]
-        )
+
+    def _assignments(self, own: Mapping[str, Any]) -> str:
+        assignments = [f'{name}="${{{_SET}{name}}}"' for name in self._values()]
+        for name in self._search_paths():
+            separator = " " if name == "LDFLAGS" else ";" if self._cell.os == "windows" else ":"
+            # To gcc, an empty entry in an include path means the current folder.
+            is_unset = name.endswith("INCLUDE_PATH") and name not in str(own) and name not in self._values()
+            before = "" if is_unset else f"${{{name}}}{separator}"
+            assignments.append(f'{name}="{before}${{{_ADD}{name}}}"')
+        return " ".join(assignments)
 
 
 def identifier_of(cell: Cell) -> str:

@@ -37,7 +37,7 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     programs = [environment.python.parent, gcc / "path", tools, *([rocm / "bin"] if rocm else [])]
     variables = {
         **project_environment(work, *programs),
-        **local_variables(order.build),
+        **local_variables(order),
         **_COMPILERS,
         **(linux_library_variables(prefixes) if prefixes else {}),
         **({"ROCM_PATH": str(rocm)} if rocm else {}),

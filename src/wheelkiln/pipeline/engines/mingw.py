@@ -59,7 +59,7 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     prefixes = [*filter(None, [libraries.prefix]), torch_folder]
     variables = {
         **project_environment(work, environment.python.parent, mingw, tools),
-        **local_variables(order.build),
+        **local_variables(order),
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(libraries.cuda_home or work / "no-cuda")),
         "LDFLAGS": "-static",  # users have no MinGW runtime
         "SETUPTOOLS_EXT_SUFFIX": f".cp{cell.python.replace('.', '')}-win_amd64.pyd",

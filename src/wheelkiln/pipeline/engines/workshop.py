@@ -46,11 +46,20 @@ def build_variables(build: Build) -> dict[str, str]:
     return variables
 
 
-def local_variables(build: Build) -> dict[str, str]:
+def local_variables(order: Order) -> dict[str, str]:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     jobs = os.environ.get("MAX_JOBS") or str(max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_PER_COMPILER)))
-    # A wheel must not depend on the builder's GPU.
-    return build_variables(build) | {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "CUDA_VISIBLE_DEVICES": ""}
+    return build_variables(order.build) | {
+        "MAX_JOBS": jobs,
+        "CMAKE_BUILD_PARALLEL_LEVEL": jobs,
+        "CUDA_VISIBLE_DEVICES": "",  # a wheel must not depend on the builder's GPU
+        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CCACHE_DIR": str(order.cache.root / "ccache"),
+        # Every build has a folder of its own, which must not count as a difference.
+        "CCACHE_BASEDIR": str(order.work.parent),
+        "CCACHE_NOHASHDIR": "1",
+    }
 
 
 def linux_library_variables(prefixes: Sequence[Path]) -> dict[str, str]:

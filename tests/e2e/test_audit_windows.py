@@ -1,0 +1,100 @@
+"""The audit, on small DLLs from the real MinGW."""
+
+import subprocess
+
+import pytest
+from wheels import assert_one, audit_errors
+
+from wheelkiln.errors import InputError
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.gcc import MINGW, provide_mingw
+
+STABLE = {"torch_cpu.dll": ["torch_call_dispatcher"]}
+
+
+@pytest.fixture(scope="module")
+def dll(tmp_path_factory):
+    """Compiles a DLL that imports these symbols from these DLLs, and exports `export`."""
+    folder = tmp_path_factory.mktemp("dlls")
+    tools = provide_mingw(Cache.from_environment(), Log(folder / "log.txt"))
+
+    def make(imports=None, export="PyInit_ops"):
+        source, libraries = f"__declspec(dllexport) void {export}(void) {{}}\n", []
+        for number, (name, symbols) in enumerate((imports or {}).items()):
+            aliases = {f"f{number}_{at}": symbol for at, symbol in enumerate(symbols)}
+            exports = "".join(f'{alias} == "{symbol}"\n' for alias, symbol in aliases.items())
+            (folder / "imports.def").write_text(f'LIBRARY "{name}"\nEXPORTS\n{exports}')
+            libraries.append(f"lib{number}.a")
+            subprocess.run(
+                [tools / f"{MINGW}-dlltool", "-d", "imports.def", "-l", libraries[-1]], cwd=folder, check=True
+            )
+            source += "".join(f"void {alias}(void); void call_{alias}(void) {{ {alias}(); }}\n" for alias in aliases)
+        command = [tools / f"{MINGW}-gcc", "-shared", "-static", "-o", "out.dll", "-xc", "-", "-xnone", *libraries]
+        subprocess.run(command, input=source.encode(), cwd=folder, check=True)
+        return (folder / "out.dll").read_bytes()
+
+    return make
+
+
+@pytest.fixture
+def errors(tmp_path):
+    def audit(files, tag="py3-none-win_amd64", **options):
+        return audit_errors(tmp_path, files if isinstance(files, dict) else {"pkg/ops.pyd": files}, tag=tag, **options)
+
+    return audit
+
+
+def test_imports_resolve_to_the_wheel_torch_or_windows(dll, errors):
+    provided = {name: ["f"] for name in ("USER32.dll", "MSVCP140.dll", "VCRUNTIME140_1.dll", "libiomp5md.dll", "Z.dll")}
+    files = {"pkg/ops.pyd": dll(STABLE | provided), "pkg.libs/z.dll": dll()}
+    assert errors(files, extensions=("pkg.ops",)) == []
+    assert_one(errors(dll({"libstdc++-6.dll": ["f"]})), "dependencies", "libstdc++-6.dll")
+    assert_one(errors(dll({"nvjpeg64_12.dll": ["f"]}), label="cu128.stable"), "dependencies", "nvjpeg64_12.dll")
+
+
+@pytest.mark.parametrize(("symbol", "shown"), [("?warn@c10@@YAXXZ", "uses c10::warn"), ("THPVariable_Wrap", "THPVar")])
+def test_the_torch_abi_is_read_from_the_import_table(dll, errors, symbol, shown):
+    files = dll({"c10.dll": [symbol]})
+    found = errors(files, label="cpu.torch2.10", requires="torch==2.10.*", stable_extensions=("pkg.ops",))
+    assert_one(found, "torch-abi", shown)
+
+
+def test_the_minimum_torch_is_read_from_the_import_table(dll, errors):
+    assert_one(errors(dll({"torch_cpu.dll": ["torch_from_blob"]})), "torch-pin", "needs torch 2.11")
+
+
+def test_only_a_declared_extension_needs_its_stub(dll, errors):
+    assert errors(dll(export="other")) == []
+    assert_one(errors(dll(export="other"), extensions=("pkg.ops",)), "pyinit", "PyInit_ops")
+
+
+def test_cpythons_dll_must_fit_the_tag(dll, errors):
+    versioned, limited = dll({"python310.dll": ["PyLong_FromLong"]}), dll({"python3.dll": ["PyLong_FromLong"]})
+    assert errors(versioned, tag="cp310-cp310-win_amd64") == errors(limited, tag="cp310-abi3-win_amd64") == []
+    assert_one(errors(versioned, tag="cp310-abi3-win_amd64"), "python-abi", "python310.dll")
+    assert_one(errors(limited), "python-abi", "calls CPython")
+
+
+def test_cuda_must_be_the_backends_own(dll, errors):
+    files = dll({"cudart64_12.dll": ["cudaFree"]})
+    assert errors(files, label="cu128.stable") == []
+    assert_one(errors(files, label="cu130.stable"), "backend", "of another CUDA")
+    assert [found.partition(":")[0] for found in errors(files)] == ["dependencies", "backend"]
+
+
+@pytest.mark.parametrize(
+    "name", ["torch_cpu.dll", "c10-0123456789abcdef0123456789abcdef.dll", "nvcuda.dll", "python3.dll"]
+)
+def test_torch_the_driver_and_python_are_not_bundled(dll, errors, name):
+    assert_one(errors({f"pkg.libs/{name}": dll()}), "bundled", name)
+
+
+def test_a_dll_is_not_for_linux(dll, errors):
+    assert_one(errors(dll(), tag="py3-none-manylinux_2_28_x86_64"), "tags", "cannot run there")
+
+
+@pytest.mark.parametrize("length", [0, 100, 500, 2000])
+def test_a_truncated_dll_is_refused(dll, errors, length):
+    with pytest.raises(InputError, match=r"pkg/ops\.pyd is truncated"):
+        errors(dll(STABLE)[:length])

@@ -1,0 +1,163 @@
+"""The cibuildwheel engine, as far as it goes with no container engine and no MSVC.
+
+cibuildwheel's own parser reads the options for every cell. One Linux build then takes the steps that cibuildwheel
+would take in its container, with those options, on this machine.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from cibuildwheel.options import CommandLineArguments, compute_options
+from cibuildwheel.util.helpers import prepare_command
+from e2e.builds import build, wheelkiln
+from repositories import ROOT
+
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.engines.cibuildwheel import Invocation, identifier_of
+from wheelkiln.pipeline.engines.workshop import Order
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.environment import make_torch_environment
+from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
+from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.libraries import Libraries
+from wheelkiln.toolchain.torch_source import TorchSource
+
+PLAN = make_plan(Selection(project=ROOT, engine="cibuildwheel"))
+OWN_OPTIONS = """
+[tool.cibuildwheel]
+before-all = "yum install -y own"
+before-build = "python own.py"
+environment = { OWN = "yes", LDFLAGS = "-lown" }
+config-settings = { own = "yes" }
+overrides = [{ select = "cp311-*", repair-wheel-command = "own-repair {wheel}" }]
+"""
+
+
+def prepare(top, build, libraries, source=None):
+    order = Order(build=build, pypi_backend="cu128", cache=Cache(top), work=top, top=top, source=source or top)
+    invocation = Invocation(order, TorchSource("cu128"), libraries)
+    return invocation.prepare(top / "out"), invocation.variables
+
+
+def parse(arguments, variables, cell):
+    given = dict(argument.split("=", 1) for argument in arguments[:-1])
+    command_line = replace(
+        CommandLineArguments.defaults(),
+        only=given["--only"],
+        config_file=given["--config-file"],
+        package_dir=Path(arguments[-1]),
+    )
+    options = compute_options(cell.os, command_line, env=variables)
+    options.check_for_invalid_configuration([given["--only"]])
+    return options.build_options(given["--only"])
+
+
+@pytest.mark.parametrize("cell", PLAN.cells, ids=lambda cell: cell.id)
+def test_cibuildwheel_reads_every_cells_options_beside_the_projects_own(cell, tmp_path):
+    (shared,) = PLAN.narrowed_to([cell]).builds
+    odd = 'it\'s "$HOME" `id` $(id) \\ é'
+    one = replace(shared, settings=replace(shared.settings, environment={"ODD": odd}))
+    (tmp_path / "native").mkdir()
+    (tmp_path / "native" / "pyproject.toml").write_text(OWN_OPTIONS)
+    prefix = tmp_path / "lib s"
+    prefix.mkdir()
+
+    arguments, variables = prepare(tmp_path, one, Libraries(prefix, prefix / "cuda", (prefix,)), tmp_path / "native")
+    options = parse(arguments, variables, cell)
+
+    environment = options.environment.as_dictionary({"PATH": "bin"} | (variables if cell.os == "windows" else {}))
+    assert (environment["ODD"], environment["OWN"], environment["WHEELKILN_BACKEND"]) == (odd, "yes", cell.backend)
+    assert environment["CMAKE_PREFIX_PATH"].endswith(str(prefix))
+    assert environment["CUDA_HOME"] == str(prefix / "cuda")
+    assert environment["LDFLAGS"].startswith("-lown")
+    assert environment["PATH"] == ("bin" if cell.os == "linux" else f"bin;{prefix}")
+    assert options.before_all == "yum install -y own"
+    assert options.before_build == "python {project}/.wheelkiln/helper.py prepare && python own.py"
+    assert "--no-isolation" in options.build_frontend.args
+    assert options.config_settings == {"own": "yes", **one.settings.build_settings}
+    assert ("cmake.define.KILN_NVJPEG" in options.config_settings) == cell.backend.startswith("cu")
+    assert "cmake.define.KILN_STABLE_ONLY" not in options.config_settings
+    assert options.repair_command.startswith("own-repair" if cell.python == "3.11" else "python {project}")
+    if cell.os == "linux":
+        image = options.manylinux_images["x86_64"]
+        assert image.endswith(f"builder:{cell.backend}") if "rocm" in cell.backend else "manylinux_2_28" in image
+
+
+@pytest.mark.parametrize("system", ["linux", "windows"])
+@pytest.mark.parametrize("python", ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"])
+def test_cibuildwheel_selects_exactly_the_cells_python(python, system, tmp_path):
+    (one,) = make_plan(
+        Selection(project=tmp_path, axes={"python": (python,), "torch": ("2.10",), "os": (system,)})
+    ).builds
+    (tmp_path / "setup.py").touch()
+    arguments, _ = prepare(tmp_path, one, Libraries(None, None, ()))
+
+    command = [sys.executable, "-m", "cibuildwheel", "--print-build-identifiers", *arguments]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == [identifier_of(one.target)]
+
+
+@pytest.mark.parametrize(("system", "remedy"), [("linux", "needs docker"), ("windows", "--engine local")])
+def test_a_host_that_cannot_run_it_says_so(tiny, tmp_path, system, remedy):
+    result = build(tiny, "--engine=cibuildwheel", f"--os={system}", variables={"PATH": str(tmp_path)})
+    assert (result.status, result.jobs[0]["conclusion"]) == (1, "unavailable")
+    assert remedy in result.jobs[0]["reason"]
+
+
+def test_the_steps_that_cibuildwheel_is_given_make_a_wheel_that_is_proven(tmp_path):
+    """Runs the real `build` command, with a double for docker and for the one call of cibuildwheel."""
+    project = shutil.copytree(Path(__file__).parent / "projects" / "legacy", tmp_path / "legacy")
+    (project / "kiln.toml").write_text('python = 3.10\ntorch = 2.10\nnative-libraries = "libdeflate"\n')
+    doubles = tmp_path / "doubles"
+    doubles.mkdir()
+    (doubles / "docker").symlink_to(shutil.which("true"))
+    (doubles / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "if sys.orig_argv[1:3] == ['-m', 'cibuildwheel']:\n"
+        f"    sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
+        f"    os.environ['WHEELKILN_CACHE'] = {str(Cache.from_environment().root)!r}\n"
+        "    from e2e.test_cibuildwheel import act_as_cibuildwheel\n"
+        "    os._exit(act_as_cibuildwheel(sys.orig_argv[3:]))\n"
+    )
+    variables = {"PATH": f"{doubles}:{os.environ['PATH']}", "PYTHONPATH": str(doubles)}
+    options = ["--engine=cibuildwheel", "--config=kiln.toml", "--smoke=smoke.py"]
+
+    result = wheelkiln("build", project, tmp_path / "out", *options, variables=variables)
+
+    assert result.status == 0, result.logs
+    (job,) = result.jobs
+    assert (job["proof"], job["settings"]["engine"]) == ("ran", "cibuildwheel")
+    assert job["wheel"].startswith("legacy-2.0+cpu.torch2.10-cp310-cp310-manylinux")
+
+
+def act_as_cibuildwheel(arguments):
+    """before-build, the build frontend and the repair command, in an environment like a manylinux image's."""
+    cell = Cell("3.10", "2.10", "cpu", "linux")
+    options, cache = parse(arguments, os.environ, cell), Cache.from_environment()
+    with cache.workspace() as work:
+        log = Log(work / "log.txt")
+        image, _ = make_torch_environment(cache, log, cell, "cu128", work / "env")  # which spares pip the download
+        image.install(["pip", "auditwheel"], log)
+        tools = [image.python.parent, provide_gcc(cache, log) / "path", provide_build_tools(cache, log)]
+        plain = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
+        installer = {name: value for name, value in os.environ.items() if name.startswith("PIP_")}
+        environment = options.environment.as_dictionary(project_environment(work, *tools) | plain | installer)
+
+        def shell(command, **fields):
+            subprocess.run(
+                ["sh", "-c", prepare_command(command, project=Path.cwd(), **fields)], env=environment, check=True
+            )
+
+        shell(options.before_build)
+        frontend = [image.python, "-m", "build", options.package_dir, "--wheel", f"--outdir={work / 'built'}"]
+        subprocess.run([*frontend, *options.build_frontend.args], env=environment, check=True)
+        (wheel,) = (work / "built").iterdir()
+        shell(options.repair_command, wheel=wheel, dest_dir=arguments[2].removeprefix("--output-dir="))
+    return 0
