@@ -46,6 +46,10 @@ class Bot:
         reader = JobReader(self._repository, self._store)
         evidence = gather_evidence(reader, pull)
         judgement = self._judge(evidence)
+        if doubtful := _excused_unread(judgement, reader.silent_log()):
+            jobs = tuple(replace(job, needs=()) if job.name in doubtful else job for job in evidence.head.jobs)
+            evidence = replace(evidence, head=replace(evidence.head, jobs=jobs))
+            judgement = self._judge(evidence)
         if checks := [job for head in evidence.runs if _passes(head, judgement) for job in head.red_checks]:
             reader.notes += [_describe_disagreement(job) for job in checks if job.conclusion != "pending"]
             judgement = self._judge(evidence, checks)
@@ -92,6 +96,12 @@ class Bot:
             rules=self._rules,
             today=datetime.datetime.now(datetime.UTC).date(),
         )
+
+
+def _excused_unread(judgement: Judgement, silent_log: Path) -> set[str]:
+    """A job whose log is out of reach may be folded under a need that fails the gate, but may not share its excuse."""
+    unread = {job.name for job in judgement.head.jobs if job.log == silent_log}
+    return {each.name for each in judgement.jobs if each.name in unread and each.blocked_by and each.gate != "fail"}
 
 
 def _passes(head: HeadRun, judgement: Judgement) -> bool:

@@ -11,7 +11,7 @@ from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix
 from wheelkiln.github.jobs import FAILED, JobReader
 from wheelkiln.github.model import PullRequest, Run, RunJob
-from wheelkiln.github.trunk import choose_base_run, find_merge_base, recent_runs
+from wheelkiln.github.trunk import TrunkRuns, find_merge_base
 from wheelkiln.record import RunRecord, short_commit
 
 # For each red workflow: the merge base's logs, which are always read, and then as much history as fits.
@@ -58,53 +58,49 @@ class _TrunkReader:
     def read(self, heads: Sequence[HeadRun]) -> None:
         try:
             commit = find_merge_base(self._repository, self._pull.base_branch, self._pull.head)
-            runs = list(self._repository.runs(head_sha=commit, event="push"))
         except GitHubError as error:
             self._note_failure("The merge base is unknown", error)
             return
         for head in heads:
-            candidates = [run for run in runs if run.workflow_id == head.run.workflow_id]
-            base_run = choose_base_run(candidates, self._pull.base_branch)
-            self._reader.may_improve |= base_run is not None and base_run.conclusion == "pending"
+            runs = TrunkRuns(
+                repository=self._repository,
+                workflow=head.run.workflow_id,
+                branch=self._pull.base_branch,
+                merge_base=commit,
+                head=self._pull.head,
+            )
             try:
+                self._reader.may_improve |= runs.base is not None and runs.base.conclusion == "pending"
                 if head.record and _has_failures(head.record):
-                    self._read_uploads(head, commit, base_run)
+                    self._read_uploads(head, runs)
                 if head.failed_names:
-                    self._read_jobs(head, commit, base_run)
+                    self._read_jobs(head, runs)
             except GitHubError as error:
                 self._note_failure(f"Trunk's runs of `{head.label}` were not all read", error)
 
-    def _read_uploads(self, head: HeadRun, commit: str, base_run: Run | None) -> None:
-        records = fetch_workflow_records(
-            self._repository,
-            self._reader.store,
-            workflow=head.run.workflow_id,
-            branch=self._pull.base_branch,
-            head=self._pull.head,
-            merge_base=commit,
-            base_run=base_run,
-        )
+    def _read_uploads(self, head: HeadRun, runs: TrunkRuns) -> None:
+        records = fetch_workflow_records(runs, self._reader.store)
         self._reader.notes += records.notes
         self._reader.may_improve |= records.had_outage
         if records.base:
             self.base.append(with_prefix(records.base, head.record_prefix))
         self.history += [with_prefix(record, head.record_prefix) for record in records.history if not record.dirty]
 
-    def _read_jobs(self, head: HeadRun, commit: str, base_run: Run | None) -> None:
-        allowance = _TRUNK_REQUESTS
-        if base_run:
-            jobs = self._counterparts(head, base_run)
-            self.base.append(self._to_record(head, base_run, jobs))
-            allowance -= _count_logs(jobs)
+    def _read_jobs(self, head: HeadRun, runs: TrunkRuns) -> None:
+        base_logs = 0
+        if runs.base:
+            jobs = self._counterparts(head, runs.base)
+            self.base.append(self._to_record(head, runs.base, jobs))
+            base_logs = _count_logs(jobs)
         else:
-            self._reader.notes.append(f"The merge base {short_commit(commit)} has no run of `{head.label}`.")
+            self._reader.notes.append(f"The merge base {short_commit(runs.merge_base)} has no run of `{head.label}`.")
 
-        pages = math.ceil(head.listed_count / PAGE_SIZE)
-        allowance -= 1  # the list of runs
-        if allowance < pages:
+        # History shows when a failure came or went on trunk, so it has nothing to say where trunk never failed.
+        if not base_logs and all(run.conclusion == "success" and run.attempt == 1 for run in runs.history):
             return
-        branch, without = self._pull.base_branch, (commit, self._pull.head)
-        for run in recent_runs(self._repository, head.run.workflow_id, branch, without=without):
+        pages = math.ceil(head.listed_count / PAGE_SIZE)
+        allowance = _TRUNK_REQUESTS - base_logs
+        for run in runs.history:
             if allowance < pages:
                 return
             jobs = self._counterparts(head, run)

@@ -9,10 +9,8 @@ from wheelkiln.fields import Fields
 from wheelkiln.github.artifacts import ArtifactError, fetch_record
 from wheelkiln.github.client import GitHubError
 from wheelkiln.github.environment import connect, read_event, read_token, read_workflow_file_name
-from wheelkiln.github.model import Run
-from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
-from wheelkiln.github.trunk import choose_base_run, find_merge_base, recent_runs
+from wheelkiln.github.trunk import TrunkRuns, find_merge_base
 from wheelkiln.record import RunRecord, short_commit
 
 
@@ -45,41 +43,26 @@ def fetch_trunk_records(folder: Path) -> TrunkRecords:
         workflow = read_workflow_file_name()
         with connect() as repository:
             commit = find_merge_base(repository, change.target, change.head)
-            base_run = choose_base_run(repository.runs(workflow, head_sha=commit, event="push"), branch)
-            return fetch_workflow_records(
-                repository,
-                Store(folder),
-                workflow=workflow,
-                branch=branch,
-                head=change.head,
-                merge_base=commit,
-                base_run=base_run,
+            runs = TrunkRuns(
+                repository=repository, workflow=workflow, branch=branch, merge_base=commit, head=change.head
             )
+            return fetch_workflow_records(runs, Store(folder))
     except WheelkilnError as error:
         return TrunkRecords(branch=branch, notes=(f"No merge base was fetched: {error}.",))
 
 
-def fetch_workflow_records(
-    repository: Repository,
-    store: Store,
-    *,
-    workflow: int | str,
-    branch: str,
-    head: str,
-    merge_base: str,
-    base_run: Run | None,
-) -> TrunkRecords:
+def fetch_workflow_records(runs: TrunkRuns, store: Store) -> TrunkRecords:
     """The required check and the bot both get their evidence here, so that they agree."""
     notes = []
     base = None
     had_outage = False
-    subject = f"The merge base {short_commit(merge_base)}"
+    subject = f"The merge base {short_commit(runs.merge_base)}"
     try:
-        if base_run is None:
+        if runs.base is None:
             notes.append(f"{subject} has no run of this workflow.")
-        elif upload := fetch_record(repository, store, base_run):
+        elif upload := fetch_record(runs.repository, store, runs.base):
             base = upload.record
-        elif base_run.conclusion == "pending":
+        elif runs.base.conclusion == "pending":
             notes.append(f"{subject} is still being built.")
         else:
             notes.append(f"{subject} has a run that left no record.")
@@ -89,9 +72,9 @@ def fetch_workflow_records(
 
     history: list[RunRecord] = []
     try:
-        for run in recent_runs(repository, workflow, branch, without=(head, merge_base)):
+        for run in runs.history:
             try:
-                upload = fetch_record(repository, store, run)
+                upload = fetch_record(runs.repository, store, run)
             except ArtifactError:
                 continue
             if upload:
@@ -99,7 +82,9 @@ def fetch_workflow_records(
     except GitHubError as error:
         notes.append(f"Trunk's history is incomplete: {error}.")
         had_outage |= error.is_transient
-    return TrunkRecords(base=base, history=tuple(history), branch=branch, notes=tuple(notes), had_outage=had_outage)
+    return TrunkRecords(
+        base=base, history=tuple(history), branch=runs.branch, notes=tuple(notes), had_outage=had_outage
+    )
 
 
 def _read_change(event: str | None, payload: Fields) -> _Change:

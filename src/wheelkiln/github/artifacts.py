@@ -33,7 +33,8 @@ class Upload:
 def fetch_record(repository: Repository, store: Store, run: Run) -> Upload | None:
     """The record of the last attempt that uploaded one. Its commit and links are GitHub's, not the upload's."""
     for attempt in range(run.attempt, 0, -1):
-        if artifacts := repository.artifacts(run, f"wheelkiln-run-{attempt}"):
+        name = f"wheelkiln-run-{attempt}"
+        if artifacts := [artifact for artifact in repository.artifacts(run, name) if artifact.name == name]:
             newest = max(artifacts, key=lambda artifact: artifact.id)
             return Upload(_placed_in(run, _read(repository, store, run, newest)), attempt)
     return None

@@ -52,7 +52,8 @@ def is_current(repository: Repository, pull: PullRequest) -> bool:
 def find_waiting(repository: Repository, since: datetime) -> set[int]:
     """The pull requests whose comment waits for a result. One list serves them all."""
     comments = islice(repository.comments_since(since), _MOST_RECENT_COMMENTS)
-    return {each.issue for each in comments if (marker := _MARKER.match(each.body)) and marker[1] == "waiting"}
+    waiting = (each for each in comments if (marker := _MARKER.match(each.body)) and marker[1] == "waiting")
+    return {each.issue for each in waiting if each.issue}
 
 
 def _own_comments(repository: Repository, number: int) -> list[Comment]:

@@ -11,21 +11,24 @@ from wheelkiln.fields import Fields, read_text
 from wheelkiln.github.client import Client
 from wheelkiln.github.repository import Repository
 
+_PUBLIC_API = "https://api.github.com"
+
 
 def read_token() -> str | None:
     return os.environ.get("GITHUB_TOKEN", "").strip() or None
 
 
+def read_api_url() -> str:
+    """An empty value is a mistake, and must not send another host's token to the public one."""
+    return os.environ.get("GITHUB_API_URL", _PUBLIC_API)
+
+
 @contextmanager
 def connect(name: str | None = None) -> Iterator[Repository]:
-    """There is no default address, so that a token goes only where it was sent."""
     name = name or os.environ.get("GITHUB_REPOSITORY")
     if not name:
         raise InputError("no repository is named; give --repo OWNER/NAME or set GITHUB_REPOSITORY")
-    api_url = os.environ.get("GITHUB_API_URL")
-    if not api_url:
-        raise InputError("GITHUB_API_URL is not set; for github.com it is https://api.github.com")
-    with closing(Client(api_url, read_token())) as client:
+    with closing(Client(read_api_url(), read_token())) as client:
         yield Repository(client, name)
 
 

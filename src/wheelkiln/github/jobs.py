@@ -78,7 +78,7 @@ class JobReader:
             self.notes.append(
                 f"Logs of `{label}` at {short_commit(run.commit)} {_describe(error)}, and excuse nothing."
             )
-            return replace(entry, log=self.silent_log(), needs=())
+            return replace(entry, log=self.silent_log())
 
     def silent_log(self) -> Path:
         """For a failure whose log is out of reach. With no log at all, it would pass for a lost runner."""

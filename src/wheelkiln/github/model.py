@@ -56,8 +56,8 @@ class Run:
             path=path,
             event=run["event"],
             commit=run["head_sha"],
-            committed_at=parse_time(run["head_commit"]["timestamp"]) if run["head_commit"] else None,
-            branch=run["head_branch"],
+            committed_at=parse_time(run["head_commit"]["timestamp"]) if run.get("head_commit") else None,
+            branch=run.get("head_branch"),
             attempt=int(run.get("run_attempt", 1)),
             conclusion=_conclusion(run),
             updated_at=parse_time(run["updated_at"]),
@@ -81,19 +81,19 @@ class RunJob:
 
     @classmethod
     def parse(cls, job: Json) -> Self:
-        start, end = job["started_at"], job["completed_at"]
+        start, end = job.get("started_at"), job.get("completed_at")
         steps = job.get("steps") or ()
         return cls(
             id=int(job["id"]),
-            check_run_id=int(job["check_run_url"].rpartition("/")[2]),
+            check_run_id=_last_number(job.get("check_run_url")) or int(job["id"]),
             name=job["name"],
             attempt=int(job.get("run_attempt", 1)),
             conclusion=_conclusion(job),
             started_at=start,
             seconds=(parse_time(end) - parse_time(start)).total_seconds() if start and end else 0,
-            had_runner=bool(job["runner_name"] or steps),
-            has_failed_step=any(step["conclusion"] == "failure" for step in steps),
-            url=job["html_url"],
+            had_runner=bool(job.get("runner_name") or steps),
+            has_failed_step=any(step.get("conclusion") == "failure" for step in steps),
+            url=job.get("html_url"),
         )
 
 
@@ -117,7 +117,7 @@ class Artifact:
 @dataclass(frozen=True, kw_only=True)
 class Comment:
     id: int
-    issue: int
+    issue: int | None
     body: str
     author: str | None
     is_by_bot: bool
@@ -127,16 +127,22 @@ class Comment:
         user = comment["user"] or {}
         return cls(
             id=int(comment["id"]),
-            issue=int(comment["issue_url"].rpartition("/")[2]),
+            issue=_last_number(comment.get("issue_url")),
             body=comment.get("body") or "",
             author=user.get("login"),
-            is_by_bot=user.get("type") == "Bot",
+            is_by_bot=user.get("type") == "Bot" or user.get("login", "").endswith("[bot]"),
         )
 
 
 def parse_time(text: str) -> datetime:
     time = datetime.fromisoformat(text)
     return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _last_number(url: str | None) -> int | None:
+    """The API's description promises a URL, but not its form."""
+    ending = (url or "").rpartition("/")[2]
+    return int(ending) if ending.isdecimal() else None
 
 
 def _conclusion(item: Json) -> str:

@@ -1,15 +1,15 @@
 """Finds the runs that may serve as evidence: pushes, which only those with write access can cause."""
 
-from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
-from wheelkiln.github.client import GitHubError
+from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.model import Run
 from wheelkiln.github.repository import Repository
 
-HISTORY_LENGTH = 5
-
-_RUNS_TO_CHOOSE_FROM = 20
+_HISTORY_LENGTH = 5
 
 
 def find_merge_base(repository: Repository, target: str, head: str) -> str:
@@ -19,19 +19,36 @@ def find_merge_base(repository: Repository, target: str, head: str) -> str:
     return commit
 
 
-def choose_base_run(runs: Iterable[Run], branch: str) -> Run | None:
-    """Among the pushes of one commit: a run with results, on the target branch, and the newest, in this order."""
-    return max(runs, key=lambda run: (_has_results(run), run.branch == branch, run.id), default=None)
+@dataclass(frozen=True, kw_only=True)
+class TrunkRuns:
+    """One workflow's runs on the branch that a change targets."""
 
+    repository: Repository
+    workflow: int | str  # its id, or its file's name
+    branch: str
+    merge_base: str
+    head: str
 
-def recent_runs(
-    repository: Repository, workflow: int | str, branch: str, *, without: Iterable[str | None]
-) -> list[Run]:
-    """The branch's last runs with results, the newest first, leaving out some commits."""
-    runs = repository.runs(workflow, branch=branch, event="push", status="completed", per_page=_RUNS_TO_CHOOSE_FROM)
-    left_out = set(without)
-    usable = [run for run in islice(runs, _RUNS_TO_CHOOSE_FROM) if _has_results(run) and run.commit not in left_out]
-    return usable[:HISTORY_LENGTH]
+    @cached_property
+    def base(self) -> Run | None:
+        """Among the merge base's pushes: a run with results, on the target branch, and the newest, in this order."""
+        with suppress(GitHubError):  # `history` reports it
+            for run in self._latest:
+                if run.commit == self.merge_base and _has_results(run):
+                    return run
+        pushes = self.repository.runs(head_sha=self.merge_base, event="push")
+        own = (run for run in pushes if self.workflow in (run.workflow_id, run.path.rpartition("/")[2]))
+        return max(own, key=lambda run: (_has_results(run), run.branch == self.branch, run.id), default=None)
+
+    @property
+    def history(self) -> list[Run]:
+        """The last runs with results, the newest first, without the merge base's and the change's own."""
+        usable = [run for run in self._latest if _has_results(run) and run.commit not in (self.merge_base, self.head)]
+        return usable[:_HISTORY_LENGTH]
+
+    @cached_property
+    def _latest(self) -> list[Run]:
+        return list(islice(self.repository.runs(self.workflow, branch=self.branch, event="push"), PAGE_SIZE))
 
 
 def _has_results(run: Run) -> bool:

@@ -107,7 +107,7 @@ def test_the_token_is_not_in_the_cache(bot):
         (["--pr", "1", "--repo", "octo/.."], {}, "write OWNER/NAME"),
         ([], {}, "give --pr N"),
         (["--pr", "1"], {"GITHUB_REPOSITORY": ""}, "give --repo"),
-        (["--pr", "1"], {"GITHUB_API_URL": ""}, "GITHUB_API_URL is not set"),
+        (["--pr", "1"], {"GITHUB_API_URL": ""}, "http or https"),
         (["--pr", "1"], {"GITHUB_API_URL": "/no/scheme"}, "http or https"),
         (["--pr", "1"], {"GITHUB_TOKEN": ""}, "only --print works"),
         (["--pr", "1"], {"GITHUB_TOKEN": "expired"}, "does not accept GITHUB_TOKEN"),

@@ -99,7 +99,7 @@ def test_200_jobs_with_12_failures_cost_under_40_requests(hub, service, bot, jud
 
     assert "comment created" in bot("--pr", "1").err
     first, downloads = len(service.calls), list(service.downloads)
-    assert first < 40
+    assert first + (0 if broken_on_base else len(downloads)) < 40
     assert len(downloads) == len(set(downloads)) == 12 + broken_on_base
 
     service.calls.clear()

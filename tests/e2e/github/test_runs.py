@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from e2e.github.hub import BASE, HEAD, NEWER
 from e2e.github.server import refusal
-from unit.triage.runs import COMPILE, IMPORT, NO_ARTIFACT
+from unit.triage.runs import COMPILE, IMPORT, NETWORK, NO_ARTIFACT
 
 WORKFLOW = """
 jobs:
@@ -35,6 +35,11 @@ def test_a_green_run_needs_neither_files_nor_trunk(hub, service, judged):
     assert not {"get_content", "compare_commits_with_basehead", LOGS} & set(service.calls)
 
 
+def test_links_of_another_form_do_no_harm(hub, bot):
+    add_build(hub, HEAD, COMPILE)["check_run_url"] = "https://github.example/checks"
+    assert "gate fail, comment created" in bot("--pr", "1").err
+
+
 def test_every_page_of_jobs_is_read(hub, judged):
     run = hub.add_run()
     for number in range(230):
@@ -49,6 +54,37 @@ def test_trunks_history_names_the_fix(hub, judged):
     report = judged()
     assert (report.gate, report.base, report.verdicts) == ("pass", BASE, {"CI / build": "broken_trunk"})
     assert report.jobs[0]["trunk"]["fixed_in"] == NEWER
+
+
+def test_a_trunk_that_never_failed_is_not_read_beyond_the_base(hub, service, judged):
+    for commit, error in ((BASE, None), (NEWER, None), (HEAD, COMPILE)):
+        add_build(hub, commit, error)
+    assert judged().verdicts == {"CI / build": "new"}
+    assert service.calls.count("list_jobs_for_workflow_run") == 2
+
+
+def test_a_failure_that_a_green_run_on_trunk_overcame_is_a_suspected_flake(hub, judged):
+    add_build(hub, BASE, None)
+    rerun = hub.add_run(NEWER, conclusion="success", run_attempt=2)
+    hub.add_job(rerun, "build", IMPORT)
+    hub.add_job(rerun, "build", attempt=2)
+    add_build(hub, HEAD, IMPORT)
+    report = judged()
+    assert (report.gate, report.verdicts) == ("rerun", {"CI / build": "flaky"})
+
+
+@pytest.mark.parametrize("trouble", ["far behind", "no list"])
+def test_a_base_that_trunks_latest_runs_lack_is_found_by_its_commit(hub, service, judged, trouble):
+    add_build(hub, BASE, COMPILE)
+    if trouble == "far behind":
+        for number in range(100):
+            hub.add_run(f"{number:040}", conclusion="success")
+    else:
+        service.before["list_workflow_runs"] += [refusal(404)] * 2
+    add_build(hub, HEAD, COMPILE)
+    report = judged()
+    assert report.verdicts == {"CI / build": "broken_trunk"}
+    assert ("were not all read" in report.notes) == (trouble == "no list")
 
 
 def test_the_base_is_taken_against_the_targeted_branch(hub, judged):
@@ -166,12 +202,22 @@ def test_a_log_out_of_reach_excuses_nothing(hub, judged, status, words, commits)
     assert words in report.notes
 
 
-def test_a_job_with_an_expired_log_is_not_folded_under_its_need(hub, judged):
+def test_a_job_with_an_expired_log_is_folded_under_a_need_that_fails_the_gate(hub, judged):
+    add_build(hub, BASE, None)
+    run = hub.add_run()
+    hub.add_job(run, "build", COMPILE)
+    hub.blobs[hub.add_job(run, "upload cpu", NO_ARTIFACT)["id"]] = 410
+    report = judged()
+    assert (report.gate, report.verdicts) == ("fail", {"CI / build": "new", "CI / upload cpu": "blocked"})
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(COMPILE, "broken_trunk"), (NETWORK, "flaky")])
+def test_a_job_with_an_expired_log_does_not_share_its_needs_excuse(hub, judged, error, verdict):
     for commit in (BASE, HEAD):
         run = hub.add_run(commit)
-        hub.add_job(run, "build", COMPILE)
+        hub.add_job(run, "build", error if commit == HEAD else COMPILE)
         hub.blobs[hub.add_job(run, "upload cpu", NO_ARTIFACT)["id"]] = 410
-    assert judged().verdicts == {"CI / build": "broken_trunk", "CI / upload cpu": "unclassified"}
+    assert judged().verdicts == {"CI / build": verdict, "CI / upload cpu": "unclassified"}
 
 
 def test_a_log_that_is_too_large_excuses_nothing(hub, judged, monkeypatch):

@@ -23,4 +23,4 @@ def environment(tools):
         for name, value in os.environ.items()
         if not name.startswith(("GITHUB_", "RUNNER_", "ACTIONS_", "GH_", "GIT_DIR"))
     }
-    return inherited | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
+    return inherited | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}", "GITHUB_API_URL": ""}
