@@ -36,4 +36,4 @@ def decide_release(
         notes.append("The record names no commit, so nothing ties the wheels to their source.")
     if has_changes and not record.dirty:
         notes.append("The config was read from a checkout with uncommitted changes.")
-    return replace(decision, notes=tuple(notes))
+    return replace(decision, notes=(*notes, *decision.notes))

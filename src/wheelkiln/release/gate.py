@@ -59,7 +59,6 @@ class Gate:
         self._plan = plan
         self._record = record
         self._catalog = catalog
-        self._last_attempts = {name: attempts.last for name, attempts in group_attempts(record).items()}
         self._wheels: dict[str, Wheel] = {}
         self._hashes: dict[str, str] = {}
         self._unreadable: dict[str, str] = {}
@@ -68,8 +67,12 @@ class Gate:
                 self._wheels[file.name], self._hashes[file.name] = read_wheel(file), sha256_of(file)
             except InputError as error:
                 self._unreadable[file.name] = str(error)
+        self._last_attempts = {name: attempts.last for name, attempts in group_attempts(record).items()}
+        if not record.planned and not any(job.wheel for job in record.jobs):
+            self._match_wheels_to_cells()
         # A wheel counts as named even if its cell is refused: that is reported once, under the cell.
         self._named = {job.wheel for cell in plan.cells for job in self._last_attempts.get(cell.id, ()) if job.wheel}
+        self._unselected = {name for name in self._wheels.keys() - self._named if self._is_proven_elsewhere(name)}
 
     def decide(self, expected: Distribution | None, head: str | None) -> Decision:
         """`expected` and `head` are the project's version and commit, where they are known."""
@@ -95,6 +98,26 @@ class Gate:
             cells=tuple(cells),
             wheels={each.wheel: self._hashes[each.wheel] for each in cells if each.state == "ready" and each.wheel},
             problems=tuple(dict.fromkeys(problems)),
+            notes=tuple(
+                f"{name} is proven for other cells, and `index` takes it too." for name in sorted(self._unselected)
+            ),
+        )
+
+    def _match_wheels_to_cells(self) -> None:
+        """Another tool's record need not name wheels. In wheelkiln's, a cell without one had it withheld."""
+        for cell in self._plan.cells:
+            fitting = [name for name, wheel in self._wheels.items() if serves(wheel, cell)]
+            if len(fitting) == 1 and (jobs := self._last_attempts.get(cell.id)):
+                self._last_attempts[cell.id] = tuple(replace(job, wheel=fitting[0]) for job in jobs)
+
+    def _is_proven_elsewhere(self, name: str) -> bool:
+        """By cells outside the selection, which get none of the config's allowances."""
+        jobs = [job for attempt in self._last_attempts.values() for job in attempt if job.wheel == name]
+        return bool(jobs) and all(
+            job.wheel_sha256 == self._hashes[name]
+            and job.proof in ("ran", "ran-on-device")
+            and not readiness.job_obstacles(replace(job, release_stand_ins=False), is_cell=True)
+            for job in jobs
         )
 
     def _judge_cell(self, cell: Cell, build: Build, jobs: tuple[Job, ...]) -> tuple[CellStatus, list[Problem]]:
@@ -133,7 +156,8 @@ class Gate:
             return Problem("damaged-wheel", f"{name}: {finding.message}")
         if not serves(wheel, cell):
             return Problem("wrong-wheel", f"{name} is for another Python, torch, backend or system")
-        if wheel.version.local != (label := planned_label(build)):
+        # Where the options alone make the matrix, nothing has planned a label.
+        if self._plan.config.axes and wheel.version.local != (label := planned_label(build)):
             return Problem(
                 "wrong-wheel",
                 f"The config plans {f'the label +{label}' if label else 'no label'}, but the wheel is {name}; "
@@ -149,7 +173,7 @@ class Gate:
             yield Problem(
                 "other-commit",
                 f"The record is of commit {short_commit(commit)}, but the project is at {short_commit(head)}; "
-                "check out the one, or build the other",
+                "check out the one, build the other, or name another --project",
             )
         for name in sorted({*self._last_attempts, *self._record.planned}):
             if _CELL_ID.fullmatch(name):  # the plan decides which cells count
@@ -165,14 +189,14 @@ class Gate:
             published = self._catalog.by_identity.get(identity(name)) if name in self._wheels else None
             if published and published.sha256 != self._hashes[name]:
                 yield Problem("republished", "The index has other bytes under this name; raise the version", name)
-            elif not published and name not in self._named:
+            elif not published and name not in self._named | self._unselected:
                 message = "Lies beside the record, but no planned cell proves it; move it away, or select its cells"
                 yield Problem("unproven-wheel", message, name)
 
     def _built_distributions(self) -> dict[Distribution, list[str]]:
         files: defaultdict[Distribution, list[str]] = defaultdict(list)
         for name, wheel in self._wheels.items():
-            if name in self._named:
+            if name in self._named | self._unselected:
                 files[Distribution.of(wheel.name, wheel.version)].append(name)
         return files
 

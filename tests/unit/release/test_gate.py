@@ -170,9 +170,45 @@ def test_a_damaged_wheel_is_found_without_a_hash_too(run):
 
 
 def test_no_unproven_wheel_may_lie_beside_the_record(run):
-    assert run.problems("--torch", "2.10") == {("unproven-wheel", run.new.name)}
     stray = distribution(run.folder, "my_ops", "0.9")
     assert run.problems() == {("unproven-wheel", stray.name)}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"conclusion": "failure"},
+        {"proof": "audited", "release_proof": "audited"},
+        {"release_proof": "ran-on-device"},
+        {"stand_ins": WINE, "release_stand_ins": True},
+        {"wheel_sha256": None},
+    ],
+)
+def test_a_wheel_outside_the_selection_must_be_fully_proven(run, change):
+    assert run.new.name in run.accepted("--torch", "2.10")["notes"][-1]
+    run.jobs[FOURTH] |= change
+    assert run.problems("--torch", "2.10") == {("unproven-wheel", run.new.name)}
+
+
+def test_a_record_that_names_no_wheels_takes_the_one_that_fits_each_cell(run):
+    run.jobs = {name: {"name": name, "conclusion": "success", "proof": "ran"} for name in run.jobs}
+    assert [cell["wheel"] for cell in run.accepted()["cells"]] == [run.old.name] * 2 + [run.new.name] * 2
+
+    run.fields["planned"] = list(run.jobs)
+    assert ("no-wheel", FIRST) in run.problems()
+    run.fields.clear()
+    extension(run.folder, tag="py3-none-manylinux_2_28_x86_64")
+    assert ("no-wheel", FIRST) in run.problems()
+
+
+def test_without_a_config_any_label_that_serves_the_cell_will_do(run, tmp_path):
+    run.old.unlink()
+    run.new.unlink()
+    run.jobs.clear()
+    run.prove(extension(run.folder, stable=True), FIRST)
+    options = ("--python=3.12", "--torch=2.10", "--backend=cpu", "--os=linux")
+    assert run.problems(*options) == {("wrong-wheel", FIRST)}
+    run.accepted(*options, "--project", tmp_path)
 
 
 def test_the_wheel_for_pypi_passes_the_same_gate(run):
