@@ -5,6 +5,11 @@
 set -euo pipefail
 shopt -s nullglob
 wheels=$1
+files=("$wheels"/*.whl)
+if [[ -d $wheels && ${#files[@]} == 0 ]]; then # the release gate allows that only if the index has them all
+  echo "There is no new wheel to publish."
+  exit
+fi
 origin=$(git remote get-url origin)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -24,9 +29,10 @@ assets="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$(jq --raw-outpu
 wheelkiln index "$wheels" --out "$work/site" --asset-url "$assets" --asset-metadata "$work/metadata" \
   ${INDEX_URL:+--index-url "$INDEX_URL"}
 touch "$work/site/.nojekyll"
+rm -f "$work/site/.wheelkiln.lock"
 
 gh release view -- "$TAG" > /dev/null 2>&1 || gh release create --draft --verify-tag --generate-notes -- "$TAG"
-for file in "$wheels"/*.whl "$work"/metadata/*; do
+for file in "${files[@]}" "$work"/metadata/*; do
   if ! gh release download --pattern "${file##*/}" --output - -- "$TAG" 2> /dev/null | cmp --silent - "$file"; then
     gh release upload -- "$TAG" "$file" # fails if the name is taken
   fi

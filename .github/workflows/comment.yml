@@ -20,6 +20,7 @@ jobs:
     timeout-minutes: 14
     permissions:
       actions: read # runs, logs and artifacts
+      checks: read # whether a cancelled job ran out of time
       contents: read
       pull-requests: write # the comment
     steps:

@@ -3,17 +3,19 @@
 import argparse
 import os
 import sys
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 from wheelkiln.cli.outcome import run_and_show
 from wheelkiln.cli.plan import add_skip_published, read_published
 from wheelkiln.cli.selection import add_selection, read_selection
-from wheelkiln.flows.collect import collect_and_judge
+from wheelkiln.flows.collect import NOTHING_TO_BUILD, collect_and_judge, record_nothing_to_build
 from wheelkiln.flows.collect_places import file_locator
 from wheelkiln.flows.judging import Outcome
+from wheelkiln.matrix.plan import make_plan
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.report.annotations import render_annotations
+from wheelkiln.report.json_report import dump_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    selection = read_selection(options)
+    selection, published = read_selection(options), None
+    if options.skip_published is not None:
+        plan = make_plan(selection)
+        published = read_published(plan, options)
+        if not published.leave_out(plan).builds:
+            record_nothing_to_build(plan, options.out)
+            _tell_actions(options.out, lambda: [f"::warning title=Nothing to build::{NOTHING_TO_BUILD}"])
+            if options.format == "json":
+                print(dump_json({"gate": "pass", "jobs": [], "causes": [], **published.as_json()}))
+            return 0
 
     def flow() -> Outcome:
         outcome = collect_and_judge(
@@ -43,14 +54,18 @@ def run(options: argparse.Namespace) -> int:
             options.out,
             base_file=options.base,
             history_files=options.history,
-            find_published=None if options.skip_published is None else partial(read_published, options=options),
+            published=published,
         )
-        if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            with Path(step_summary).open("ab") as file:
-                file.write(Wheelhouse(options.out).summary.read_bytes())
-        if os.environ.get("GITHUB_ACTIONS") == "true":  # the runner reads both streams
-            for command in render_annotations(outcome.judgement, file_locator(selection.project)):
-                print(command, file=sys.stderr)
+        _tell_actions(options.out, lambda: render_annotations(outcome.judgement, file_locator(selection.project)))
         return outcome
 
     return run_and_show(flow, options)
+
+
+def _tell_actions(out: Path, annotations: Callable[[], list[str]]) -> None:
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(step_summary).open("ab") as file:
+            file.write(Wheelhouse(out).summary.read_bytes())
+    if os.environ.get("GITHUB_ACTIONS") == "true":  # the runner reads both streams
+        for command in annotations():
+            print(command, file=sys.stderr)

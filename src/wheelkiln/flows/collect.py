@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +23,10 @@ from wheelkiln.record import RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit
 from wheelkiln.report.wording import count
 from wheelkiln.report.workflow_jobs import spread_over_jobs
+from wheelkiln.triage.attempts import FAILED
 from wheelkiln.triage.trunk import same_commit
 
+NOTHING_TO_BUILD = "The index has every wheel of this version. To publish new ones, raise the version."
 _JOBS_NAMED = 5
 
 
@@ -35,7 +37,7 @@ def collect_and_judge(
     *,
     base_file: Path | None,
     history_files: Sequence[Path],
-    find_published: Callable[[Plan], Published] | None = None,
+    published: Published | None,
 ) -> Outcome:
     """Without files, the base and the history are those that GitHub has."""
     plan = make_plan(selection)
@@ -48,8 +50,7 @@ def collect_and_judge(
     history = [read_record(file) for file in history_files]
 
     notes = []
-    if find_published:
-        published = find_published(plan)
+    if published:
         plan = published.leave_out(plan)
         notes.append(published.note)
     head, silent_jobs = _merge(plan, results, wheelhouse)
@@ -60,7 +61,7 @@ def collect_and_judge(
     branch = os.environ.get("GITHUB_BASE_REF") or plan.config.base_branch or "main"
     with tempfile.TemporaryDirectory() as downloads:
         # A run without a failure needs no excuse, and so costs no request.
-        if not base and not history and any(job.conclusion in ("failure", "timed_out") for job in head.jobs):
+        if not base and not history and any(job.conclusion in FAILED for job in head.jobs):
             trunk = fetch_trunk_records(Path(downloads))
             base, history, branch = trunk.base, list(trunk.history), trunk.branch if trunk.base else branch
             notes += trunk.notes
@@ -73,6 +74,15 @@ def collect_and_judge(
         outcome = judge.conclude(head, wheelhouse, base=base, history=history, base_branch=branch, notes=notes)
     wheelhouse.write(wheelhouse.path / "junit.xml", render_junit(outcome.judgement))
     return replace(outcome, all_is_well=outcome.judgement.gate == "pass")
+
+
+def record_nothing_to_build(plan: Plan, out: Path) -> None:
+    """An empty record, which `wheelkiln release` accepts only beside the same index."""
+    wheelhouse = Wheelhouse(out.resolve())
+    wheelhouse.prepare()
+    checkout = Checkout.holding(plan.config.root)
+    write_record(RunRecord(commit=checkout.commit_of("HEAD") if checkout else None, partial=True), wheelhouse.record)
+    wheelhouse.write(wheelhouse.summary, f"## Nothing to build\n\n{NOTHING_TO_BUILD}\n")
 
 
 def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord, list[str]]:

@@ -76,14 +76,16 @@ def test_a_tag_is_built_checked_and_published_once(tiny, service):
     assert not (service.state / "cache").exists()
 
     tiny.git("clone", "--branch=gh-pages", ".", service.state / "site")
-    skipping = f"matrix.yml\n    with: {{ skip-published: '{service.state / 'site'}' }}"
-    tiny.replace(".github/workflows/wheels.yml", "matrix.yml", skipping)
+    skipping = f"skip-published: '{service.state / 'site'}'"
+    tiny.replace(".github/workflows/wheels.yml", "      wheelhouse:", f"      {skipping}\n      wheelhouse:")
+    tiny.replace(".github/workflows/wheels.yml", "matrix.yml", f"matrix.yml\n    with: {{ {skipping} }}")
     tiny.commit()
     tiny.git("tag", "v1.0-again")
     again = service.push("refs/tags/v1.0-again")
 
-    assert again.jobs == {"Plan": "success", "Gate": "failure"}, again.log
-    assert "Nothing to build" in again.summary
+    assert again.jobs == dict.fromkeys(("Plan", "Gate", "Publish"), "success"), again.log
+    assert "raise the version" in again.summary
+    assert [path.name for path in release.parent.iterdir()] == ["v1.0"]
 
 
 def test_a_gpu_runner_without_a_device_withholds_the_wheel(tiny, service):

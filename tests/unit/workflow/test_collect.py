@@ -44,7 +44,9 @@ def test_a_narrower_profile_is_partial(run):
     assert (result.gate, result.record["partial"]) == ("pass", True)
 
 
-def test_what_an_index_has_is_not_missing(run, tmp_path, capsys):
+@pytest.fixture
+def skipping_cuda(tmp_path, capsys):
+    """The options that name an index with the cu128 wheel."""
     info = "demo-1.0+cu128.torch2.10.dist-info"
     with zipfile.ZipFile(tmp_path / wheel_of("cu128"), "w") as wheel:
         metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0+cu128.torch2.10\nRequires-Dist: torch==2.10.*\n"
@@ -53,9 +55,23 @@ def test_what_an_index_has_is_not_missing(run, tmp_path, capsys):
         wheel.writestr(f"{info}/RECORD", "")
     assert main(["index", str(tmp_path), f"--out={tmp_path / 'index'}"]) == 0
     capsys.readouterr()
-    result = run.collect("--skip-published", tmp_path / "index", "--distribution", "demo==1.0")
+    return "--skip-published", str(tmp_path / "index"), "--distribution", "demo==1.0"
 
+
+def test_what_an_index_has_is_not_missing(run, skipping_cuda):
+    result = run.collect(*skipping_cuda)
     assert (result.gate, result.record["planned"], result.record["partial"]) == ("pass", CPU, True)
+
+
+def test_nothing_left_to_build_passes_with_a_warning(run, skipping_cuda, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    result = run.collect("--backend=cu128", *skipping_cuda)
+    assert (result.status, result.gate, result.wheels) == (0, "pass", [])
+    assert "::warning title=Nothing to build::" in result.errors
+    assert "raise the version" in result.summary
+
+    release = ["release", str(run.out / "run.json"), f"--project={run.project.path}", "--backend=cu128"]
+    assert (main(release), main([*release, *skipping_cuda])) == (1, 0)
 
 
 def test_one_dirty_record_makes_the_run_dirty(run):
