@@ -44,7 +44,9 @@ def register_sessions(*, project: str | Path = ".", config: str | Path | None = 
         @nox.parametrize("cell", [nox.param(cell, id=cell.id, tags=_tags(cell)) for cell in cells])
         def one_cell(session: nox.Session, cell: Cell) -> None:
             """Build and prove one cell."""
-            _build(session, {**where, **{axis: [value] for axis, value in cell.axes.items()}})
+            # In a folder of its own: a shared wheel that passed here may have failed in another cell.
+            axes = {axis: [value] for axis, value in cell.axes.items()}
+            _build(session, {**where, **axes, "out": [f"wheelhouse/{cell.id}"]})
 
     @nox.session(venv_backend="none", default=False)
     def wheelkiln(session: nox.Session) -> None:
@@ -74,4 +76,4 @@ def _run(session: nox.Session, arguments: Sequence[str]) -> None:
     launcher = "./nox" if Path("nox").is_file() else "nox"
     environment = {LAUNCHER_VARIABLE: f"{launcher} -s wheelkiln --"}
     # On Ctrl-C, leave wheelkiln the time to stop its programs and clean up.
-    session.run(sys.executable, "-m", "wheelkiln", *arguments, env=environment, interrupt_timeout=30)
+    session.run(sys.executable, "-P", "-m", "wheelkiln", *arguments, env=environment, interrupt_timeout=30)

@@ -124,6 +124,7 @@ def test_the_python_tag_must_fit_the_binaries(library, errors, name, symbol, pyt
 def test_every_needed_library_must_be_found(library, errors):
     assert_one(errors(library(needs=["libjpeg.so.8"])), "dependencies", "libjpeg.so.8")
     assert_one(errors(library(needs=["libpython3.10.so.1.0"])), "dependencies", "libpython")
+    assert_one(errors(library(needs=["libgomp-0a1b2c3d.so.1"])), "dependencies", "libgomp-0a1b2c3d")
     unreachable = {"pkg/ops.so": library(needs=["libx.so"], rpath="$ORIGIN"), "pkg.libs/libx.so": library()}
     assert_one(errors(unreachable), "dependencies", "no search path")
 

@@ -80,7 +80,8 @@ def test_cibuildwheel_reads_every_cells_options_beside_the_projects_own(cell, tm
     assert environment["LDFLAGS"].startswith("-lown")
     assert environment["PATH"] == ("bin" if cell.os == "linux" else f"bin;{prefix}")
     assert options.before_all == "yum install -y own"
-    assert options.before_build == "python {project}/.wheelkiln/helper.py prepare && python own.py"
+    helper = "python {project}/.wheelkiln/helper.py"
+    assert options.before_build == f"{helper} prepare && python own.py && {helper} finish"
     assert "--no-isolation" in options.build_frontend.args
     assert options.config_settings == {"own": "yes", **one.settings.build_settings}
     assert ("cmake.define.KILN_NVJPEG" in options.config_settings) == cell.backend.startswith("cu")
@@ -104,9 +105,12 @@ def test_cibuildwheel_selects_exactly_the_cells_python(python, system, tmp_path)
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == [identifier_of(one.target)]
 
 
-@pytest.mark.parametrize(("system", "remedy"), [("linux", "needs docker"), ("windows", "--engine local")])
-def test_a_host_that_cannot_run_it_says_so(tiny, tmp_path, system, remedy):
-    result = build(tiny, "--engine=cibuildwheel", f"--os={system}", variables={"PATH": str(tmp_path)})
+@pytest.mark.parametrize(
+    ("option", "remedy"),
+    [("--os=linux", "needs docker"), ("--os=windows", "on Windows"), ("--python=3.13t", "has no Python 3.13t")],
+)
+def test_a_cell_that_it_cannot_build_here_says_why(tiny, tmp_path, option, remedy):
+    result = build(tiny, "--engine=cibuildwheel", option, variables={"PATH": str(tmp_path)})
     assert (result.status, result.jobs[0]["conclusion"]) == (1, "unavailable")
     assert remedy in result.jobs[0]["reason"]
 
@@ -120,11 +124,11 @@ def test_the_steps_that_cibuildwheel_is_given_make_a_wheel_that_is_proven(tmp_pa
     (doubles / "docker").symlink_to(shutil.which("true"))
     (doubles / "sitecustomize.py").write_text(
         "import os, sys\n"
-        "if sys.orig_argv[1:3] == ['-m', 'cibuildwheel']:\n"
+        "if sys.orig_argv[2:4] == ['-m', 'cibuildwheel']:\n"
         f"    sys.path.insert(0, {str(ROOT / 'tests')!r})\n"
         f"    os.environ['WHEELKILN_CACHE'] = {str(Cache.from_environment().root)!r}\n"
         "    from e2e.test_cibuildwheel import act_as_cibuildwheel\n"
-        "    os._exit(act_as_cibuildwheel(sys.orig_argv[3:]))\n"
+        "    os._exit(act_as_cibuildwheel(sys.orig_argv[4:]))\n"
     )
     variables = {"PATH": f"{doubles}:{os.environ['PATH']}", "PYTHONPATH": str(doubles)}
     options = ["--engine=cibuildwheel", "--config=kiln.toml", "--smoke=smoke.py"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from e2e.builds import build, wheelkiln
+from wheels import make_wheel
 
 
 def test_one_failed_cell_withholds_its_shared_wheel_and_stops_no_other(tiny):
@@ -91,10 +92,26 @@ def test_a_bare_setup_py_gives_a_labelled_manylinux_wheel(legacy):
 
 
 def test_a_finished_wheel_is_proven_with_no_config_and_no_script(legacy, tmp_path):
-    result = wheelkiln("smoke", tmp_path, tmp_path / "out", *legacy.wheels, "--python=3.10", "--python=3.14")
+    result = wheelkiln("smoke", tmp_path, tmp_path / "out", *legacy.wheels)
 
     assert result.status == 0, result.logs
     assert [(job["name"], job["proof"]) for job in result.jobs] == [("py3.10-torch2.10-cpu-linux", "ran")]
+
+
+def test_with_no_script_a_package_that_cannot_be_imported_is_red(legacy, tmp_path):
+    with zipfile.ZipFile(legacy.wheels[0]) as archive:
+        files = {
+            name: archive.read(name) for name in archive.namelist() if name.startswith(("legacy/", "legacy.libs/"))
+        }
+    files["frontend/__init__.py"] = "import a_dependency_that_is_not_declared"
+    wheel = make_wheel(
+        tmp_path, files, version="1+cpu.torch2.10", tag=legacy.wheels[0].stem.split("-", 2)[2], requires="torch==2.10.*"
+    )
+
+    result = wheelkiln("smoke", tmp_path, tmp_path / "out", wheel)
+
+    assert result.status == 1
+    assert "a_dependency_that_is_not_declared" in result.causes[0]
 
 
 @pytest.mark.parametrize(

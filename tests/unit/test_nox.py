@@ -10,6 +10,7 @@ import pytest
 @pytest.fixture
 def nox(tmp_path):
     (tmp_path / "noxfile.py").write_text("from wheelkiln.nox import register_sessions\nregister_sessions()\n")
+    (tmp_path / "build.py").write_text("raise SystemExit('the project shadowed a dependency')")
     config = '[tool.wheelkiln]\npython = [3.10, 3.12, 3.14]\ntorch = 2.14\nbackend = ["cu132", "rocm"]\n'
     (tmp_path / "pyproject.toml").write_text(config)
     return lambda *arguments: subprocess.run(
@@ -38,6 +39,11 @@ def test_a_session_builds_the_oldest_and_newest_python_unless_told_otherwise(nox
     assert [job["axes"]["python"] for job in jobs] == pythons
     assert jobs[0]["reproduce"].startswith("nox -s wheelkiln -- build --python")
     assert done.returncode == 1
+
+
+def test_cell_sessions_do_not_overwrite_each_other(nox, tmp_path):
+    nox("-k", "rocm and linux")
+    assert len(list(tmp_path.glob("wheelhouse/py3*-linux/run.json"))) == 3
 
 
 def test_a_bad_config_does_not_stop_the_noxfile_from_loading(nox, tmp_path):

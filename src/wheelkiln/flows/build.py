@@ -1,22 +1,21 @@
 """Builds a selection, builds its failed cells on the merge base, and judges the two."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import InputError, StepError
+from wheelkiln.flows.base_build import build_base
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.merge_base import MergeBase, find_merge_base
 from wheelkiln.flows.reproduce import reproduce_command
-from wheelkiln.matrix.axes import AXES, Cell
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
-from wheelkiln.process import progress
 from wheelkiln.record import RunRecord
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.torch_source import index_template
@@ -45,7 +44,7 @@ def build_and_judge(
         checkout = Checkout(snapshot.original) if snapshot.commit else None
         merge_base = MergeBase(plan.config.base_branch or "main", why_none="--no-base was given")
         if use_base:
-            merge_base = find_merge_base(checkout, base_ref, plan.config.base_branch, dirty=snapshot.dirty)
+            merge_base = find_merge_base(checkout, base_ref, plan.config.base_branch)
         runner = Runner(
             plan=plan,
             partial=not covers_release(selection, plan),
@@ -61,7 +60,7 @@ def build_and_judge(
         if failed := _failed_cells(plan, head):
             if checkout and merge_base.commit:
                 try:
-                    base = _build_base(runner, selection, failed, checkout, merge_base.commit)
+                    base = build_base(runner, selection, failed, checkout, merge_base.commit)
                 except (InputError, StepError) as error:
                     notes.append(f"The merge base {merge_base.commit[:7]} could not be built: {error}")
             else:
@@ -72,33 +71,3 @@ def build_and_judge(
 def _failed_cells(plan: Plan, record: RunRecord) -> list[Cell]:
     last_conclusions = {job.name: job.conclusion for job in record.jobs}
     return [cell for cell in plan.cells if last_conclusions[cell.id] in ("failure", "timed_out")]
-
-
-def _build_base(head: Runner, selection: Selection, failed: list[Cell], checkout: Checkout, commit: str) -> RunRecord:
-    """The base is built from its own config, smoke script and submodules, so that a change cannot excuse itself."""
-    progress.info("building the failed cells on the merge base, %s", commit[:7])
-    # With each build's target, so that a shared wheel is compiled against the same Python and torch.
-    cells = [*failed, *(build.target for build in head.plan.builds if set(build.cells) & set(failed))]
-    with head.cache.workspace() as work:
-        top = work / "base"
-        checkout.check_out_elsewhere(top, commit)
-
-        def on_base(path: Path | None) -> Path | None:
-            """The base's own copy of a file of the checkout, if it has one."""
-            if path is None or not path.resolve().is_relative_to(checkout.top):
-                return path
-            copy = top / path.resolve().relative_to(checkout.top)
-            return copy if copy.exists() else None
-
-        project = on_base(selection.project)
-        if project is None:
-            raise InputError(f"it has no folder {selection.project}")
-        axes = {axis: tuple(dict.fromkeys(cell.axes[axis] for cell in cells)) for axis in AXES}
-        config, smoke = on_base(selection.config), on_base(selection.smoke)
-        own = replace(selection, project=project, config=config, smoke=smoke, axes=axes, builds=())
-        plan = make_plan(own).narrowed_to(cells)
-        check_project(plan.config)
-        check_smoke_scripts(plan)
-        snapshot = take_snapshot(plan.config, work / "source", leave_out=[])
-        runner = replace(head, plan=plan, snapshot=replace(snapshot, commit=commit), wheelhouse=head.wheelhouse.base)
-        return runner.build_all(publish=False)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from wheelkiln.errors import InputError
 from wheelkiln.pipeline.git import Checkout
@@ -14,7 +15,7 @@ class MergeBase:
     why_none: str | None = None
 
 
-def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str | None, *, dirty: bool) -> MergeBase:
+def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str | None) -> MergeBase:
     """The merge base with `ref`, else with the branch that a pull request, the config or the remote names."""
     if checkout is None:
         if ref is not None:
@@ -31,19 +32,30 @@ def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str 
     commit = checkout.ask("merge-base", "--end-of-options", "HEAD", target)
     if commit is None:
         return MergeBase(branch, why_none=f"HEAD shares no history with {target}; if the clone is shallow, deepen it")
-    if ref is None and not dirty and target == checkout.ask("symbolic-ref", "--short", "HEAD"):
-        # A commit made straight on the target branch must not vouch for itself.
+    if ref is None and _is_on_unshared_target(checkout, target):
         return MergeBase(branch, checkout.commit_of("HEAD~1"), why_none="this is the first commit")
     return MergeBase(branch, commit)
 
 
+def _is_on_unshared_target(checkout: Checkout, target: str) -> bool:
+    """Whether the change is the last commit of a local target branch, and so must not vouch for itself."""
+    return (
+        not target.startswith("origin/")
+        and checkout.ask("symbolic-ref", "--short", "HEAD") in (target, None)
+        and checkout.commit_of("HEAD") == checkout.commit_of(target)
+        and not checkout.ask("status", "--porcelain", "--untracked-files=no")
+    )
+
+
 def _find_target(checkout: Checkout, named: str | None) -> str | None:
-    if named:
-        candidates = [f"origin/{named}", named]
-    else:
-        # A clone of a working copy takes whatever branch was checked out there for the default.
-        default = checkout.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD")
-        own = f"origin/{checkout.ask('symbolic-ref', '--short', 'HEAD')}"
-        usual = ["origin/main", "origin/master", "main", "master"]
-        candidates = usual if default is None else [*usual, default] if default == own else [default, *usual]
+    candidates = [f"origin/{named}", named] if named else ["origin/main", "origin/master", "main", "master"]
+    default = checkout.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    if default and not named and not _is_clone_of_working_copy(checkout):
+        candidates.insert(0, default)
     return next((candidate for candidate in candidates if checkout.commit_of(candidate)), None)
+
+
+def _is_clone_of_working_copy(checkout: Checkout) -> bool:
+    """Such a clone takes whatever branch was checked out there for the default one."""
+    origin = (checkout.ask("remote", "get-url", "origin") or "").removeprefix("file://")
+    return origin.endswith("/.git") or (checkout.top / unquote(origin) / ".git").exists()

@@ -1,5 +1,6 @@
 """Proves a finished wheel on this machine, such as one with a GPU."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,8 +23,10 @@ from wheelkiln.wheel.serving import serves
 def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     wheel = read_wheel(file.resolve())
     label = Label.of(wheel.version)
-    # What the label says needs no option.
-    said = {axis: (value,) for axis, value in (("backend", label.backend), ("torch", label.torch)) if value}
+    # What the wheel's name says needs no option.
+    pythons = {f"3.{tag.abi[3:]}" for tag in wheel.tags if re.fullmatch(r"cp3\d+t?", tag.abi)}
+    named = {"backend": label.backend, "torch": label.torch, "python": min(pythons, default=None)}
+    said = {axis: (value,) for axis, value in named.items() if value}
     plan = make_plan(selection if selection.builds else replace(selection, axes={**said, **selection.axes}))
     cells = [cell for cell in plan.cells if serves(wheel, cell)]
     if not cells:

@@ -59,6 +59,12 @@ class Checkout:
         clone.run("read-tree", "HEAD")
         return clone
 
+    def stop_borrowing(self) -> None:
+        """Give this clone and its submodules their own objects, so that they work on another machine."""
+        for borrowed in list(self.top.glob("**/.git/objects/info/alternates")):
+            Checkout(borrowed.parents[3]).run("repack", "-a", "-d", "--quiet")
+            borrowed.unlink()
+
     def check_out_elsewhere(self, destination: Path, commit: str) -> None:
         """The files of `commit`, with the submodules that it names."""
         clone = self.clone_without_files(destination, commit)

@@ -9,7 +9,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
-from wheelkiln.pipeline.source import Snapshot
+from wheelkiln.pipeline.source import Snapshot, project_name
 from wheelkiln.pipeline.steps import BuildSteps, audit_step, label_of
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
@@ -49,6 +49,8 @@ class Runner:
                 passed = wheel is not None and self._prove(wheel, label_of(build), build, trail)
                 if wheel and passed and publish:
                     self.wheelhouse.publish(wheel, self._key_of(build))
+                elif wheel:
+                    self.wheelhouse.remove(wheel.name)
                 record = self._extend(record, build, trail, wheel if passed else None)
         return record
 
@@ -90,7 +92,7 @@ class Runner:
         )
 
     def _key_of(self, build: Build) -> str:
-        return f"{self.plan.config.source.name}/{build.id}"
+        return f"{project_name(self.plan.config.source)}/{build.id}"
 
     def _start_trail(self, build: Build) -> Trail:
         return Trail(build.id, build.cells, self.wheelhouse.logs, self.worth_retrying)
@@ -101,7 +103,7 @@ class Runner:
         record = RunRecord(
             commit=self.snapshot.commit, dirty=self.snapshot.dirty, partial=self.partial, planned=planned
         )
-        self.wheelhouse.prepare()
+        self.wheelhouse.prepare(planned)
         write_record(record, self.wheelhouse.record)
         return record
 

@@ -22,6 +22,8 @@ from wheelkiln.wheel.audit.extensions import find_declared
 from wheelkiln.wheel.binary import Binary
 
 _DRIVER = Path(__file__).with_name("smoke_driver.py")
+# What find_packages() sweeps into wheels by accident.
+_STRAY_NAMES = ("benchmark", "benchmarks", "build", "doc", "docs", "example", "examples", "setup", "test", "tests")
 _TORCH_DEVICES = {"cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
 
 
@@ -58,7 +60,8 @@ def _drive(test: SmokeTest, python: Launcher, work: Path, preload: list[Path], d
     order_file, report_file = work / "order.json", work / "report.json"
     order = {
         "script": test.script and python.spell(test.script),
-        "packages": _packages(test.wheel),
+        "packages": _top_level_names(test.wheel),
+        "imports": _imports(test),
         "libraries": _libraries(test),
         "preload": [python.spell(library) for library in preload],
         "device": device,
@@ -66,7 +69,8 @@ def _drive(test: SmokeTest, python: Launcher, work: Path, preload: list[Path], d
     }
     order_file.write_text(json.dumps(order), encoding="utf-8")
     variables = {**cell_variables(test.cell), **test.build_settings.environment}
-    python.run([python.spell(_DRIVER), python.spell(order_file)], log, variables, test.settings.smoke_timeout)
+    arguments = ["-B", python.spell(_DRIVER), python.spell(order_file)]
+    python.run(arguments, log, variables, test.settings.smoke_timeout)
     if not report_file.exists():
         raise StepError("the smoke test ended the process before it was proven; end it with sys.exit or a return")
     return json.loads(report_file.read_text(encoding="utf-8"))
@@ -106,10 +110,19 @@ def _make_up_for_stand_in(test: SmokeTest, environment: Environment, torch: Inst
     return supplied
 
 
-def _packages(wheel: Wheel) -> list[str]:
-    """The top-level packages that hold the wheel's native code."""
-    tops = {binary.path.parts[0] for binary in wheel.binaries if len(binary.path.parts) > 1}
-    return sorted(name for name in tops if name.isidentifier())
+def _top_level_names(wheel: Wheel) -> list[str]:
+    names = {file.parts[0].removesuffix(".py") for file in wheel.installed_files if file.suffix == ".py"}
+    return sorted(name for name in names if name.isidentifier() and name not in _STRAY_NAMES)
+
+
+def _imports(test: SmokeTest) -> list[str]:
+    """The packages that hold native code. With no script to exercise the wheel, all its packages and modules."""
+    own = list(filter(_is_projects_own, test.wheel.binaries))
+    holders = {binary.path.parts[0] for binary in own if len(binary.path.parts) > 1}
+    names = [name for name in sorted(holders) if name.isidentifier()]
+    if test.script is None:
+        names += _top_level_names(test.wheel) + [binary.module_name for binary in own if binary.is_python_module]
+    return list(dict.fromkeys(names))
 
 
 def _libraries(test: SmokeTest) -> list[str]:

@@ -56,8 +56,8 @@ def _main(order: dict[str, Any]) -> None:
 
     if order["script"]:
         _run_script(Path(order["script"]))
-    for package in order["packages"]:
-        importlib.import_module(package)
+    for name in order["imports"]:
+        importlib.import_module(name)
     site_packages = Path(sysconfig.get_path("platlib"))
     for library in order["libraries"]:
         _load(site_packages / library)

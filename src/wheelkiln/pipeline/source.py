@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import InputError
+from wheelkiln.fields import read_toml
 from wheelkiln.matrix.config import Config
 from wheelkiln.pipeline.git import Checkout
 
@@ -34,6 +35,14 @@ def check_project(config: Config) -> None:
             f"{config.source} holds no pyproject.toml or setup.py; "
             "point --project, or `source` in the config, at the folder that does"
         )
+
+
+def project_name(source: Path) -> str:
+    """The name that the project declares, else its folder's."""
+    try:
+        return read_toml(source / "pyproject.toml").table("project").require("name", str)
+    except InputError:
+        return source.name
 
 
 def take_snapshot(config: Config, destination: Path, leave_out: Sequence[Path]) -> Snapshot:
@@ -69,7 +78,10 @@ def _copy_checkout(checkout: Checkout, destination: Path, leave_out: Sequence[Pa
             copy.parent.mkdir(parents=True, exist_ok=True)
             _copy_file(path, copy, checkout.top)
         elif (path / ".git").exists():
-            _copy_checkout(Checkout(path), copy, leave_out)
+            submodule = Checkout(path)
+            if commit := submodule.commit_of("HEAD"):
+                submodule.clone_without_files(copy, commit)
+            _copy_checkout(submodule, copy, leave_out)
 
 
 def _copy_folder(folder: Path, destination: Path, leave_out: Sequence[Path], top: Path | None = None) -> None:

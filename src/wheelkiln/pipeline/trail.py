@@ -50,13 +50,16 @@ class Trail:
         trails = [Trail(cell.id, [cell], self._logs, self._worth_retrying) for cell in self.cells]
         for trail in trails:
             trail.proof, trail._number, trail._stand_ins = self.proof, self._number, self._stand_ins
-            trail.log = Log(trail._log_of(trail.cells[0]))
+            trail.log = Log(trail._log_of(trail.cells[0]))  # of this attempt, which need not be the first
         return trails
 
     def take_step(self, step: str, action: Callable[[], None]) -> bool:
         """Whether the step passed, at once or when tried again."""
         conclusion = self._try(step, action)
-        if conclusion in ("failure", "timed_out") and self._worth_retrying(self.log.path):
+        # A compilation that ran out of time would only take as long again.
+        if (conclusion == "failure" or (conclusion == "timed_out" and step != "compile")) and self._worth_retrying(
+            self.log.path
+        ):
             self._number += 1
             self.log = Log(self._log_of(self.cells[0]))
             self.log.note(f"attempt {self._number} repeats the {step} step; earlier steps are in the log before")

@@ -1,7 +1,8 @@
-"""The output folder. Its record, logs and summary are the last run's; wheels of other builds stay."""
+"""The output folder. Its record and summary are the last run's; the wheels and logs of other cells stay."""
 
 import json
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,20 +30,27 @@ class Wheelhouse:
         """The record and logs of the merge base."""
         return Wheelhouse(self.path / "base")
 
-    def prepare(self) -> None:
-        """Remove what an earlier run reported, and nothing else."""
+    def prepare(self, cell_ids: Collection[str] = ("py3*-torch*",)) -> None:
+        """Remove an earlier run's record and summary, and its logs of these cells."""
         try:
+            is_new = not self.path.exists()
             self.logs.mkdir(parents=True, exist_ok=True)
+            if is_new:  # or the next run would find the checkout dirty
+                (self.path / ".gitignore").write_text("*\n", encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}; choose another with --out") from error
         for house in (self, self.base):
-            for file in (house.record, house.summary, *house.logs.glob("py3*-torch*.txt")):
+            logs = [log for cell_id in cell_ids for log in house.logs.glob(f"{cell_id}.*.txt")]
+            for file in (house.record, house.summary, *logs):
                 file.unlink(missing_ok=True)
 
     def withdraw(self, build_key: str) -> None:
         """Remove the wheel that an earlier run gave for this build, which must not outlive a failure now."""
         if name := self._read_ledger().get(build_key):
-            (self.path / Path(name).name).unlink(missing_ok=True)
+            self.remove(name)
+
+    def remove(self, wheel_name: str) -> None:
+        (self.path / Path(wheel_name).name).unlink(missing_ok=True)
 
     def publish(self, wheel: Path, build_key: str) -> None:
         ledger = {key: name for key, name in self._read_ledger().items() if name != wheel.name}

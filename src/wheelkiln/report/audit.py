@@ -26,7 +26,8 @@ def audits_as_json(audits: Sequence[Audit]) -> dict[str, Any]:
 
 
 def audit_as_text(audit: Audit) -> str:
-    lines = [f"{audit.file.name}: {'FAILED' if audit.errors else 'passed'}"]
+    result = "FAILED" if audit.errors else "passed" if audit.libraries else "no binary was checked"
+    lines = [f"{audit.file.name}: {result}"]
     if audit.libraries:
         lines.append("  torch ABI  stable  unstable  min torch  library")
     for use in audit.libraries:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from wheelkiln.errors import InputError
 from wheelkiln.process import progress
 
 _COMPLETE = ".wheelkiln-complete"
@@ -25,8 +26,11 @@ class Cache:
     def from_environment(cls) -> "Cache":
         default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "wheelkiln")
         root = Path(os.environ.get("WHEELKILN_CACHE") or default).expanduser().resolve()
-        for folder in ("locks", "tools", "work"):
-            (root / folder).mkdir(parents=True, exist_ok=True)
+        try:
+            for folder in ("locks", "tools", "work"):
+                (root / folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot keep a cache in {root}: {error.strerror}; set WHEELKILN_CACHE") from error
         return cls(root)
 
     def has(self, name: str, recipe: object) -> bool:

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 import httpx
 
-from wheelkiln.errors import InputError, StepError
-from wheelkiln.matrix.axes import Cell
+from wheelkiln.errors import InputError, StepError, UnavailableError
+from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.process import Log
 
 _DEFAULT_INDEX = "https://download.pytorch.org/whl/{backend}"
@@ -50,14 +50,14 @@ def choose_source(
     cell: Cell, pypi_backend: str, log: Log, is_cached: Callable[[TorchSource], bool] = lambda source: False
 ) -> TorchSource:
     source = exact_source(cell, pypi_backend)
-    if source is None:
-        return TorchSource(pypi_backend)
-    if source.index is None or is_cached(source):
-        return source
-    if reason := why_index_lacks(cell, source.index):
-        log.warning(f"{reason}, so PyPI's {pypi_backend} build stands in")
-        return TorchSource(pypi_backend)
-    return source
+    if source is not None:
+        reason = None if source.index is None or is_cached(source) else why_index_lacks(cell, source.index)
+        if reason is None:
+            return source
+        log.warning(reason)
+    if backend_family(cell.backend) == "rocm":  # no other build has the libraries that such a wheel links
+        raise UnavailableError(f"no {cell.backend} build of torch can be had; set WHEELKILN_TORCH_INDEX to reach one")
+    return TorchSource(pypi_backend)
 
 
 def index_template() -> str | None:

@@ -25,6 +25,16 @@ class Binary:
     has_gpu_code: bool = False
     cuda_releases: frozenset[str] = frozenset()  # of the nvcc that made that code, where it left its name
 
+    @property
+    def module_name(self) -> str:
+        return ".".join((*self.path.parent.parts, self.path.name.partition(".")[0]))
+
+    @property
+    def is_python_module(self) -> bool:
+        """False for a library whose `PyInit_` is only a stub."""
+        creates_module = any(name.startswith(("PyModule_Create", "PyModuleDef_Init")) for name in self.imports)
+        return creates_module and any(name.startswith("PyInit_") for name in self.exports)
+
 
 def find_cuda_releases(file: Path) -> frozenset[str]:
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:

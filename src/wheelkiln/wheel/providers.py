@@ -44,7 +44,9 @@ def is_system(library: str) -> bool:
         is_windows_own = name.startswith(("api-ms-", "ext-ms-")) or name in _WINDOWS_DLLS
         return is_windows_own or _matches(library, _DATA.strings("windows-runtime"))
     policy = manylinux_policy("manylinux_2_28_x86_64")
-    return library.startswith(("ld-linux", "ld64.so")) or (policy is not None and library in policy.libraries)
+    return bool(re.fullmatch(r"ld(-linux[\w-]*|64)\.so\.\d", library)) or (
+        policy is not None and library in policy.libraries
+    )
 
 
 def is_torch(library: str) -> bool:
@@ -58,6 +60,11 @@ def is_driver(library: str) -> bool:
 
 def is_interpreter(library: str) -> bool:
     return _matches(library, _DATA.strings("interpreter"))
+
+
+def is_renamed(library: str) -> bool:
+    """Whether a repair tool has put its hash into the name, so that only the wheel can have the file."""
+    return bool(re.search(r"[-.][0-9a-f]{8,}\.", library))
 
 
 def is_brought_by_torch(library: str, family: str | None) -> bool:

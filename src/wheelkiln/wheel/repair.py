@@ -1,5 +1,7 @@
 """Turns the wheel that a project's build gave into the one that users get: labelled, and holding what it needs."""
 
+import os
+import site
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +13,9 @@ from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel, installed_path, read_wheel
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.relabel import relabel
+
+# The tools are found as wheelkiln itself was, although the build's home folder is another.
+_OWN_PACKAGES = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
     """The repaired wheel, made in the empty folder `work`."""
 
     def run_module(*command: str | Path) -> None:
-        log.run([sys.executable, "-m", *command], env=repair.environment, cwd=work)
+        log.run([sys.executable, "-P", "-m", *command], env={**repair.environment, **_OWN_PACKAGES}, cwd=work)
 
     wheel = read_wheel(file)
     if not wheel.binaries:

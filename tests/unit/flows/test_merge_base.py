@@ -12,8 +12,8 @@ def repository(tmp_path):
     return repository
 
 
-def found(repository, ref=None, configured=None, dirty=False):
-    return find_merge_base(Checkout(repository.path), ref, configured, dirty=dirty)
+def found(repository, ref=None, configured=None):
+    return find_merge_base(Checkout(repository.path), ref, configured)
 
 
 def test_the_base_is_where_the_change_left_its_target(repository, monkeypatch):
@@ -39,7 +39,11 @@ def test_a_commit_made_straight_on_the_target_does_not_vouch_for_itself(reposito
     parent = repository.git("rev-parse", "HEAD")
     head = repository.commit({"file": "second"})
     assert found(repository).commit == parent
-    assert found(repository, dirty=True).commit == head
+    repository.write("build.log", "untracked")
+    repository.git("switch", "--detach")
+    assert found(repository).commit == parent
+    repository.write("file", "edited")
+    assert found(repository).commit == head
 
 
 def test_unpushed_commits_are_part_of_the_change(repository, tmp_path):
@@ -55,7 +59,23 @@ def test_a_clone_of_a_changes_branch_is_compared_with_main(repository, tmp_path)
     repository.branch()
     repository.commit()
     repository.git("clone", ".", tmp_path / "clone")
-    assert found(Repository(tmp_path / "clone")).commit == base
+    clone = Repository(tmp_path / "clone")
+    assert found(clone).commit == base
+    clone.branch("mine")
+    assert found(clone).commit == base
+
+    repository.git("clone", "--depth=1", repository.path.as_uri(), tmp_path / "shallow")
+    assert found(Repository(tmp_path / "shallow")).commit is None
+
+
+def test_a_servers_default_branch_comes_before_main(repository, tmp_path):
+    repository.branch("develop")
+    develop = repository.commit()
+    repository.git("clone", "--bare", ".", tmp_path / "server.git")
+    repository.git("clone", tmp_path / "server.git", tmp_path / "clone")
+    clone = Repository(tmp_path / "clone")
+    clone.commit()
+    assert (found(clone).branch, found(clone).commit) == ("develop", develop)
 
 
 def test_with_no_base_the_reason_is_given(repository):

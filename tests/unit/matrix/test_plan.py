@@ -41,7 +41,7 @@ def test_the_repositorys_matrix_has_100_cells_and_a_reason_for_20(capsys):
     }
 
 
-@pytest.mark.parametrize(("profile", "cells", "builds"), [("pr", 20, 16), ("release", 100, 16), ("stable", 100, 12)])
+@pytest.mark.parametrize(("profile", "cells", "builds"), [("pr", 20, 16), ("release", 100, 20), ("stable", 100, 12)])
 def test_the_repositorys_profiles(profile, cells, builds):
     plan = make_plan(Selection(project=ROOT, profile=profile))
     assert (len(plan.cells), len(plan.builds)) == (cells, builds)

@@ -70,4 +70,8 @@ def test_the_base_has_its_own_version_of_a_submodule(repository, tmp_path):
     for name, folder, version in (("of-base", tmp_path / "base", "1"), ("of-head", repository.path, "2")):
         snapshot = take_snapshot(load_config(folder), tmp_path / name, [])
         assert (snapshot.copy / "third_party" / "version.h").read_text() == version
+    Checkout(snapshot.copy).stop_borrowing()
+    assert not list(snapshot.copy.rglob("alternates"))
+    Repository(snapshot.copy).git("submodule", "update", "--init")  # as many a setup.py does
+    assert Repository(snapshot.copy).git("status", "--porcelain") == ""
     assert repository.contents() == before

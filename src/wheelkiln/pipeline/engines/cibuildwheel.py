@@ -16,6 +16,7 @@ from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
 from wheelkiln.matrix.axes import Cell, backend_family, cuda_version, host_os
 from wheelkiln.pipeline.engines.workshop import Order, Workshop, build_variables, linux_library_variables
+from wheelkiln.pipeline.git import Checkout
 from wheelkiln.process import Log, capture
 from wheelkiln.toolchain.cache import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
@@ -35,8 +36,6 @@ def provision_cibuildwheel(order: Order, log: Log) -> Workshop:
     cell, settings = order.build.target, order.build.settings
     _check_host(order)
     source = choose_source(cell, order.pypi_backend, log)
-    if backend_family(cell.backend) == "rocm" and source.backend != cell.backend:
-        raise UnavailableError(f"no {cell.backend} build of torch can be had; set WHEELKILN_TORCH_INDEX to reach one")
     own_toolkit = bool(settings.container if cell.os == "linux" else _installed_toolkit(cell))
     libraries = provide_libraries(
         order.cache, log, cell, settings.native_libraries, None if own_toolkit else settings.cuda_libraries
@@ -61,8 +60,9 @@ class Invocation:
     def compile(self, out: Path, log: Log) -> Path:
         arguments = self.prepare(out)
         variables = tool_environment() | self.variables
+        command = [sys.executable, "-P", "-m", "cibuildwheel", *arguments]
         timeout = self.order.build.settings.build_timeout
-        log.run([sys.executable, "-m", "cibuildwheel", *arguments], env=variables, cwd=self.order.top, timeout=timeout)
+        log.run(command, env=variables, cwd=self.order.top, timeout=timeout)
         wheels = list(out.glob("*.whl"))
         if len(wheels) != 1:
             raise StepError(f"cibuildwheel gave {len(wheels)} wheels for {identifier_of(self._cell)}, not one")
@@ -73,11 +73,18 @@ class Invocation:
         folder = self.order.top / ".wheelkiln"
         folder.mkdir()
         shutil.copyfile(_HELPER, folder / "helper.py")
-        if self.libraries.prefix and self._cell.os == "linux":
-            link_tree(self.libraries.prefix, folder / "libraries")
+        if self._cell.os == "linux":
+            Checkout(self.order.top).stop_borrowing()
+            if self.libraries.prefix:
+                link_tree(self.libraries.prefix, folder / "libraries")
         (folder / "order.json").write_text(json.dumps(self._helper_order()), encoding="utf-8")
         own = _own_options(self.order.source)
-        overrides = [*own.get("overrides", []), self._override(own)]
+        last = {
+            "select": identifier_of(self._cell),
+            "before-build": f"{_RUN_HELPER} finish",
+            "inherit": {"before-build": "append"},
+        }
+        overrides = [*own.get("overrides", []), self._override(own), last]
         config = folder / "cibuildwheel.toml"
         config.write_text(tomli_w.dumps({"tool": {"cibuildwheel": {**own, "overrides": overrides}}}), encoding="utf-8")
         options = {"--only": identifier_of(self._cell), "--config-file": config, "--output-dir": out}
@@ -88,7 +95,7 @@ class Invocation:
         """Values travel in variables of their own, since cibuildwheel's parser mangles quotes and backslashes."""
         return {
             **({_INDEX_VARIABLE: self.torch.index} if self.torch.index else {}),
-            **{f"{_SET}{name}": value for name, value in self._values().items()},
+            **{f"{_SET}{at}": value for at, value in enumerate(self._values().values())},
             **{f"{_ADD}{name}": value for name, value in self._search_paths().items()},
         }
 
@@ -116,7 +123,7 @@ class Invocation:
             "before-build": f"{_RUN_HELPER} prepare",
             "before-test": f"{_RUN_HELPER} install-torch",
             "environment": self._assignments(own),
-            "environment-pass": [*self.variables, "MAX_JOBS"],
+            "environment-pass": [*self.variables, "MAX_JOBS", "PIP_INDEX_URL"],
             "config-settings": dict(settings.build_settings),
             "inherit": {
                 **dict.fromkeys(("before-build", "before-test"), "prepend"),
@@ -147,7 +154,7 @@ class Invocation:
         }
 
     def _assignments(self, own: Mapping[str, Any]) -> str:
-        assignments = [f'{name}="${{{_SET}{name}}}"' for name in self._values()]
+        assignments = [f'{name}="${{{_SET}{at}}}"' for at, name in enumerate(self._values())]
         for name in self._search_paths():
             separator = " " if name == "LDFLAGS" else ";" if self._cell.os == "windows" else ":"
             # To gcc, an empty entry in an include path means the current folder.
@@ -187,7 +194,12 @@ def _installed_toolkit(cell: Cell) -> str | None:
 
 
 def _check_host(order: Order) -> None:
+    from cibuildwheel.platforms import ALL_PLATFORM_MODULES  # slow to import
+
     cell = order.build.target
+    known = ALL_PLATFORM_MODULES["windows" if cell.os == "windows" else "linux"].all_python_configurations()
+    if identifier_of(cell) not in (python.identifier for python in known):
+        raise UnavailableError(f"cibuildwheel has no Python {cell.python}; use --engine local, or exclude the cell")
     if cell.os == "windows":
         if host_os() != "windows":
             raise UnavailableError(

@@ -1,6 +1,6 @@
 """Runs inside cibuildwheel's build environment, which has pip and build but not wheelkiln.
 
-helper.py prepare | install-torch | repair WHEEL DESTINATION
+helper.py prepare | finish | install-torch | repair WHEEL DESTINATION
 """
 
 import importlib
@@ -28,7 +28,6 @@ def _pip_install(*arguments: str, **variables: str) -> None:
 def _install_torch(order: dict[str, Any]) -> None:
     index = os.environ.get("WHEELKILN_TORCH_URL")
     _pip_install(f"torch=={order['torch']}.*", **({"PIP_INDEX_URL": index} if index else {}))
-    _check_torch(order)
 
 
 def _check_torch(order: dict[str, Any]) -> None:
@@ -49,14 +48,21 @@ def _prepare(order: dict[str, Any]) -> None:
         Path(order["prefix"]).symlink_to(_FOLDER / "libraries")
     _install_torch(order)
     _pip_install("build")
+    _install_beside_torch(_builder(order).build_system_requires, order)
+
+
+def _finish(order: dict[str, Any]) -> None:
+    """Runs after the project's own before-build, which its backend may need, and which may have replaced torch."""
+    _check_torch(order)
+    _install_beside_torch(_builder(order).get_requires_for_build("wheel", order["build_settings"]), order)
+
+
+def _builder(order: dict[str, Any]) -> Any:
     importlib.invalidate_caches()
-    builder = importlib.import_module("build").ProjectBuilder(_FOLDER.parent / order["source"])
-    _install_beside_torch(builder.build_system_requires, order)
-    _install_beside_torch(builder.get_requires_for_build("wheel", order["build_settings"]), order)
+    return importlib.import_module("build").ProjectBuilder(_FOLDER.parent / order["source"])
 
 
 def _repair(order: dict[str, Any], wheel: str, destination: str) -> None:
-    _check_torch(order)  # the project's own before-build has run since it was installed
     excluded = [f"--exclude={pattern}" for pattern in order["never_bundled"]]
     folders = os.pathsep.join(order["library_folders"])
     if os.name == "nt":
@@ -69,12 +75,10 @@ def _repair(order: dict[str, Any], wheel: str, destination: str) -> None:
 
 def _main(action: str, *paths: str) -> None:
     order = json.loads((_FOLDER / "order.json").read_text(encoding="utf-8"))
-    if action == "prepare":
-        _prepare(order)
-    elif action == "install-torch":
-        _install_torch(order)
-    else:
+    if action == "repair":
         _repair(order, *paths)
+    else:
+        {"prepare": _prepare, "finish": _finish, "install-torch": _install_torch}[action](order)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import backend_family
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
@@ -20,14 +19,11 @@ _COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED
 
 def provision_linux(order: Order, log: Log) -> Workshop:
     cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
-    family = backend_family(cell.backend)
-    rocm = find_rocm(cell.backend) if family == "rocm" else None
+    rocm = find_rocm(cell.backend) if backend_family(cell.backend) == "rocm" else None
     gcc = provide_gcc(cache, log)
     tools = provide_build_tools(cache, log)
     libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
     environment, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "env")
-    if rocm and torch.backend != cell.backend:
-        raise UnavailableError(f"no {cell.backend} build of torch can be had; set WHEELKILN_TORCH_INDEX to reach one")
 
     torch_folder = environment.site_packages / "torch"
     cmake_settings = {}
@@ -37,17 +33,13 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     programs = [environment.python.parent, gcc / "path", tools, *([rocm / "bin"] if rocm else [])]
     variables = {
         **project_environment(work, *programs),
-        **local_variables(order),
+        **local_variables(order, torch_folder, libraries.cuda_home),
         **_COMPILERS,
         **(linux_library_variables(prefixes) if prefixes else {}),
         **({"ROCM_PATH": str(rocm)} if rocm else {}),
-        # With no CUDA_HOME, torch would find the host's /usr/local/cuda.
-        **dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(libraries.cuda_home or work / "no-cuda")),
-        "WHEELKILN_TORCH_DIR": str(torch_folder),
         "CMAKE_TOOLCHAIN_FILE": str(
             write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
         ),
-        "PKG_CONFIG_LIBDIR": str(work / "no-packages"),
     }
     return Workshop(
         compile=partial(compile_wheel, order.source, environment, variables, settings),

@@ -59,13 +59,10 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     prefixes = [*filter(None, [libraries.prefix]), torch_folder]
     variables = {
         **project_environment(work, environment.python.parent, mingw, tools),
-        **local_variables(order),
-        **dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(libraries.cuda_home or work / "no-cuda")),
+        **local_variables(order, torch_folder, libraries.cuda_home),
         "LDFLAGS": "-static",  # users have no MinGW runtime
         "SETUPTOOLS_EXT_SUFFIX": f".cp{cell.python.replace('.', '')}-win_amd64.pyd",
-        "WHEELKILN_TORCH_DIR": str(torch_folder),
         "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
-        "PKG_CONFIG_LIBDIR": str(work / "no-packages"),
     }
     return Workshop(
         compile=partial(compile_wheel, order.source, environment, variables, settings),

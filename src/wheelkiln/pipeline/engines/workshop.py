@@ -46,10 +46,16 @@ def build_variables(build: Build) -> dict[str, str]:
     return variables
 
 
-def local_variables(order: Order) -> dict[str, str]:
+def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) -> dict[str, str]:
+    """What the local engine tells every build, whatever its system."""
+    if cuda_home is None and Path("/usr/local/cuda").exists():  # where torch looks when it is told nothing
+        cuda_home = order.work / "no-cuda"
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     jobs = os.environ.get("MAX_JOBS") or str(max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_PER_COMPILER)))
     return build_variables(order.build) | {
+        **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
+        "WHEELKILN_TORCH_DIR": str(torch_folder),
+        "PKG_CONFIG_LIBDIR": str(order.work / "no-packages"),
         "MAX_JOBS": jobs,
         "CMAKE_BUILD_PARALLEL_LEVEL": jobs,
         "CUDA_VISIBLE_DEVICES": "",  # a wheel must not depend on the builder's GPU

@@ -12,12 +12,7 @@ def find_declared(wheel: Wheel, declared: str) -> list[Binary]:
     """The binaries that a declaration means: a module such as `pkg._C`, or a glob such as `pkg/lib/*.so`."""
     if _is_path(declared):
         return [binary for binary in wheel.binaries if fnmatchcase(str(binary.path), declared.removeprefix("./"))]
-    return [
-        binary
-        for binary in wheel.binaries
-        if binary.path.suffix in (".so", ".pyd")
-        and ".".join((*binary.path.parent.parts, binary.path.name.partition(".")[0])) == declared
-    ]
+    return [each for each in wheel.binaries if each.path.suffix in (".so", ".pyd") and each.module_name == declared]
 
 
 def check_extensions(wheel: Wheel, promise: Promise) -> Iterator[Finding]:

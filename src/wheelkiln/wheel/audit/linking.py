@@ -2,13 +2,14 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from wheelkiln.matrix.axes import version_key
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, warning
+from wheelkiln.wheel.audit.model import Finding, Promise, some_of, warning
 from wheelkiln.wheel.binary import Binary
 
 _ORIGIN = re.compile(r"\$(?:ORIGIN|\{ORIGIN\})(?=/|$)")
@@ -16,24 +17,27 @@ _ORIGIN = re.compile(r"\$(?:ORIGIN|\{ORIGIN\})(?=/|$)")
 
 def check_dependencies(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     file_names = {binary.path.name.lower() for binary in wheel.binaries}
+    users_of_missing = defaultdict(list)
     for binary in wheel.binaries:
         for library in binary.needed:
-            copies = [other for other in wheel.binaries if library in (other.path.name, other.soname)]
+            if _is_provided(library, wheel, promise):
+                continue
             if binary.os == "windows":
                 # Only running it shows whether the package makes its DLLs' folder known. CPython's DLL is its ABI's.
-                if providers.is_interpreter(library) or library.lower() in file_names:
-                    continue
-                copies = []
-            if copies:
+                if not providers.is_interpreter(library) and library.lower() not in file_names:
+                    users_of_missing[library].append(str(binary.path))
+            elif copies := [other for other in wheel.binaries if library in (other.path.name, other.soname)]:
                 yield from _check_reachable(wheel, binary, library, copies)
-            elif providers.is_interpreter(library) and not providers.is_system(library):
-                yield Finding("dependencies", f"{binary.path} needs {library}, which many Pythons lack; do not link it")
-            elif not _is_provided(library, wheel, promise):
-                yield Finding(
-                    "dependencies",
-                    f"{binary.path} needs {library}, which is not in the wheel, torch or the system, "
-                    "so it will fail to load; bundle the library, or require the package that has it",
-                )
+            else:
+                users_of_missing[library].append(str(binary.path))
+    for library, users in users_of_missing.items():
+        remedy = (
+            "do not link it" if providers.is_interpreter(library) else "bundle it, or require a package that has it"
+        )
+        yield Finding(
+            "dependencies",
+            f"{library} is not in the wheel, torch or the system, so {some_of(users)} will fail to load; {remedy}",
+        )
 
 
 def check_search_paths(wheel: Wheel) -> Iterator[Finding]:
@@ -55,14 +59,19 @@ def check_bundled(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
         return
     for binary in wheel.binaries:
         name = binary.path.name
-        if providers.is_torch(name) or providers.is_driver(name) or providers.is_interpreter(name):
+        is_python_dll = providers.is_interpreter(name) and binary.os == "windows"  # Windows reuses the loaded one
+        if not is_python_dll and (
+            providers.is_torch(name) or providers.is_driver(name) or providers.is_interpreter(name)
+        ):
             yield Finding(
                 "bundled",
                 f"{binary.path} is a copy of a library that must be the user's own, and two in one process crash; "
                 "exclude it from the repair",
             )
-        elif providers.is_brought_by_torch(name, promise.family):
-            message = f"{binary.path} is a second copy of a library that torch brings; exclude it from the repair"
+        elif is_python_dll or providers.is_brought_by_torch(name, promise.family):
+            message = (
+                f"{binary.path} is a second copy of a library that torch or Python brings; exclude it from the repair"
+            )
             yield Finding("bundled", message) if promise.from_build else warning("bundled", message)
 
 
@@ -70,7 +79,7 @@ def check_glibc(wheel: Wheel) -> Iterator[Finding]:
     for platform in sorted({tag.platform for tag in wheel.tags}):
         unpromised = platform.startswith("linux_")
         policy = providers.manylinux_policy(f"manylinux_2_28{platform[5:]}" if unpromised else platform)
-        for binary in wheel.binaries if policy else ():
+        for binary in wheel.binaries:
             if policy and (too_new := _versions_outside(binary, policy)):
                 message = f"{binary.path} needs {', '.join(too_new)}, so it will fail to load on some systems that"
                 remedy = "build with an older sysroot and libstdc++"
@@ -94,7 +103,7 @@ def _versions_outside(binary: Binary, policy: providers.ManylinuxPolicy) -> list
 
 
 def _is_provided(library: str, wheel: Wheel, promise: Promise) -> bool:
-    return (
+    return not providers.is_renamed(library) and (
         providers.is_system(library)
         or providers.is_torch(library)
         or providers.is_driver(library)
