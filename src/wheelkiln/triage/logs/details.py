@@ -4,16 +4,19 @@ import re
 
 from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line
+from wheelkiln.triage.logs.noise import gist_of
 from wheelkiln.triage.logs.passages import LINES_AHEAD, Passage
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
 
 _LONGEST_PARAGRAPH = 30
+_WORDS_IN_A_FRAGMENT = 4
 
 _QUOTED_CODE = re.compile(r"\d+ +\||--> ")
 _GUTTER = re.compile(r"\|(?: |$)")
 _CARET = re.compile(r"[ ~|]*\^[~^ ]*$")
 _ENCLOSING = re.compile(r": +(?:In (?:\w+ ){0,3}(?:function|constructor|destructor)|required from here)")
 _INSTANTIATED_AT = re.compile(r"note: in instantiation of .* requested here$")
+_BUILD_PROGRESS = re.compile(r"\[ *\d+[%/]")
 _LINK_IN_CHAIN = re.compile(r"Caused by:|cause:|[├╰]─▶|[|`]-> ")
 _STACK_FRAME = re.compile(r"at \S|File \"|\d+: |frame #|#\d+ ")
 # Where a test runner, a traceback or a build tool begins something else.
@@ -33,6 +36,9 @@ def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tupl
         return finding, 0
     if rule.detail is Detail.STACK:
         finding.absorb(_innermost_frames(passage, index))
+        return finding, 0
+    if rule.detail is Detail.MOMENT:
+        finding.absorb(_last_activity(passage, index))
         return finding, 0
     if rule.detail is Detail.ABOVE:
         finding.line = next(passage.before(index, 1), finding.line)
@@ -58,6 +64,13 @@ def _source(passage: Passage, index: int) -> list[str]:
             break
     enclosing = [line.message for line in passage.before(index, 1) if _ENCLOSING.search(line.body)]
     return [*enclosing, *quoted, *(text for text in below if _INSTANTIATED_AT.search(text[:1000]))]
+
+
+def _last_activity(passage: Passage, index: int) -> list[str]:
+    """The failed target, or else the last line printed. In a parallel build that line is a matter of chance."""
+    above = [line for line in passage.before(index, 3) if line.text]
+    target = [line for line in above if line.text.startswith("FAILED: ")]
+    return [gist_of(line.body) for line in (target or above)[:1] if not _BUILD_PROGRESS.match(line.text)]
 
 
 def _innermost_frames(passage: Passage, index: int) -> list[str]:
@@ -122,9 +135,19 @@ def _choose_headline(finding: Finding, told: list[tuple[int, Line]], passage: Pa
         finding.level = max(finding.level, finding.rule.level)
         finding.transient = all(inner.transient for _, inner in causes)
     elif is_heading:
-        at = told[0][0]
+        at = _main_clause(told, rules)
     elif is_chain and rule.level <= Level.ERROR:
         at = max(at for at, line in told if _LINK_IN_CHAIN.match(line.text))
     else:
         return
     finding.line, finding.neighbours = passage[at], passage.around(at)
+
+
+def _main_clause(told: list[tuple[int, Line]], rules: Rules) -> int:
+    """A message that sets names on lines of their own opens with a fragment, such as "The CUDA compiler"."""
+    first_at, first = told[0]
+    if len(first.message.split()) > _WORDS_IN_A_FRAGMENT or rules.match(first.body) or len(told) == 1:
+        return first_at
+    matches = [(at, rules.match(line.body)) for at, line in told if not line.message.endswith(":")]
+    complaints = [(-rule.level, at) for at, rule in matches if rule and rule.level >= Level.CLUE]
+    return min(complaints)[1] if complaints else first_at

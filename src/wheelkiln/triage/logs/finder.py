@@ -39,11 +39,15 @@ def _findings_of(step: ScannedStep, rules: Rules, base: Baseline | None) -> list
         known[0].absorb(ending_of(step, rules))
     guess = None if is_explained else guess_from_ending(step, rules, base)
     is_known = guess is not None and any(finding.line.number == guess.line.number for finding in known)
+    if guess and known and all(finding.transient and finding.line.number < guess.line.number for finding in known):
+        guess.level = Level.CLUE  # or trouble that the script outlived would excuse what ended it
     guessed = [guess] if guess and guess.level is Level.CLUE and not is_known else []
-    new = new_against(step, rules, base) if base and (known or guessed) else []
-    if known or guessed:
-        return [*known, *guessed, *(finding for finding in new if not guessed or finding.line != guessed[0].line)]
+    if found := [*known, *guessed]:
+        lines = {finding.line.number for finding in found}
+        new = new_against(step, rules, base) if base else []
+        return [*found, *(finding for finding in new if finding.line.number not in lines)]
     wrappers = [finding for finding in step.findings if finding.level is Level.WRAPPER]
+    wrappers.sort(key=lambda wrapper: -wrapper.line.indent)  # the innermost says most
     return [guess, *wrappers] if guess else wrappers
 
 

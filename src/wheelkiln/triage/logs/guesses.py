@@ -2,19 +2,23 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from wheelkiln.triage.logs import tracebacks
 from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line
-from wheelkiln.triage.logs.noise import mask_noise
+from wheelkiln.triage.logs.noise import gist_of
 from wheelkiln.triage.logs.rules import Level, Rule, Rules
 from wheelkiln.triage.logs.scanner import ScannedStep
+from wheelkiln.triage.logs.targets import unexplained_summaries
 
 _LAST_WORDS = Rule(name="last-words", level=Level.WRAPPER, category="unknown")
 _ENDING_LINES = 6
 _NEAR_THE_END = 30
 _SENTENCE = re.compile(r"(?:^| )[A-Za-z]+:? \S+ \S")
+# A front end begins its next phase only if it got through the one before.
+_NEXT_PHASE = re.compile(
+    r"running [a-z_]+$|building '\S+' extension|Resolved \d+ packages? in |\* (?:Building|Getting) "
+)
 _PROGRESS = re.compile(r"\W*(?:[A-Za-z]{2,}ing|Received|Done|Finished|Successfully|Step|Run)\b|\[ *\d+[%/]|.*\d%")
 
 
@@ -29,7 +33,7 @@ class Baseline:
     def of(cls, steps: list[ScannedStep]) -> "Baseline":
         return cls(
             frozenset(finding.identity for step in steps for finding in step.findings),
-            frozenset(_gist(line) for step in steps for line in step.tail),
+            frozenset(gist_of(line.body) for step in steps for line in step.tail),
         )
 
 
@@ -39,14 +43,16 @@ def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) ->
     ending = output[-_ENDING_LINES:]
     numbers = {line.number for line in output}
     clues = [finding for finding in step.findings if finding.level is Level.CLUE and finding.line.number in numbers]
+    clues = [clue for clue in clues if not clue.outlived] or clues
     if clues:
         last = [clue for clue in clues if clue.line.number >= ending[0].number]
         known = [clue for clue in reversed(clues) if clue.rule.category != "unknown"]
         best = ([clue for clue in known if clue in last] or last or known or clues[::-1])[0]
         level = Level.CLUE if last else Level.WRAPPER
-        guess = Finding(best.line, best.rule, level, [], best.neighbours, best.transient and best.line in output[-2:])
+        transient = best.transient and best.line in output[-1 if best.outlived else -2 :]
+        guess = Finding(best.line, best.rule, level, [], best.neighbours, transient)
     else:
-        new = [line for line in output if base and _gist(line) not in base.endings]
+        new = [line for line in output if base and gist_of(line.body) not in base.endings]
         has_failed = any(finding.level is Level.WRAPPER for finding in step.findings)
         line = _last_message(new) or (_last_message(ending) if has_failed else None)
         if line is None:
@@ -61,27 +67,21 @@ def ending_of(step: ScannedStep, rules: Rules) -> list[str]:
     """The gist of a step's last lines and of the wrappers around them."""
     wrappers = [finding.line for finding in step.findings if finding.level is Level.WRAPPER]
     last_lines = [line for line in _last_output(step, rules)[-_ENDING_LINES:] if not _PROGRESS.match(line.body)]
-    return [_gist(line) for line in (*last_lines, *wrappers[-_ENDING_LINES:])]
+    return [gist_of(line.body) for line in (*last_lines, *wrappers[-_ENDING_LINES:])]
 
 
 def new_against(step: ScannedStep, rules: Rules, base: Baseline) -> list[Finding]:
     """Lines that no rule calls a failure, but that may be one and that the base did not print."""
     clues = [finding for finding in step.findings if finding.level is Level.CLUE and not finding.transient]
-    new = [finding for finding in (*clues, *_unexplained_targets(step)) if finding.identity not in base.identities]
+    new = [
+        finding
+        for finding in (*clues, *unexplained_summaries(step.findings))
+        if finding.identity not in base.identities
+    ]
     output = _last_output(step, rules)
-    if output and not new and _gist(output[-1]) not in base.endings and _ends_the_step(output[-1], step):
+    if output and not new and gist_of(output[-1].body) not in base.endings and _ends_the_step(output[-1], step):
         new = [_finding(output[-1], step)]
     return [replace(finding, level=Level.CLUE) for finding in new]
-
-
-def _unexplained_targets(step: ScannedStep) -> list[Finding]:
-    """Targets that a build tool gave up on, with no known failure in their output."""
-    known = [finding for finding in step.findings if finding.level is not Level.CLUE]
-    return [
-        finding
-        for finding, following in pairwise(known)
-        if finding.rule.category == "target" and following.level is Level.WRAPPER
-    ]
 
 
 def _ends_the_step(line: Line, step: ScannedStep) -> bool:
@@ -94,14 +94,17 @@ def _ends_the_step(line: Line, step: ScannedStep) -> bool:
 
 
 def _last_output(step: ScannedStep, rules: Rules) -> list[Line]:
-    """The tools' own words at the end of the step, since the last command that printed any."""
-    exits = [finding.line.number for finding in step.findings if finding.level is Level.WRAPPER]
+    """The tools' own words at the end of the step, since the last phase, or the last command that printed any."""
+    exits = [finding.line for finding in step.findings if finding.level is Level.WRAPPER]
     output: list[Line] = []
     for line in reversed(tracebacks.without_frames(step.tail)):
-        if (exits and line.number > exits[-1]) or not any(map(str.isalpha, line.text)):
+        # What follows the last wrapper is clean-up, unless it is quoted under it, as uv does.
+        is_after = bool(exits) and line.number > exits[-1].number and line.indent <= exits[-1].indent
+        if is_after or not any(map(str.isalpha, line.text)):
             continue
         rule = rules.match(line.body)
-        if len(output) >= _NEAR_THE_END or (rule and rule.level is Level.COMMAND and output):
+        is_command = rule is not None and rule.level is Level.COMMAND
+        if len(output) >= _NEAR_THE_END or (is_command and output) or _NEXT_PHASE.match(line.body):
             break
         if not line.text.startswith("##[") and (rule is None or rule.level >= Level.CLUE):
             output.append(line)
@@ -122,7 +125,3 @@ def _last_message(lines: list[Line]) -> Line | None:
 def _finding(line: Line, step: ScannedStep) -> Finding:
     neighbours = [other.text.encode() for other in step.tail if -2 <= other.number - line.number <= 4]
     return finding_at(line, _LAST_WORDS, neighbours[:7])
-
-
-def _gist(line: Line) -> str:
-    return re.sub(r"\d+", "", mask_noise(line.body))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from wheelkiln.triage.logs.lines import Line, clean_line, strip_escapes
+from wheelkiln.triage.logs.lines import Line, clean_line
 from wheelkiln.triage.logs.reading import REDRAWN, read_chunks
 from wheelkiln.triage.logs.steps import Step
 from wheelkiln.triage.logs.words import shape_of
@@ -45,7 +45,7 @@ class Passage:
 
     def own_shapes(self) -> list[bytes]:
         lines = self.raw[self.own.start : self.own.stop]
-        return shape_of(strip_escapes(b"\n".join(lines))).split(b"\n") if lines else []
+        return shape_of(b"\n".join(lines)).split(b"\n") if lines else []
 
     def advance(self, data: bytes, lines_before: int, *, is_last: bool) -> None:
         """Forget the lines that were examined, and take in the next ones."""

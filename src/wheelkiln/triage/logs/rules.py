@@ -4,16 +4,21 @@ import enum
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from wheelkiln.fields import Fields, read_toml
 from wheelkiln.triage.logs.words import words_of
 
 _PACKAGED = Path(__file__).with_name("data")
+_REMEMBERED_LINES = 4096  # logs repeat themselves, and a line is often tried again as another's neighbour
 _KEYS = (
     *("level", "category", "words", "pattern", "unless", "detail", "follows", "overcomes"),
     *("transient", "hint", "examples", "counter-examples"),
+)
+# A diagnostic about source code, or a failed expectation. Any trouble that it names is only quoted.
+_QUOTES_TROUBLE = re.compile(
+    r"(?::\d+:\d+|\(\d+(?:,\d+)?\) ?): error\b|^\S+\.pyi?:\d+:\d+: |DID NOT RAISE|(?:^|: )(?:[Ee]xpected|assert) "
 )
 
 
@@ -39,6 +44,7 @@ class Detail(enum.Enum):
     PARAGRAPH = "paragraph"  # the lines below, up to a blank one
     BELOW = "below"  # this line is only a heading: the message is below it
     ABOVE = "above"  # this line is only a place: the message is above it
+    MOMENT = "moment"  # this line only says how a process ended: its step and the line above say where
     STACK = "stack"  # the innermost frames that Python printed as it crashed
 
 
@@ -86,14 +92,16 @@ class Rules:
         self._keywords = frozenset(self._positions)
         # A rule for noise only matters on a line that another rule might take.
         self.triggers = frozenset().union(*(rule.words for rule in self.all if rule.level is not Level.NOISE))
+        self.match = lru_cache(_REMEMBERED_LINES)(self._match)
 
-    def match(self, text: str) -> Rule | None:
+    def _match(self, text: str) -> Rule | None:
         positions = {
             position for word in self._keywords.intersection(words_of(text)) for position in self._positions[word]
         }
         for position in sorted(positions):
-            if self.all[position].matches(text):
-                return self.all[position]
+            rule = self.all[position]
+            if rule.matches(text) and not (rule.transient and _QUOTES_TROUBLE.search(text)):
+                return rule
         return None
 
 

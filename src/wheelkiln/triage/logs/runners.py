@@ -14,6 +14,7 @@ KEYWORDS = frozenset(
 )
 
 _MOST_DOUBTED = 200
+_NOT_FROM_A_TEST = ("crash", "disk", "coverage")
 _TEST = Rule(name="failed-test", level=Level.ORIGIN, category="test")
 _NODE = r"(?P<node>[^\s:\[]++(?:::[^\s\[]++(?:\[.*?\](?= - |$| FAILED| ERROR))?|(?<=\.py)))"
 _OUTCOME = r"(?:FAILED|ERROR|SUBFAIL(?:ED)? ?(?P<subtest>[(\[].{0,200}?[)\]]))"
@@ -27,6 +28,7 @@ _TOTALS = re.compile(r"=* ?(?:\d+ (?:subtests )?[a-z]+,? )+in [\d.]+ ?s")
 _UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\S+ \([\w.]+\).*)")
 _UNITTEST_PROGRESS = re.compile(r"\w+ \([\w.]+\) \.\.\. ")
 _UNITTEST_TOTALS = re.compile(r"Ran \d+ tests? in [\d.]+s")
+_MAY_BE_STRUCTURE = re.compile(r"[EF=_\d]|SUBFAIL|UNEXPECTED|Ran |\w+ \(")  # a quick test before all those above
 _RUNS_TESTS = re.compile(r"pytest|unittest|(?:test|smoke)\w{0,60}\.py")
 _RULER = re.compile(r"[=_-]{3,} |_ .* _$")
 
@@ -68,6 +70,8 @@ class RunnerReports:
         """Whether the line is part of a report's structure."""
         line = passage[index]
         text = line.body
+        if not _MAY_BE_STRUCTURE.match(text) and "::" not in text:
+            return False
         if text.startswith("E  ") or text == "E":
             self._read_exception(passage, index)
         elif banner := _BANNER.match(text):
@@ -110,7 +114,7 @@ class RunnerReports:
         loose += reversed(printed)
         failures = self._join_verdicts(tests)
         if end is not None:
-            loose = [finding for finding in loose if failures and finding.rule.category in ("crash", "disk")]
+            loose = [finding for finding in loose if failures and finding.rule.category in _NOT_FROM_A_TEST]
         self._findings += sorted([*loose, *failures], key=lambda finding: finding.line.number)
         self._reset()
 

@@ -12,6 +12,7 @@ from wheelkiln.triage.logs.passages import LINES_BEHIND, Passage, read_passages
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
 from wheelkiln.triage.logs.sieve import Sieve
 from wheelkiln.triage.logs.steps import find_failed_steps
+from wheelkiln.triage.logs.targets import explain_targets
 
 _KEYWORDS = runners.KEYWORDS | {b"traceback", b"exception", b"wheelkiln", b"error"}
 _ANNOTATION = Rule(name="annotation", level=Level.ERROR, category="error", detail=Detail.INDENTED)
@@ -64,8 +65,11 @@ class _StepScanner:
 
     def finish(self, title: str) -> list[Finding]:
         self._reports.finish()
+        self._findings += explain_targets(self._findings, self._rules)
+        self._findings.sort(key=lambda finding: finding.line.number)
         for finding in self._findings:
-            if finding.level is Level.WRAPPER:  # all that tells one exit code from another is its step
+            # Little but its step tells one exit code, signal or time-out from another.
+            if finding.level is Level.WRAPPER or finding.rule.detail is Detail.MOMENT:
                 finding.absorb([title])
         return self._findings
 

@@ -1,0 +1,60 @@
+"""Finds the targets and packages that a build tool gave up on, though no rule knows why."""
+
+import re
+from itertools import dropwhile, takewhile
+
+from wheelkiln.triage.logs.findings import Finding
+from wheelkiln.triage.logs.lines import Line, clean_line
+from wheelkiln.triage.logs.rules import Level, Rule, Rules
+
+_OUTPUT = Rule(name="target-output", level=Level.ERROR, category="unknown")
+_END_OF_OUTPUT = re.compile(r"\[ *\d+[%/]|ninja: |FAILED: |##\[|\[wheelkiln\]")
+
+
+def explain_targets(findings: list[Finding], rules: Rules) -> list[Finding]:
+    """What a failed target printed is its failure, in whatever words."""
+    found = []
+    for target, clues in _unexplained(findings, "target"):
+        output = _first_output(target)
+        if clues:
+            line, neighbours = clues[0].line, clues[0].neighbours
+        elif output and not any(rules.match(line.body) for line in output):
+            line, neighbours = output[-1], target.neighbours
+        else:
+            continue
+        found.append(Finding(line, _OUTPUT, Level.ERROR, [target.line.message, line.message], neighbours))
+    return found
+
+
+def unexplained_summaries(findings: list[Finding]) -> list[Finding]:
+    """The lines that name a failed target or package, where no failure in its output accounts for that."""
+    return [summary for category in ("target", "given-up") for summary, _ in _unexplained(findings, category)]
+
+
+def _unexplained(findings: list[Finding], category: str) -> list[tuple[Finding, list[Finding]]]:
+    """Each with the clues in its output. ninja names a target before its output; make and pip do so after."""
+    is_named_first = category == "target"
+    unexplained: list[tuple[Finding, list[Finding]]] = []
+    is_open = False
+    for finding in findings if is_named_first else reversed(findings):
+        if finding.rule.category == category:
+            unexplained.append((finding, []))
+            is_open = True
+        elif is_open and (finding.level >= Level.ERROR or finding.transient):
+            unexplained.pop()
+            is_open = False
+        elif finding.line.text.startswith("ninja: "):
+            is_open = is_open and not is_named_first
+        elif is_open and finding.level is Level.CLUE:
+            unexplained[-1][1].append(finding)
+    return unexplained
+
+
+def _first_output(target: Finding) -> list[Line]:
+    """The lines among its neighbours that come after the target's name and its command."""
+    lines = (clean_line(raw) for raw in target.neighbours)
+    from_name = list(dropwhile(lambda line: line.text != target.line.text, lines))
+    for offset, line in enumerate(from_name):
+        line.number = target.line.number + offset
+    printed = list(takewhile(lambda line: not _END_OF_OUTPUT.match(line.text), from_name[1:]))
+    return [line for line in printed[1:] if line.text]
