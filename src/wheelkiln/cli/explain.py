@@ -9,22 +9,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wheelkiln.report.failures import failures_as_json, failures_as_text
-from wheelkiln.triage.logs import find_failures, load_rules
-
-_PROJECT_RULES = Path("matrix/rules.toml")
+from wheelkiln.triage.logs import find_failures
+from wheelkiln.triage.project_files import RULES_FILE, load_project_rules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("log", type=Path, metavar="LOG", help="the log of one job, or - for standard input")
     parser.add_argument("--base", type=Path, metavar="LOG", help="the same job's log on the merge base")
     parser.add_argument(
-        "--rules", type=Path, metavar="FILE", help=f"the project's own rules (default: {_PROJECT_RULES}, if it exists)"
+        "--rules", type=Path, metavar="FILE", help=f"the project's own rules (default: {RULES_FILE}, if it exists)"
     )
     parser.add_argument("--format", choices=("text", "json"), default="text")
 
 
 def run(options: argparse.Namespace) -> int:
-    rules = load_rules(options.rules or (_PROJECT_RULES if _PROJECT_RULES.is_file() else None))
+    rules = load_project_rules(Path(), options.rules)
     with _rereadable(options.log) as log:
         if options.base is None:
             failures, on_base = find_failures(log, rules), None

@@ -9,11 +9,7 @@ from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.report.terminal import print_judgement
 from wheelkiln.triage import judge
-from wheelkiln.triage.known_flakes import read_known_flakes
-from wheelkiln.triage.logs import load_rules
-
-_PROJECT_FLAKES = Path("matrix/flaky.toml")
-_PROJECT_RULES = Path("matrix/rules.toml")
+from wheelkiln.triage.project_files import FLAKES_FILE, RULES_FILE, load_project_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,19 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a run on trunk; repeat it, oldest first",
     )
     parser.add_argument("--base-branch", metavar="NAME", default="main", help="the branch to rebase onto (main)")
-    parser.add_argument("--flaky", type=Path, metavar="FILE", help=f"known flaky failures ({_PROJECT_FLAKES})")
-    parser.add_argument("--rules", type=Path, metavar="FILE", help=f"the project's own log rules ({_PROJECT_RULES})")
+    parser.add_argument("--flaky", type=Path, metavar="FILE", help=f"known flaky failures ({FLAKES_FILE})")
+    parser.add_argument("--rules", type=Path, metavar="FILE", help=f"the project's own log rules ({RULES_FILE})")
     parser.add_argument("--format", choices=("table", "json", "markdown"), default="table")
 
 
 def run(options: argparse.Namespace) -> int:
-    flakes = options.flaky or _if_present(_PROJECT_FLAKES)
+    project = load_project_files(Path(), rules=options.rules, flakes=options.flaky)
     judgement = judge(
         read_record(options.record),
         base=read_record(options.base) if options.base else None,
         history=[read_record(path) for path in options.history],
-        known_flakes=read_known_flakes(flakes) if flakes else (),
-        rules=load_rules(options.rules or _if_present(_PROJECT_RULES)),
+        known_flakes=project.known_flakes,
+        rules=project.rules,
         today=datetime.datetime.now(datetime.UTC).date(),
     )
     if options.format == "json":
@@ -50,7 +46,3 @@ def run(options: argparse.Namespace) -> int:
     else:
         print_judgement(judgement, base_branch=options.base_branch)
     return 0 if judgement.gate == "pass" else 1
-
-
-def _if_present(path: Path) -> Path | None:
-    return path if path.exists() else None

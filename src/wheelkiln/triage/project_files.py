@@ -1,0 +1,30 @@
+"""What a project tells triage: its own log rules and its known flakes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.triage.known_flakes import KnownFlake, read_known_flakes
+from wheelkiln.triage.logs import Rules, load_rules
+
+RULES_FILE = Path("matrix/rules.toml")
+FLAKES_FILE = Path("matrix/flaky.toml")
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    rules: Rules
+    known_flakes: tuple[KnownFlake, ...]
+
+
+def load_project_files(root: Path, *, rules: Path | None = None, flakes: Path | None = None) -> ProjectFiles:
+    """A file that is named must exist. The usual ones under `root` need not."""
+    flakes = flakes or _if_present(root / FLAKES_FILE)
+    return ProjectFiles(load_project_rules(root, rules), read_known_flakes(flakes) if flakes else ())
+
+
+def load_project_rules(root: Path, rules: Path | None = None) -> Rules:
+    return load_rules(rules or _if_present(root / RULES_FILE))
+
+
+def _if_present(path: Path) -> Path | None:
+    return path if path.exists() else None
