@@ -18,7 +18,12 @@ class Matrix:
     """The jobs that had the chance to show a failure. Those that never ran say nothing for or against."""
 
     def __init__(self, results: Iterable[JobResult]) -> None:
-        self._labels = {result.name: _labels_of(result.axes) for result in results if _ran(result)}
+        ran = [result for result in results if _ran(result)]
+        # Where only cells failed, a job that merely runs on the same system, to plan or to lint, is not their like.
+        cells = [result for result in ran if _is_cell(result)]
+        if len(cells) > 1 and all(_is_cell(result) for result in ran if result.failures):
+            ran = cells
+        self._labels = {result.name: _labels_of(result.axes) for result in ran}
         self._jobs_with: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for name, labels in self._labels.items():
             for axis, value in labels.items():
@@ -73,6 +78,10 @@ class Matrix:
 
 def _ran(result: JobResult) -> bool:
     return bool(result.failures) or (result.verdict is None and result.job.conclusion == "success")
+
+
+def _is_cell(result: JobResult) -> bool:
+    return bool(result.axes.keys() - {"os"})
 
 
 def _labels_of(axes: Mapping[str, str]) -> dict[str, str]:

@@ -68,6 +68,12 @@ def test_jobs_that_never_ran_are_not_said_to_be_spared(runs):
     assert judged(head).causes[0].scope == "all 18 Windows jobs"
 
 
+def test_helper_jobs_are_not_counted_among_cells(runs):
+    head = [runs.failed(COMPILE, name=name) if "windows" in name else job(name=name) for name in CELLS]
+    assert judged([*head, job(name="Windows / generate-matrix")]).causes[0].scope == "all 18 Windows jobs, no Linux job"
+    assert judged([*head, runs.failed(IMPORT, name="lint")]).causes[1].scope == "1 of 37 jobs"
+
+
 def test_any_axis_of_the_record_can_be_named(runs):
     head = [runs.failed(COMPILE, name="a", axes={"compiler": "clang"}), job(name="b", axes={"compiler": "gcc"})]
     assert judged(head).causes[0].scope == "only compiler clang (1 job)"

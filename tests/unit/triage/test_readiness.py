@@ -60,3 +60,4 @@ def test_the_answer_claims_no_more_than_was_proven(record, answer, why):
     actual = release_answer(judged(record))
     assert actual[0] == answer
     assert why in actual[1]
+    assert judged(record).releasable == (answer == "Yes.")
