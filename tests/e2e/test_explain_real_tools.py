@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs import find_failures, load_rules
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs Linux and g++")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 LOAD = "gcc -shared -fPIC $FILE -o a.so && $PYTHON -c 'import ctypes, os; ctypes.CDLL(os.path.abspath(\"a.so\"))'"
 PYTEST = "$PYTHON -m pytest -p no:cacheprovider $FILE"
@@ -44,6 +45,12 @@ CASES = {
 }
 
 
+def missing_tools(command: str) -> list[str]:
+    words = command.split()
+    programs = [name for name in ("gcc", "g++") if name in words and not shutil.which(name)]
+    return programs + [name for name in ("ruff",) if name in words and not find_spec(name)]
+
+
 def fail(checkout: Path, case: str, name: str, blank_lines: int) -> tuple[Failure, ...]:
     file, text, command, _ = CASES[case]
     checkout.mkdir()
@@ -57,6 +64,8 @@ def fail(checkout: Path, case: str, name: str, blank_lines: int) -> tuple[Failur
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_real_failure(tmp_path: Path, case: str) -> None:
+    if missing := missing_tools(CASES[case][2]):
+        pytest.skip(f"needs {' and '.join(missing)}")
     (first,) = fail(tmp_path / "base", case, "read_png", 0)
     (moved,) = fail(tmp_path / "head", case, "read_png", 120)
     (other,) = fail(tmp_path / "next", case, "read_gif", 0)
