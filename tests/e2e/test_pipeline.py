@@ -1,12 +1,18 @@
 """What the local engine promises, whatever the project."""
 
 import shutil
+import signal
+import subprocess
+import sys
+import time
 import zipfile
 from pathlib import Path
 
 import pytest
 from e2e.builds import build, wheelkiln
 from wheels import make_wheel
+
+from wheelkiln.cli import main
 
 
 def test_one_failed_cell_withholds_its_shared_wheel_and_stops_no_other(tiny):
@@ -134,3 +140,22 @@ def test_a_smoke_test_that_proves_nothing_is_red(legacy, tmp_path, script, concl
 
     assert (result.status, result.jobs[-1]["conclusion"]) == (1, conclusion)
     assert cause in result.causes[0]
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_an_interrupted_run_leaves_no_process_and_no_green_record(legacy, tmp_path, interruption):
+    started = tmp_path / "started"
+    (tmp_path / "smoke.py").write_text(
+        f"import os, time\nos.symlink(str(os.getpid()), {str(started)!r})\ntime.sleep(600)\n"
+    )
+    command = [sys.executable, "-m", "wheelkiln", "smoke", *legacy.wheels, "--smoke=smoke.py", "--out=out"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        while not started.is_symlink() and process.poll() is None:
+            time.sleep(0.1)
+        process.send_signal(interruption)
+        assert process.communicate()[1].endswith(b"wheelkiln: error: interrupted\n")
+
+    assert not Path("/proc", started.readlink()).exists()
+    assert main(["triage", str(tmp_path / "out" / "run.json")]) == 1

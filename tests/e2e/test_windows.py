@@ -55,6 +55,37 @@ def test_pull_request_9410_fails_on_windows_alone(tiny):
 
 
 @needs_wine
+def test_a_real_abi3_module_is_cross_built_against_windows_python(tiny):
+    tiny.replace("matrix/matrix.toml", '"none"', '"abi3"')
+    tiny.append("pyproject.toml", '[tool.scikit-build]\nwheel.py-api = "cp310"\n')
+    tiny.replace(
+        "CMakeLists.txt",
+        "add_library(ops MODULE ops.cpp)",
+        """
+        find_package(Python REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
+        execute_process(COMMAND ${Python_EXECUTABLE} -c "import torch; torch.utils.cmake_prefix_path"
+                        COMMAND_ERROR_IS_FATAL ANY)
+        python_add_library(answer MODULE USE_SABI 3.10 WITH_SOABI answer.cpp)
+        install(TARGETS answer LIBRARY DESTINATION tiny)
+        add_library(ops MODULE ops.cpp)
+        """,
+    )
+    tiny.write(
+        "answer.cpp",
+        """
+        #include <Python.h>
+        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "answer", "forty-two", -1};
+        PyMODINIT_FUNC PyInit_answer() { return PyModule_Create(&module); }
+        """,
+    )
+    tiny.append("smoke.py", "from tiny import answer\nassert answer.__doc__ == 'forty-two'\n")
+
+    result = build(tiny, "--os=windows", "--no-base")
+
+    assert [wheel.name for wheel in result.wheels] == ["tiny-1.0+cpu.stable-cp310-abi3-win_amd64.whl"], result.logs
+
+
+@needs_wine
 def test_a_hung_program_is_stopped_and_leaves_no_process(tmp_path):
     cache, log = Cache.from_environment(), Log(tmp_path / "log.txt")
     hang = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import time; time.sleep(600)'])"

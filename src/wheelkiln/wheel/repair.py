@@ -52,6 +52,8 @@ def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
     dropped = _drop_foreign_search_paths(wheel, tree, repair.environment, log)
     # A cross-build's backend tags its wheel for the host. auditwheel sets a Linux tag itself, once it has checked it.
     platform = bundling.platform if bundling and for_windows else None
+    for module in list(tree.rglob("*.abi3.pyd")):  # Linux's way to name it, which Windows' Python does not look for
+        module.rename(module.with_name(module.name.replace(".abi3.pyd", ".pyd")))
     relabel(tree, repair.label, local_version=repair.local_version, python_tags=repair.python_tags, platform=platform)
     (work / "labelled").mkdir()
     run_module("wheel", "pack", "--dest-dir", "labelled", tree)
