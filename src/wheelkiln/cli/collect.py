@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from wheelkiln.cli.evidence import add_trunk_records
 from wheelkiln.cli.outcome import run_and_show
 from wheelkiln.cli.plan import add_skip_published, read_published
 from wheelkiln.cli.selection import add_selection, read_selection
@@ -23,15 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     add_skip_published(parser)
     parser.add_argument("--out", type=Path, default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
-    parser.add_argument("--base", type=Path, metavar="RUN.json", help="the run of the merge base; default: GitHub's")
-    parser.add_argument(
-        "--history",
-        type=Path,
-        metavar="RUN.json",
-        action="append",
-        default=[],
-        help="a run on trunk; repeat it, oldest first",
-    )
+    add_trunk_records(parser)
     parser.add_argument("--format", choices=("table", "json"), default="table")
 
 

@@ -4,6 +4,7 @@ import argparse
 import datetime
 from pathlib import Path
 
+from wheelkiln.cli.evidence import add_trunk_records
 from wheelkiln.record import read_record
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown
@@ -14,15 +15,7 @@ from wheelkiln.triage.project_files import FLAKES_FILE, RULES_FILE, load_project
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("record", type=Path, metavar="RUN.json", help="the run to judge")
-    parser.add_argument("--base", type=Path, metavar="RUN.json", help="the run of the merge base")
-    parser.add_argument(
-        "--history",
-        type=Path,
-        metavar="RUN.json",
-        action="append",
-        default=[],
-        help="a run on trunk; repeat it, oldest first",
-    )
+    add_trunk_records(parser)
     parser.add_argument("--base-branch", metavar="NAME", default="main", help="the branch to rebase onto (main)")
     parser.add_argument("--flaky", type=Path, metavar="FILE", help=f"known flaky failures ({FLAKES_FILE})")
     parser.add_argument("--rules", type=Path, metavar="FILE", help=f"the project's own log rules ({RULES_FILE})")

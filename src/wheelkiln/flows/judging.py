@@ -9,8 +9,8 @@ from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import RunRecord
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.triage import Judgement, judge
-from wheelkiln.triage.known_flakes import read_known_flakes
-from wheelkiln.triage.logs import find_failures, load_rules
+from wheelkiln.triage.logs import find_failures
+from wheelkiln.triage.project_files import load_project_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,13 +25,11 @@ class Judge:
     """Made before anything is built, so that a mistake in the project's files shows at once."""
 
     def __init__(self, root: Path) -> None:
-        rules, flakes = root / "matrix" / "rules.toml", root / "matrix" / "flaky.toml"
-        self._rules = load_rules(rules if rules.exists() else None)
-        self._known_flakes = read_known_flakes(flakes) if flakes.exists() else ()
+        self._files = load_project_files(root)
 
     def worth_retrying(self, log: Path) -> bool:
         """A compiler or linker says the same thing twice."""
-        failures = find_failures(log, self._rules)
+        failures = find_failures(log, self._files.rules)
         return not any(failure.category in ("compile", "link") and not failure.transient for failure in failures)
 
     def conclude(
@@ -46,7 +44,12 @@ class Judge:
     ) -> Outcome:
         today = datetime.datetime.now(datetime.UTC).date()
         judgement = judge(
-            head, base=base, history=history, known_flakes=self._known_flakes, rules=self._rules, today=today
+            head,
+            base=base,
+            history=history,
+            known_flakes=self._files.known_flakes,
+            rules=self._files.rules,
+            today=today,
         )
         wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
         last_attempts = {job.name: job for job in head.jobs}.values()

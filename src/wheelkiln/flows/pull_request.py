@@ -16,8 +16,7 @@ from wheelkiln.github.store import Store
 from wheelkiln.record import Job
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.triage import Judgement, judge
-from wheelkiln.triage.known_flakes import read_known_flakes
-from wheelkiln.triage.logs import load_rules
+from wheelkiln.triage.project_files import load_project_files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +35,7 @@ class Review:
 class Bot:
     def __init__(self, repository: Repository, store: Store, project: Path) -> None:
         """`project` holds the rules and the known flakes. It must not be a pull request's checkout."""
-        rules, flakes = project / "matrix" / "rules.toml", project / "matrix" / "flaky.toml"
-        self._rules = load_rules(rules if rules.exists() else None)
-        self._known_flakes = read_known_flakes(flakes) if flakes.exists() else ()
+        self._files = load_project_files(project)
         self._repository = repository
         self._store = store
 
@@ -92,8 +89,8 @@ class Bot:
             replace(evidence.head, jobs=(*evidence.head.jobs, *more_jobs)),
             base=evidence.base,
             history=evidence.history,
-            known_flakes=self._known_flakes,
-            rules=self._rules,
+            known_flakes=self._files.known_flakes,
+            rules=self._files.rules,
             today=datetime.datetime.now(datetime.UTC).date(),
         )
 
