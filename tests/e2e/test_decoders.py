@@ -54,3 +54,14 @@ def test_the_decoders_agree_with_their_oracles(out, tmp_path):
 
     assert result.status == 0, result.logs
     assert " passed" in result.logs
+
+
+def test_a_missing_codec_fails_the_build_even_if_the_host_has_it(tmp_path):
+    config = (ROOT / "matrix" / "matrix.toml").read_text()
+    (tmp_path / "kiln.toml").write_text(config.replace('"libpng=1.6", ', ""))
+    cell = ["--python=3.10", "--torch=2.10", "--backend=cpu", "--no-base"]
+
+    result = wheelkiln("build", ROOT, tmp_path / "out", *cell, "--config", tmp_path / "kiln.toml")
+
+    assert (result.status, result.wheels) == (1, [])
+    assert "libpng was not found" in result.causes[0]

@@ -18,7 +18,9 @@ from wheelkiln.toolchain.environment import make_empty_environment
 from wheelkiln.toolchain.launcher import launch
 from wheelkiln.toolchain.wine import find_wine
 
-needs_wine = pytest.mark.skipif(not os.environ.get("CI") and not find_wine(), reason="Wine is not installed")
+needs_wine = pytest.mark.skipif(
+    not os.environ.get("WHEELKILN_TESTS_NEED_WINE") and not find_wine(), reason="Wine is not installed"
+)
 WINDOWS = "py3.10-torch2.10-cpu-windows"
 
 
