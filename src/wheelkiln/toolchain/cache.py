@@ -111,5 +111,10 @@ def link_tree(source: Path, destination: Path) -> None:
     shutil.copytree(source, destination, symlinks=True, ignore=marks, copy_function=link, dirs_exist_ok=True)
 
 
+def replace_text(file: Path, text: str) -> None:
+    file.unlink()  # it may be a link into the downloads
+    file.write_text(text, encoding="utf-8")
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]

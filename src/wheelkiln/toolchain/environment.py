@@ -7,9 +7,9 @@ from pathlib import Path
 from wheelkiln.errors import StepError
 from wheelkiln.matrix.axes import Cell, host_os
 from wheelkiln.process import Command, Log
-from wheelkiln.toolchain.cache import Cache, link_tree, remove_tree
-from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
+from wheelkiln.toolchain.cache import Cache, link_tree
 from wheelkiln.toolchain.launcher import can_launch, launch
+from wheelkiln.toolchain.python import provide_python
 from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, read_torch
 from wheelkiln.toolchain.uv import WINDOWS_WHEELS, run_uv
 
@@ -44,7 +44,7 @@ class Environment:
 def make_empty_environment(cache: Cache, log: Log, python: str, path: Path, os: str = "linux") -> Environment:
     environment = Environment(cache, path, os, _installer_python(cache, log, python))
     if os == "windows":
-        link_tree(_provide_python(cache, log, python, os), path)
+        link_tree(provide_python(cache, log, python, os), path)
     else:
         run_uv(cache, log, ["venv", "--relocatable", "--no-project", "--python", environment.installer_python, path])
     return environment
@@ -55,9 +55,10 @@ def make_torch_environment(
 ) -> tuple[Environment, InstalledTorch]:
     """A new environment at `path`, as hard links to a cached one, and its torch, which may be a stand-in."""
     runnable = can_launch(cell.os)
+    python = _installer_python(cache, log, cell.python)
 
     def key(source: TorchSource) -> tuple[str, object]:
-        return f"py{cell.python}-torch{cell.torch}-{source.backend}-{cell.os}", (source, runnable)
+        return f"py{cell.python}-torch{cell.torch}-{source.backend}-{cell.os}", (source, runnable, python)
 
     source = choose_source(cell, pypi_backend, log, is_cached=lambda source: cache.has(*key(source)))
 
@@ -70,27 +71,14 @@ def make_torch_environment(
         if found.backend != source.backend:
             raise StepError(f"asked for the {source.backend} build of torch {cell.torch}, but got {found}")
         if runnable:  # leaves the .pyc files that every copy needs
-            with cache.workspace() as work, launch(template.python, cell.os, cache, work, log) as python:
-                python.run(["-W", "ignore", "-c", "import torch"], log)
+            with cache.workspace() as work, launch(template.python, cell.os, cache, work, log) as launcher:
+                launcher.run(["-W", "ignore", "-c", "import torch"], log)
 
-    environment = Environment(cache, path, cell.os, _installer_python(cache, log, cell.python))
+    environment = Environment(cache, path, cell.os, python)
     link_tree(cache.entry(*key(source), fill), path)
     torch = read_torch(environment.site_packages)
     return replace(environment, held=(f"torch=={torch.release}",)), torch
 
 
 def _installer_python(cache: Cache, log: Log, version: str) -> Path:
-    return _provide_python(cache, log, version, host_os()) / ("python.exe" if host_os() == "windows" else "bin/python")
-
-
-def _provide_python(cache: Cache, log: Log, version: str, os: str) -> Path:
-    number = version.removesuffix("t")
-    specs = [f"python={number}", f"python_abi {number}.* *_cp{version.replace('.', '')}"]
-    finish = _remove_unix_lib if os == "windows" else remove_compiler_runtime
-    return conda_prefix(cache, log, f"python{version}", specs, os=os, finish=finish)
-
-
-def _remove_unix_lib(prefix: Path) -> None:
-    """Under Wine, Python takes a `lib` beside `Lib` for its own."""
-    if "lib" in (folder.name for folder in prefix.iterdir()):
-        remove_tree(prefix / "lib")
+    return provide_python(cache, log, version, host_os()) / ("python.exe" if host_os() == "windows" else "bin/python")

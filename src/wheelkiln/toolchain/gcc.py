@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from wheelkiln.process import Log
-from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.cache import Cache, replace_text
 from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
 
 MANYLINUX = f"manylinux_{GLIBC_FLOOR.replace('.', '_')}_x86_64"
@@ -54,15 +54,10 @@ def provide_build_tools(cache: Cache, log: Log) -> Path:
 def _link_old_libstdcxx_first(prefix: Path, old: Path) -> None:
     """Take from the new, static libstdc++ only what the old one lacks, whatever flags a project passes."""
     (folder,) = (prefix / "lib" / "gcc" / _TRIPLET).iterdir()
-    _replace(folder / "libstdc++.so", f'INPUT("{old / "lib" / "libstdc++.so.6"}" "{folder / "libstdc++.a"}")\n')
+    replace_text(folder / "libstdc++.so", f'INPUT("{old / "lib" / "libstdc++.so.6"}" "{folder / "libstdc++.a"}")\n')
     # gcc's own specs, unlike conda's, add no RPATH to the toolchain.
     builtin = (folder / "builtin.specs").read_text(encoding="utf-8")
-    _replace(folder / "specs", f"{builtin}*link:\n+ --exclude-libs libstdc++.a\n\n")
-
-
-def _replace(file: Path, text: str) -> None:
-    file.unlink()  # it may be a link into the package cache
-    file.write_text(text, encoding="utf-8")
+    replace_text(folder / "specs", f"{builtin}*link:\n+ --exclude-libs libstdc++.a\n\n")
 
 
 def _expose(prefix: Path, programs: dict[str, Path]) -> None:

@@ -3,6 +3,10 @@
 
 #include <sstream>
 
+#if __has_include(<openssl/ssl.h>)
+#error the headers of the host, or of what Python itself uses, are in sight
+#endif
+
 namespace {
 
 int64_t checksum(std::string text) {

@@ -1,0 +1,37 @@
+"""CPython from conda-forge, made to behave like the one that a user has."""
+
+from pathlib import Path
+
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache, remove_tree, replace_text
+from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
+
+# Added to Python's build settings, which setuptools passes on to the compiler.
+_DROP_FLAGS_INTO_PREFIX = """
+import re as _re
+
+_flag = _re.compile(r"(?:-isystem |-I|-B |-L|-Wl,-rpath(?:-link)?,)" + _re.escape({prefix!r}) + r"\\S*")
+build_time_vars.update({{key: _flag.sub("", text) for key, text in build_time_vars.items() if isinstance(text, str)}})
+"""
+
+
+def provide_python(cache: Cache, log: Log, version: str, os: str) -> Path:
+    """The prefix of a Python such as 3.12 or 3.14t."""
+    number = version.removesuffix("t")
+    specs = [f"python={number}", f"python_abi {number}.* *_cp{version.replace('.', '')}"]
+    finish = _remove_unix_lib if os == "windows" else _hide_dependencies
+    return conda_prefix(cache, log, f"cpython{version}", specs, os=os, finish=finish)
+
+
+def _hide_dependencies(prefix: Path) -> None:
+    """A build must not find the libraries that Python itself uses. Those flags also break on a space in the path."""
+    remove_compiler_runtime(prefix)
+    for settings in {file.resolve() for file in prefix.glob("lib/python3*/_sysconfigdata*.py")}:
+        addition = _DROP_FLAGS_INTO_PREFIX.format(prefix=str(prefix))
+        replace_text(settings, settings.read_text(encoding="utf-8") + addition)
+
+
+def _remove_unix_lib(prefix: Path) -> None:
+    """Under Wine, Python takes a `lib` beside `Lib` for its own."""
+    if "lib" in (folder.name for folder in prefix.iterdir()):
+        remove_tree(prefix / "lib")
