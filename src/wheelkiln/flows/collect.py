@@ -18,7 +18,7 @@ from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
-from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit
 from wheelkiln.report.wording import count
@@ -101,7 +101,7 @@ def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord,
 
     wheelhouse.prepare()
     for build_id, build in merged.items():
-        key = f"{plan.config.source.name}/{build_id}"
+        key = build_key(plan.config.source, build_id)
         wheelhouse.withdraw(key)
         if build.wheel:
             wheelhouse.publish(build.wheel, key)

@@ -9,10 +9,10 @@ from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
-from wheelkiln.pipeline.source import Snapshot, project_name
+from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.steps import BuildSteps, audit_step, label_of
 from wheelkiln.pipeline.trail import Attempt, Trail
-from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import Job, RunRecord, write_record
 from wheelkiln.release.files import sha256_of
 from wheelkiln.toolchain.cache import Cache
@@ -41,14 +41,14 @@ class Runner:
     def build_all(self, *, publish: bool) -> RunRecord:
         record = self._start_record()
         for build in self.plan.builds if publish else ():
-            self.wheelhouse.withdraw(self._key_of(build))
+            self.wheelhouse.withdraw(build_key(self.plan.config.source, build.id))
         for build in self.plan.builds:
             trail = self._start_trail(build)
             with self.cache.workspace() as work:
                 wheel = BuildSteps(build, self.plan.config, self.snapshot, self.cache, work, trail).run()
                 passed = wheel is not None and self._prove(wheel, label_of(build), build, trail)
                 if wheel and passed and publish:
-                    self.wheelhouse.publish(wheel, self._key_of(build))
+                    self.wheelhouse.publish(wheel, build_key(self.plan.config.source, build.id))
                 elif wheel:
                     self.wheelhouse.remove(wheel.name)
                 record = self._extend(record, build, trail, wheel if passed else None)
@@ -90,9 +90,6 @@ class Runner:
             settings=settings,
             pypi_backend=config.compatibility.pypi_backend(cell),
         )
-
-    def _key_of(self, build: Build) -> str:
-        return f"{project_name(self.plan.config.source)}/{build.id}"
 
     def _start_trail(self, build: Build) -> Trail:
         return Trail(build.id, build.cells, self.wheelhouse.logs, self.worth_retrying)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import InputError
-from wheelkiln.fields import read_toml
 from wheelkiln.matrix.config import Config
 from wheelkiln.pipeline.git import Checkout
 
@@ -35,14 +34,6 @@ def check_project(config: Config) -> None:
             f"{config.source} holds no pyproject.toml or setup.py; "
             "point --project, or `source` in the config, at the folder that does"
         )
-
-
-def project_name(source: Path) -> str:
-    """The name that the project declares, else its folder's."""
-    try:
-        return read_toml(source / "pyproject.toml").table("project").require("name", str)
-    except InputError:
-        return source.name
 
 
 def take_snapshot(config: Config, destination: Path, leave_out: Sequence[Path]) -> Snapshot:

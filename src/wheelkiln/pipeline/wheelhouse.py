@@ -7,6 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import InputError
+from wheelkiln.fields import read_toml
+
+
+def build_key(source: Path, build_id: str) -> str:
+    """Names a build across runs, by the name that its project declares, else by its folder's."""
+    try:
+        project = read_toml(source / "pyproject.toml").table("project").require("name", str)
+    except InputError:
+        project = source.name
+    return f"{project}/{build_id}"
 
 
 @dataclass(frozen=True)
@@ -44,17 +54,17 @@ class Wheelhouse:
             for file in (house.record, house.summary, *logs):
                 file.unlink(missing_ok=True)
 
-    def withdraw(self, build_key: str) -> None:
+    def withdraw(self, key: str) -> None:
         """Remove the wheel that an earlier run gave for this build, which must not outlive a failure now."""
-        if name := self._read_ledger().get(build_key):
+        if name := self._read_ledger().get(key):
             self.remove(name)
 
     def remove(self, wheel_name: str) -> None:
         (self.path / Path(wheel_name).name).unlink(missing_ok=True)
 
-    def publish(self, wheel: Path, build_key: str) -> None:
-        ledger = {key: name for key, name in self._read_ledger().items() if name != wheel.name}
-        self.write(self._ledger, json.dumps(ledger | {build_key: wheel.name}, indent=1))
+    def publish(self, wheel: Path, key: str) -> None:
+        ledger = {other: name for other, name in self._read_ledger().items() if name != wheel.name}
+        self.write(self._ledger, json.dumps(ledger | {key: wheel.name}, indent=1))
         partial = self.path / f".{wheel.name}.partial"
         shutil.copyfile(wheel, partial)
         partial.replace(self.path / wheel.name)
