@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from wheelkiln.errors import InputError
@@ -28,6 +28,7 @@ class Entry:
 
     file: str
     sha256: str
+    name: str | None = None  # as METADATA spells it
     url: str | None = None  # None when the wheel lies in the index itself
     metadata_sha256: str | None = None  # None when no metadata file lies beside the wheel
     requires_python: str | None = None
@@ -57,6 +58,12 @@ class Entry:
     @property
     def project(self) -> str:
         return self.outline.name
+
+    @property
+    def name_to_type(self) -> str:
+        """pip before 23.2 refuses a wheel whose metadata file spells the name otherwise than the command."""
+        name = self.name or ""
+        return name if _PLAIN_FILE_NAME.fullmatch(name) and canonicalize_name(name) == self.project else self.project
 
     @property
     def version(self) -> Version:
@@ -150,6 +157,7 @@ def _read_entry(table: Fields) -> Entry:
         table.fail("file", str(error))
     return Entry(
         file=file,
+        name=table.get("name", str),
         sha256=table.require("sha256", str),
         url=_read_url(table, "url"),
         metadata_sha256=table.get("metadata_sha256", str),

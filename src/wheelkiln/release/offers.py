@@ -44,7 +44,7 @@ class Offer:
     def install_command(self, installer: str, index_url: str) -> str:
         """`--no-deps` keeps torch as it is. PyPI takes no local version, so nothing there can match the pin."""
         command, index_option = INSTALLERS[installer]
-        channel, pin = f"{index_url}/{self.first.channel}/", f"{self.first.project}=={self.first.version}"
+        channel, pin = f"{index_url}/{self.first.channel}/", f"{self.first.name_to_type}=={self.first.version}"
         return f"{command} --no-deps {index_option} {shlex.quote(channel)} {shlex.quote(pin)}"
 
     def requirements_command(self, installer: str) -> str | None:

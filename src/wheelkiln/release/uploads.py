@@ -54,6 +54,7 @@ def _read_upload(file: Path) -> Upload:
         metadata = archive.read(f"{wheel.dist_info}/METADATA")
     entry = Entry(
         file=file.name,
+        name=_header(wheel, "Name"),
         sha256=sha256_of(file),
         metadata_sha256=hashlib.sha256(metadata).hexdigest(),
         requires_python=_header(wheel, "Requires-Python") or None,

@@ -88,11 +88,12 @@ class Cache:
 def remove_tree(path: Path) -> None:
     """Remove a folder if it is there, also where a build left read-only folders in it."""
     shutil.rmtree(path, ignore_errors=True)
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(stat.S_IRWXU)
     if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
         shutil.rmtree(path)
 
 

@@ -61,7 +61,7 @@ def test_earlier_releases_stay_and_the_newest_final_one_is_offered(index, wheels
         index(*(["--index-url", "https://example.org/whl/"] if number == 0 else []))
     assert len(page(site / FOLDER).links) == len(list((site / FOLDER).glob("*.whl"))) == 3
     assert page(site).commands[FOLDER] == [
-        f"{start} https://example.org/whl/torch2.10/cpu/ my-ops==1.10+cpu.torch2.10"
+        f"{start} https://example.org/whl/torch2.10/cpu/ my_ops==1.10+cpu.torch2.10"
         for start in ("pip install --no-deps --index-url", "uv pip install --no-deps --default-index")
     ]
 

@@ -3,7 +3,7 @@
 import re
 
 _PART = r"[^\s/\\:;,'\"`\u2018\u2019()<>\[\]{}=|]"
-_PATH = re.compile(rf"(?<![^\s:;,'\"`\u2018(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PART}*+(?:[/\\]++{_PART}*+)++)")
+_PATH = re.compile(rf"(?<![^\s:;,'\"`\u2018(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PART}*+(?>(?:[/\\]++{_PART}*+)+))")
 # What comes after one of these is known to be inside a project or an environment.
 _ROOT = re.compile(
     r"""

@@ -11,7 +11,7 @@ from wheelkiln.triage.logs.rules import Level
 HEADER = "Traceback (most recent call last):"
 Link = Literal["cause", "context"]
 
-_EXCEPTION = re.compile(r"(?:[A-Za-z_][\w<>]*+\.)++\w++(?::|$)|_?[A-Z]\w*+(?::|$)")
+_EXCEPTION = re.compile(r"(?>(?:[A-Za-z_][\w<>]*+\.)+)\w++(?::|$)|_?[A-Z]\w*+(?::|$)")
 _FRAME = re.compile(r'File "([^"]*)", line \d+')
 _LIBRARY = re.compile(r"(?i)-packages[/\\]|[/\\]lib(?:64)?[/\\]|^<frozen")
 _UNDERLINE = re.compile(r"[~^ ]+$")

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+from repositories import ROOT
 
 from wheelkiln.errors import InputError
 from wheelkiln.triage.logs import find_failures, load_rules
@@ -24,6 +25,13 @@ def test_rules_refer_only_to_rules_and_categories_that_exist() -> None:
     known = {*names, *(rule.category for rule in RULES.all)}
     assert len(names) == len(set(names))
     assert {other for rule in RULES.all for other in (*rule.follows, *rule.overcomes)} <= known
+
+
+def test_no_pattern_repeats_a_group_possessively() -> None:
+    """Python before 3.11.5, such as Debian 12's, matches those wrongly. An atomic group does the same job."""
+    files = [path for path in (ROOT / "src").rglob("*") if path.suffix in (".py", ".toml")]
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert [path.name for path in files if possessive.search(path.read_text(encoding="utf-8"))] == []
 
 
 def test_only_trouble_outside_the_change_is_transient() -> None:
