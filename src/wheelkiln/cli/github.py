@@ -1,11 +1,11 @@
 """`wheelkiln github`: judge a pull request's workflow runs, and keep one comment on it."""
 
 import argparse
-import logging
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+from wheelkiln.cli.progress import showing_progress
 from wheelkiln.errors import InputError
 from wheelkiln.flows.pull_request import Bot, Review
 from wheelkiln.flows.pull_request_selection import select_pull_requests
@@ -14,18 +14,12 @@ from wheelkiln.github.environment import connect, read_event, read_token
 from wheelkiln.github.model import PullRequest
 from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
-from wheelkiln.process import progress
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.text import inert_for_terminal, safe
 from wheelkiln.report.wording import count
 from wheelkiln.toolchain.cache import Cache
 
 _LONGEST_NOTE = 1000
-
-
-class _Progress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage())
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,18 +40,14 @@ def run(options: argparse.Namespace) -> int:
     if (not options.print or options.rerun_flaky) and not read_token():
         raise InputError("GITHUB_TOKEN is not set; without it only --print works")
     store = Store(Cache.from_environment().root / "github")
-    handler = _Progress()
-    progress.addHandler(handler)
-    progress.setLevel(logging.INFO)
     try:
-        with connect(options.repo) as repository:
+        with showing_progress(_say), connect(options.repo) as repository:
             bot = Bot(repository, store, Path())
             pulls = _choose_pull_requests(repository, options)
             results = [_refresh(bot, pull, options) for pull in pulls]
             _say(f"{count(len(pulls), 'pull request')}, {count(repository.client.request_count, 'API request')}")
             return 0 if all(results) else 1
     finally:
-        progress.removeHandler(handler)
         store.remove_unused()
 
 

@@ -1,33 +1,24 @@
 """Shows the progress and the outcome of `build` and `smoke`."""
 
 import argparse
-import logging
 import signal
 import sys
 from collections.abc import Callable
 
+from wheelkiln.cli.progress import showing_progress
 from wheelkiln.flows.judging import Outcome
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.terminal import print_judgement
 from wheelkiln.report.text import inert_for_terminal
 
 
-class _InertFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return inert_for_terminal(record.getMessage())
-
-
 def run_and_show(flow: Callable[[], Outcome], options: argparse.Namespace) -> int:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_InertFormatter())
-    logger = logging.getLogger("wheelkiln")
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
     for name in ("SIGTERM", "SIGHUP"):  # clean up as on Ctrl-C, unless nohup asked otherwise
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
 
-    outcome = flow()
+    with showing_progress(lambda text: print(inert_for_terminal(text), file=sys.stderr)):
+        outcome = flow()
     if options.format == "json":
         print(dump_json(to_json(outcome.judgement)))
     else:
