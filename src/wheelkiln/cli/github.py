@@ -1,11 +1,10 @@
 """`wheelkiln github`: judge a pull request's workflow runs, and keep one comment on it."""
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-from wheelkiln.cli.progress import showing_progress
+from wheelkiln.cli.progress import say, showing_progress
 from wheelkiln.errors import InputError
 from wheelkiln.flows.pull_request import Bot, Review
 from wheelkiln.flows.pull_request_selection import select_pull_requests
@@ -15,7 +14,7 @@ from wheelkiln.github.model import PullRequest
 from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
 from wheelkiln.report.json_report import dump_json, to_json
-from wheelkiln.report.text import inert_for_terminal, safe
+from wheelkiln.report.text import safe
 from wheelkiln.report.wording import count
 from wheelkiln.toolchain.cache import Cache
 
@@ -41,11 +40,11 @@ def run(options: argparse.Namespace) -> int:
         raise InputError("GITHUB_TOKEN is not set; without it only --print works")
     store = Store(Cache.from_environment().root / "github")
     try:
-        with showing_progress(_say), connect(options.repo) as repository:
+        with showing_progress(), connect(options.repo) as repository:
             bot = Bot(repository, store, Path())
             pulls = _choose_pull_requests(repository, options)
             results = [_refresh(bot, pull, options) for pull in pulls]
-            _say(f"{count(len(pulls), 'pull request')}, {count(repository.client.request_count, 'API request')}")
+            say(f"{count(len(pulls), 'pull request')}, {count(repository.client.request_count, 'API request')}")
             return 0 if all(results) else 1
     finally:
         store.remove_unused()
@@ -75,10 +74,10 @@ def _refresh(bot: Bot, pull: PullRequest, options: argparse.Namespace) -> bool:
         if options.print:
             _print(review, options.print)
             return reruns_started and review.judgement.gate == "pass"
-        _say(f"#{pull.number}: gate {review.judgement.gate}, comment {bot.publish(review)}")
+        say(f"#{pull.number}: gate {review.judgement.gate}, comment {bot.publish(review)}")
         return reruns_started
     except GitHubError as error:
-        _say(f"wheelkiln: error: #{pull.number}: {error}")
+        say(f"wheelkiln: error: #{pull.number}: {error}")
         return False
 
 
@@ -88,7 +87,7 @@ def _rerun(bot: Bot, review: Review) -> tuple[Review, bool]:
         try:
             bot.repeat(each)
         except GitHubError as error:
-            _say(f"wheelkiln: error: #{review.pull.number}: {error}")
+            say(f"wheelkiln: error: #{review.pull.number}: {error}")
             all_started = False
         else:
             note = f"The failed jobs of `{each.name}` are being rerun, once."
@@ -102,7 +101,3 @@ def _print(review: Review, form: str) -> None:
         print(dump_json({**to_json(review.judgement), "pull_request": review.pull.number, "notes": notes}))
     else:
         print(review.markdown, end="")
-
-
-def _say(text: str) -> None:
-    print(inert_for_terminal(text), file=sys.stderr)

@@ -2,14 +2,12 @@
 
 import argparse
 import signal
-import sys
 from collections.abc import Callable
 
 from wheelkiln.cli.progress import showing_progress
 from wheelkiln.flows.judging import Outcome
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.terminal import print_judgement
-from wheelkiln.report.text import inert_for_terminal
 
 
 def run_and_show(flow: Callable[[], Outcome], options: argparse.Namespace) -> int:
@@ -17,7 +15,7 @@ def run_and_show(flow: Callable[[], Outcome], options: argparse.Namespace) -> in
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
 
-    with showing_progress(lambda text: print(inert_for_terminal(text), file=sys.stderr)):
+    with showing_progress():
         outcome = flow()
     if options.format == "json":
         print(dump_json(to_json(outcome.judgement)))

@@ -2,24 +2,26 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 
 from wheelkiln.process import progress
+from wheelkiln.report.text import inert_for_terminal
+
+
+def say(text: str) -> None:
+    print(inert_for_terminal(text), file=sys.stderr)
 
 
 class _Forwarder(logging.Handler):
-    def __init__(self, say: Callable[[str], None]) -> None:
-        super().__init__()
-        self._say = say
-
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError):  # a closed terminal must not fail a build
-            self._say(record.getMessage())
+            say(record.getMessage())
 
 
 @contextlib.contextmanager
-def showing_progress(say: Callable[[str], None]) -> Iterator[None]:
-    handler = _Forwarder(say)
+def showing_progress() -> Iterator[None]:
+    handler = _Forwarder()
     progress.addHandler(handler)
     progress.setLevel(logging.INFO)
     try:
