@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from wheelkiln.atomic import replacing
 from wheelkiln.errors import InputError
 from wheelkiln.fields import Fields, read_text
 
 FORMAT = 1
 PROOFS = ("built", "audited", "ran", "ran-on-device")
+FAILED = frozenset({"failure", "timed_out", "startup_failure"})
 CONCLUSIONS = (
     "success",
     "failure",
@@ -111,9 +113,8 @@ def write_record(record: RunRecord, path: Path) -> None:
         {**_without_blanks(asdict(job)), "log": job.log and job.log.resolve().relative_to(folder).as_posix()}
         for job in record.jobs
     ]
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
 
 def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
-from wheelkiln.record import RunRecord
+from wheelkiln.record import FAILED, RunRecord
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.torch_source import index_template
 
@@ -70,4 +70,4 @@ def build_and_judge(
 
 def _failed_cells(plan: Plan, record: RunRecord) -> list[Cell]:
     last_conclusions = {job.name: job.conclusion for job in record.jobs}
-    return [cell for cell in plan.cells if last_conclusions[cell.id] in ("failure", "timed_out")]
+    return [cell for cell in plan.cells if last_conclusions[cell.id] in FAILED]

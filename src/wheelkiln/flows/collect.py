@@ -19,11 +19,10 @@ from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
-from wheelkiln.record import RunRecord, read_record, write_record
+from wheelkiln.record import FAILED, RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit
 from wheelkiln.report.wording import count
 from wheelkiln.report.workflow_jobs import spread_over_jobs
-from wheelkiln.triage.attempts import FAILED
 from wheelkiln.triage.trunk import same_commit
 
 NOTHING_TO_BUILD = "The index has every wheel of this version. To publish new ones, raise the version."

@@ -9,10 +9,10 @@ from wheelkiln.flows.pull_request_trunk import fetch_workflow_records
 from wheelkiln.github.attempts import real_attempts
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix
-from wheelkiln.github.jobs import FAILED, JobReader
+from wheelkiln.github.jobs import JobReader
 from wheelkiln.github.model import PullRequest, Run, RunJob
 from wheelkiln.github.trunk import TrunkRuns, find_merge_base
-from wheelkiln.record import RunRecord, short_commit
+from wheelkiln.record import FAILED, RunRecord, short_commit
 
 # For each red workflow: the merge base's logs, which are always read, and then as much history as fits.
 # It is spent as if nothing were cached, so that the comment does not depend on the cache.

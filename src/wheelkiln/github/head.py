@@ -7,10 +7,10 @@ from wheelkiln.github.artifacts import ArtifactError, Upload, fetch_record
 from wheelkiln.github.attempts import latest, real_attempts
 from wheelkiln.github.client import GitHubError
 from wheelkiln.github.graph import JobGraph, link_jobs
-from wheelkiln.github.jobs import FAILED, JobReader, may_have_timed_out
+from wheelkiln.github.jobs import JobReader, may_have_timed_out
 from wheelkiln.github.model import PullRequest, Run, RunJob
 from wheelkiln.github.workflow import WorkflowFiles
-from wheelkiln.record import Job, RunRecord
+from wheelkiln.record import FAILED, Job, RunRecord
 
 # Other events, such as the bot's own, name a commit without testing it.
 _TESTING_EVENTS = ("pull_request", "pull_request_target", "push", "workflow_dispatch")

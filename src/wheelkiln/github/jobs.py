@@ -9,9 +9,8 @@ from wheelkiln.github.client import GitHubError
 from wheelkiln.github.model import Run, RunJob
 from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
-from wheelkiln.record import Job, short_commit
+from wheelkiln.record import FAILED, Job, short_commit
 
-FAILED = ("failure", "timed_out", "startup_failure")
 UNFINISHED = ("pending", "action_required")
 
 _LARGEST_LOG = 512 * 2**20

@@ -10,7 +10,7 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.steps import BuildSteps, audit_step, label_of
+from wheelkiln.pipeline.steps import BuildSteps, audit_step
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import Job, RunRecord, write_record
@@ -46,7 +46,7 @@ class Runner:
             trail = self._start_trail(build)
             with self.cache.workspace() as work:
                 wheel = BuildSteps(build, self.plan.config, self.snapshot, self.cache, work, trail).run()
-                passed = wheel is not None and self._prove(wheel, label_of(build), build, trail)
+                passed = wheel is not None and self._prove(wheel, Label.planned(build), build, trail)
                 if wheel and passed and publish:
                     self.wheelhouse.publish(wheel, build_key(self.plan.config.source, build.id))
                 elif wheel:

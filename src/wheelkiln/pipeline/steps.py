@@ -64,7 +64,7 @@ class BuildSteps:
         settings = self._build.settings
         oldest = self._build.oldest_python.replace(".", "")
         repair = Repair(
-            label=label_of(self._build),
+            label=Label.planned(self._build),
             local_version=settings.local_version,
             python_tags={"cpython": None, "abi3": f"cp{oldest}-abi3", "none": "py3-none"}[settings.python_abi],
             family=backend_family(self._build.target.backend),
@@ -81,10 +81,6 @@ class BuildSteps:
         remove_tree(self._work / name)
         (self._work / name).mkdir()
         return self._work / name
-
-
-def label_of(build: Build) -> Label:
-    return Label(build.target.backend, stable=build.settings.torch_abi == "stable", torch=build.target.torch)
 
 
 def audit_step(file: Path, label: Label, build: Build, trail: Trail) -> Wheel:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelkiln.atomic import replacing
 from wheelkiln.errors import InputError
 from wheelkiln.fields import read_toml
 
@@ -65,14 +66,12 @@ class Wheelhouse:
     def publish(self, wheel: Path, key: str) -> None:
         ledger = {other: name for other, name in self._read_ledger().items() if name != wheel.name}
         self.write(self._ledger, json.dumps(ledger | {key: wheel.name}, indent=1))
-        partial = self.path / f".{wheel.name}.partial"
-        shutil.copyfile(wheel, partial)
-        partial.replace(self.path / wheel.name)
+        with replacing(self.path / wheel.name) as partial:
+            shutil.copyfile(wheel, partial)
 
     def write(self, file: Path, text: str) -> None:
-        partial = file.with_name(f".{file.name}.partial")
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(file)
+        with replacing(file) as partial:
+            partial.write_text(text, encoding="utf-8")
 
     @property
     def _ledger(self) -> Path:

@@ -10,8 +10,7 @@ from wheelkiln.wheel.serving import serves
 
 def planned_label(build: Build) -> str | None:
     """The local version of the build's wheel."""
-    label = Label(build.target.backend, stable=build.settings.torch_abi == "stable", torch=build.target.torch)
-    return str(label) if build.settings.local_version else None
+    return str(Label.planned(build)) if build.settings.local_version else None
 
 
 def published_cells(plan: Plan, catalog: Catalog, distribution: Distribution) -> dict[Cell, Entry]:

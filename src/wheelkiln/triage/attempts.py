@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.record import Job, RunRecord
+from wheelkiln.record import FAILED, Job, RunRecord
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs import Rules, find_failures
-
-FAILED = frozenset({"failure", "timed_out", "startup_failure"})
 
 # Failures that the record shows and the log does not. Their line is 0.
 NO_LOG = Failure(text="The job left no log", line=0, category="no-log", identity="<no log>", vague=True)

@@ -4,8 +4,8 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.record import Job, short_commit
-from wheelkiln.triage.attempts import FAILED, Attempts, FailureReader, identities, says_why, telling
+from wheelkiln.record import FAILED, Job, short_commit
+from wheelkiln.triage.attempts import Attempts, FailureReader, identities, says_why, telling
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import MISSING, Breakage, Gate, JobResult, Verdict
 from wheelkiln.triage.known_flakes import KnownFlake

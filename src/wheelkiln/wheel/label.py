@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from wheelkiln.matrix.plan import Build
+
 _LABEL = re.compile(r"(?P<backend>cpu|xpu|cu\d{3}|rocm\d+\.\d+)(?:\.(?:(?P<stable>stable)|torch(?P<torch>\d+\.\d+)))?")
 
 
@@ -19,6 +21,10 @@ class Label:
         """What a version says, also in PyTorch's own spelling, `+cu128`."""
         match = _LABEL.fullmatch(version.local or "")
         return cls(match["backend"], bool(match["stable"]), match["torch"]) if match else cls()
+
+    @classmethod
+    def planned(cls, build: Build) -> "Label":
+        return cls(build.target.backend, stable=build.settings.torch_abi == "stable", torch=build.target.torch)
 
     def __str__(self) -> str:
         return f"{self.backend}.stable" if self.stable else f"{self.backend}.torch{self.torch}"
