@@ -8,9 +8,10 @@ from pathlib import Path
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
+from wheelkiln.pipeline.audit import audit_step
 from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.steps import BuildSteps, audit_step
+from wheelkiln.pipeline.steps import BuildSteps
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import Job, RunRecord, write_record

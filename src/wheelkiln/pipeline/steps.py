@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-from wheelkiln.errors import StepError
 from wheelkiln.matrix.axes import backend_family
 from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import Build
@@ -12,9 +11,6 @@ from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.toolchain.cache import Cache, remove_tree
-from wheelkiln.wheel.archive import Wheel, read_wheel
-from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Promise
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.repair import Repair, repair_wheel
 
@@ -81,23 +77,3 @@ class BuildSteps:
         remove_tree(self._work / name)
         (self._work / name).mkdir()
         return self._work / name
-
-
-def audit_step(file: Path, label: Label, build: Build, trail: Trail) -> Wheel:
-    promise = Promise(
-        label=label,
-        extensions=build.settings.extensions,
-        stable_extensions=build.settings.stable_extensions,
-        from_build=True,
-    )
-    wheel = read_wheel(file)
-    audit = audit_wheel(wheel, promise)
-    for use in audit.libraries:
-        trail.log.note(f"{use.path}: torch ABI {use.abi}")
-    for finding in audit.findings:
-        if finding.severity == "warning":
-            trail.log.warning(f"audit {finding.check}: {finding.message}")
-    if audit.errors:
-        raise StepError("\n".join(f"audit {finding.check}: {finding.message}" for finding in audit.errors))
-    trail.proof = "audited"
-    return wheel
