@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.21)
 project(kiln_image LANGUAGES CXX)
 
 option(KILN_STABLE_ONLY "Put every binding into image_stable, so that one wheel serves every torch" OFF)
-option(KILN_NVJPEG "Decode JPEG on NVIDIA GPUs; needs CUDA_HOME" OFF)
 
 include(cmake/torch.cmake)
 include(cmake/codecs.cmake)
@@ -14,10 +13,6 @@ kiln_route(webp  TO image         CODECS webp_decoder              LINK kiln::we
 kiln_route(png   TO image_stable  CODECS png_decoder png_encoder   LINK kiln::png)
 kiln_route(jpeg  TO image_stable  CODECS jpeg_decoder jpeg_encoder LINK kiln::jpeg)
 kiln_route(exif  TO image_stable  CODECS exif)
-if(KILN_NVJPEG)
-  include(cmake/cuda.cmake)
-  kiln_route(nvjpeg TO image_stable CODECS nvjpeg_decoder LINK kiln::nvjpeg)
-  install(FILES licenses/nvidia-cuda.txt DESTINATION "${SKBUILD_METADATA_DIR}/licenses/licenses")
-endif()
+include(cmake/gpu.cmake)
 
 kiln_install_manifest()

@@ -6,7 +6,7 @@ from typing import overload
 
 import torch
 
-from . import _cuda
+from . import _devices
 from ._files import StrPath, as_tensor, read_file
 from ._libraries import ops
 from ._limit import get_max_pixels
@@ -58,10 +58,8 @@ def decode_jpeg(
     images: list[torch.Tensor]
     if device.type == "cpu":
         images = [ops.decode_jpeg(file, mode.value, get_max_pixels()) for file in files]
-    elif device.type == "cuda":
-        images = _cuda.decode_jpegs(files, mode, device)
     else:
-        raise RuntimeError(f"Cannot decode on {device}: the device must be cpu or cuda")
+        images = _devices.decode_jpegs(files, mode, device)
     if apply_exif_orientation:
         images = [upright(image, file) for image, file in zip(images, files, strict=True)]
     return images if isinstance(input, list) else images[0]

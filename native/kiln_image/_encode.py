@@ -4,6 +4,7 @@ from typing import overload
 
 import torch
 
+from . import _devices
 from ._files import StrPath, write_file
 from ._libraries import ops
 
@@ -25,7 +26,11 @@ def encode_jpeg(input: torch.Tensor | list[torch.Tensor], quality: int = 75) -> 
     images = input if isinstance(input, list) else [input]
     if not images:
         raise ValueError("The list of images must not be empty")
-    files: list[torch.Tensor] = [ops.encode_jpeg(image, quality) for image in images]
+    files: list[torch.Tensor]
+    if all(image.is_cpu for image in images):
+        files = [ops.encode_jpeg(image, quality) for image in images]
+    else:
+        files = _devices.encode_jpegs(images, quality)
     return files if isinstance(input, list) else files[0]
 
 

@@ -9,6 +9,8 @@ from ._modes import ImageReadMode
 
 def decode_jpegs(files: list[torch.Tensor], mode: ImageReadMode, device: torch.device) -> list[torch.Tensor]:
     """Decode with nvJPEG. A file that it does not take is decoded on the CPU and copied over."""
+    if device.type != "cuda":
+        raise RuntimeError(f"Cannot decode on {device}: the device must be cpu or cuda")
     index = _usable_index(device)
     limit = get_max_pixels()
     images = ops.decode_jpegs_cuda(files, mode.value, limit, index)
@@ -16,6 +18,10 @@ def decode_jpegs(files: list[torch.Tensor], mode: ImageReadMode, device: torch.d
         image if image.numel() else ops.decode_jpeg(file, mode.value, limit).contiguous().to(device)
         for file, image in zip(files, images, strict=True)
     ]
+
+
+def encode_jpegs(images: list[torch.Tensor], quality: int) -> list[torch.Tensor]:
+    raise RuntimeError(f"Cannot encode on {images[0].device}: move the images to the CPU")
 
 
 def _usable_index(device: torch.device) -> int:
