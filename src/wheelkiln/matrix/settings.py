@@ -11,8 +11,21 @@ from wheelkiln.fields import Fields, suggest
 
 ENGINES = ("local", "cibuildwheel")
 _CUDA_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse", "npp", "nvjitlink", "nvjpeg", "nvrtc")
+AUDIT_CHECKS = (
+    *("extensions", "torch-abi", "torch-pin", "python-abi", "pyinit", "dependencies"),
+    *("rpath", "bundled", "backend", "glibc", "tags", "size"),
+)
 
 Layer = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """Accepts the findings of one check of the audit whose message holds the text `about`."""
+
+    check: str
+    about: str
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +41,8 @@ class BuildSettings:
     native_libraries: tuple[str, ...] = ()
     cuda_libraries: tuple[str, ...] = ()
     gpu_architectures: tuple[str, ...] = ()
+    max_wheel_mib: int | None = None
+    waivers: tuple[Waiver, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     build_settings: Mapping[str, str] = field(default_factory=dict)
     build_timeout: int = 6 * 3600
@@ -53,6 +68,21 @@ def _read_seconds(table: Fields, key: str) -> int:
     if seconds < 1:
         table.fail(key, "must be a positive number of seconds")
     return seconds
+
+
+def _read_mebibytes(table: Fields, key: str) -> int:
+    size = table.require(key, int)
+    if size < 1:
+        table.fail(key, "must be a positive number of MiB")
+    return size
+
+
+def _read_waiver(entry: Fields) -> Waiver:
+    entry.allow_only(("check", "about", "reason"))
+    for key in ("check", "about", "reason"):
+        if not entry.require(key, str).strip():
+            entry.fail(key, "is empty; a waiver names a check, a text from the finding, and why it does no harm")
+    return Waiver(str(entry.choice("check", AUDIT_CHECKS)), entry.require("about", str), entry.require("reason", str))
 
 
 def _read_text_table(table: Fields, key: str) -> dict[str, str]:
@@ -89,6 +119,8 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "native-libraries": Fields.strings,
     "cuda-libraries": lambda table, key: table.strings(key, _parse_cuda_library),
     "gpu-architectures": Fields.strings,
+    "max-wheel-mib": _read_mebibytes,
+    "waivers": lambda table, key: tuple(map(_read_waiver, table.tables(key))),
     "environment": _read_text_table,
     "build-settings": _read_text_table,
     "build-timeout": _read_seconds,
@@ -103,7 +135,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "release-stand-ins": lambda table, key: table.require(key, bool),
 }
 SETTING_KEYS = tuple(_READERS)
-_LISTS_THAT_ADD_UP = ("native_libraries", "cuda_libraries", "smoke_requires")
+_LISTS_THAT_ADD_UP = ("native_libraries", "cuda_libraries", "smoke_requires", "waivers")
 
 
 def read_layer(table: Fields) -> Layer:
@@ -112,7 +144,7 @@ def read_layer(table: Fields) -> Layer:
 
 
 def combine(layers: Iterable[Layer]) -> tuple[BuildSettings, CellSettings]:
-    """Later layers win, except that tables merge and lists of packages add up."""
+    """Later layers win, except that tables merge and lists of packages and waivers add up."""
     values: dict[str, Any] = {}
     for layer in layers:
         for name, value in layer.items():

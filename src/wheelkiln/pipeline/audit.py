@@ -1,5 +1,6 @@
 """The audit step: hold the repaired wheel to what its build promised."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from wheelkiln.errors import StepError
@@ -7,15 +8,25 @@ from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Promise
+from wheelkiln.wheel.audit.model import Promise, TargetTorch
 from wheelkiln.wheel.label import Label
 
 
-def audit_step(file: Path, label: Label, build: Build, trail: Trail) -> Wheel:
+def audit_step(
+    file: Path,
+    label: Label,
+    build: Build,
+    trail: Trail,
+    torches: Sequence[TargetTorch] = (),
+    *,
+    has_cuda_sources: bool = False,
+) -> Wheel:
     promise = Promise(
         label=label,
         extensions=build.settings.extensions,
         stable_extensions=build.settings.stable_extensions,
+        torches=tuple(torches),
+        has_cuda_sources=has_cuda_sources,
         from_build=True,
     )
     wheel = read_wheel(file)

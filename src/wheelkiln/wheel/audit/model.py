@@ -8,6 +8,15 @@ from wheelkiln.matrix.axes import backend_family
 from wheelkiln.wheel.label import Label
 
 
+@dataclass(frozen=True)
+class TargetTorch:
+    """An installed torch that the wheel must load beside."""
+
+    name: str  # as messages call it, such as "torch 2.10.0+cu128"
+    lib: Path  # its torch/lib folder
+    is_stand_in: bool  # another backend's build of the cell's version
+
+
 @dataclass(frozen=True, kw_only=True)
 class Promise:
     """A build gives all of it from the cell and the config. A wheel by itself promises only what its name says."""
@@ -15,6 +24,8 @@ class Promise:
     label: Label
     extensions: tuple[str, ...] = ()
     stable_extensions: tuple[str, ...] = ()
+    torches: tuple[TargetTorch, ...] = ()
+    has_cuda_sources: bool = False
     from_build: bool = False
 
     @property
