@@ -1,9 +1,11 @@
 # Creates the libraries, and the functions that fill and describe them.
 
+find_package(Threads REQUIRED)
+
 function(kiln_add_library name abi)
   add_library(${name} MODULE csrc/${name}.cpp csrc/abi/${abi}.cpp)
   target_include_directories(${name} PRIVATE csrc)
-  target_link_libraries(${name} PRIVATE kiln::torch_${abi})
+  target_link_libraries(${name} PRIVATE kiln::torch_${abi} Threads::Threads)
   set_target_properties(${name} PROPERTIES
     PREFIX ""
     CXX_STANDARD ${KILN_CXX_STANDARD}

@@ -6,7 +6,7 @@ from typing import overload
 
 import torch
 
-from . import _devices
+from . import _batch, _devices
 from ._files import StrPath, as_tensor, read_file
 from ._libraries import ops
 from ._limit import get_max_pixels
@@ -57,7 +57,7 @@ def decode_jpeg(
     device = torch.device(device)
     images: list[torch.Tensor]
     if device.type == "cpu":
-        images = [ops.decode_jpeg(file, mode.value, get_max_pixels()) for file in files]
+        images = _batch.decode_jpegs(files, mode)
     else:
         images = _devices.decode_jpegs(files, mode, device)
     if apply_exif_orientation:

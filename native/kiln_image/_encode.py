@@ -4,7 +4,7 @@ from typing import overload
 
 import torch
 
-from . import _devices
+from . import _batch, _devices
 from ._files import StrPath, write_file
 from ._libraries import ops
 
@@ -28,7 +28,7 @@ def encode_jpeg(input: torch.Tensor | list[torch.Tensor], quality: int = 75) -> 
         raise ValueError("The list of images must not be empty")
     files: list[torch.Tensor]
     if all(image.is_cpu for image in images):
-        files = [ops.encode_jpeg(image, quality) for image in images]
+        files = _batch.encode("jpeg", images, quality)
     else:
         files = _devices.encode_jpegs(images, quality)
     return files if isinstance(input, list) else files[0]

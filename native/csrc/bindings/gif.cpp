@@ -1,4 +1,4 @@
-#include "abi/abi.h"
+#include "abi/lists.h"
 #include "codecs/gif_decoder.h"
 
 namespace kiln {
@@ -10,7 +10,12 @@ Tensor decode_gif(const Tensor& data, int64_t max_pixels) {
   return sink.image();
 }
 
+Tensors decode_gifs(const Tensors& files, const Positions& positions, int64_t threads, int64_t max_pixels) {
+  return decode_all(files, positions, threads, max_pixels, gif::decode);
+}
+
 KILN_OPERATOR(decode_gif, "(Tensor data, int max_pixels) -> Tensor")
+KILN_OPERATOR(decode_gifs, "(Tensor[] files, int[] positions, int threads, int max_pixels) -> Tensor[]")
 
 }  // namespace
 }  // namespace kiln
