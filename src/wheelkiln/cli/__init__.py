@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from wheelkiln.errors import WheelkilnError
 
 _COMMANDS = {
+    "init": "write a config, a noxfile and a workflow for a torch extension, overwriting nothing",
     "plan": "list the cells and builds of the matrix, and why other cells were dropped",
     "build": "build, repair, audit and smoke-test wheels, and judge the failures",
     "smoke": "prove a finished wheel on this machine",

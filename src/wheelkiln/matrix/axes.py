@@ -87,5 +87,9 @@ def cuda_version(backend: str) -> str | None:
     return f"{backend[2:-1]}.{backend[-1]}" if backend_family(backend) == "cuda" else None
 
 
+def host_python() -> str:
+    return "{}.{}".format(*sys.version_info)
+
+
 def host_os() -> str:
     return {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)

@@ -11,6 +11,8 @@ from wheelkiln.matrix.compatibility import Compatibility, load_compatibility
 from wheelkiln.matrix.settings import ENGINES, SETTING_KEYS, Layer, read_layer
 
 MATRIX_FILE = Path("matrix", "matrix.toml")
+FLAT_FILE = Path("wheelkiln.toml")  # for a project that has no room for a matrix folder
+SCHEMA_FILE = Path(__file__).with_name("wheelkiln.schema.json")
 _PROFILE_KEYS = (*AXES, *SETTING_KEYS, "exclude", "override")
 _TOP_KEYS = (*_PROFILE_KEYS, "source", "base-branch", "profile", "compatibility")
 
@@ -44,6 +46,7 @@ class Override:
 class Config:
     """A config with its profile applied. Paths in it are relative to `root`."""
 
+    file: Path | None
     root: Path
     source: Path
     base_branch: str | None
@@ -57,7 +60,7 @@ class Config:
 def load_config(project: Path, file: Path | None = None, profile: str | None = None) -> Config:
     if not project.is_dir():
         raise InputError(f"the project folder {project} does not exist; give the right one with --project")
-    root, top = _find(project.resolve(), file)
+    root, file, top = _find(project.resolve(), file)
     top.allow_only(_TOP_KEYS)
 
     profiles = top.table("profile")
@@ -73,6 +76,7 @@ def load_config(project: Path, file: Path | None = None, profile: str | None = N
         more_axes, more_excludes, more_overrides = _read_section(profiles.table(profile))
         axes, excludes, overrides = axes | more_axes, excludes + more_excludes, overrides + more_overrides
     return Config(
+        file=file,
         root=root,
         source=_source_of(root, top),
         base_branch=top.get("base-branch", str),
@@ -84,21 +88,21 @@ def load_config(project: Path, file: Path | None = None, profile: str | None = N
     )
 
 
-def _find(project: Path, file: Path | None) -> tuple[Path, Fields]:
-    """The folder that the config's paths start from, and the config."""
+def _find(project: Path, file: Path | None) -> tuple[Path, Path | None, Fields]:
+    """The folder that the config's paths start from, its file, and the config."""
     if file is not None:
         top = _read_file(file)
         above = file.resolve().parent.parent
         owns_project = file.resolve() == above / MATRIX_FILE and _source_of(above, top) == project
-        return (above if owns_project else project), top
-    if (project / MATRIX_FILE).is_file():
-        return project, _read_file(project / MATRIX_FILE)
-    if (project / "pyproject.toml").is_file() and list(top := _read_file(project / "pyproject.toml")):
-        return project, top
+        return (above if owns_project else project), file, top
+    for file in (project / MATRIX_FILE, project / "pyproject.toml", project / FLAT_FILE):
+        if file.is_file() and (list(top := _read_file(file)) or file.name != "pyproject.toml"):
+            return project, file, top
     for above in project.parents:  # a project in a subfolder keeps the config that names it as its source
-        if (above / MATRIX_FILE).is_file() and _source_of(above, top := _read_file(above / MATRIX_FILE)) == project:
-            return above, top
-    return project, Fields({}, source="")
+        for file in (above / MATRIX_FILE, above / FLAT_FILE):
+            if file.is_file() and _source_of(above, top := _read_file(file)) == project:
+                return above, file, top
+    return project, None, Fields({}, source="")
 
 
 def _read_file(file: Path) -> Fields:

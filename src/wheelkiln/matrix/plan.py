@@ -1,13 +1,12 @@
 """Expands a config into cells, and groups the cells into builds."""
 
 import itertools
-import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import suggest
-from wheelkiln.matrix.axes import AXES, Cell, host_os, version_key
+from wheelkiln.matrix.axes import AXES, Cell, host_os, host_python, version_key
 from wheelkiln.matrix.config import Config, load_config
 from wheelkiln.matrix.selection import PYTHON_ENDS, Selection
 from wheelkiln.matrix.settings import BuildSettings, CellSettings, combine
@@ -95,7 +94,7 @@ def _only_builds(plan: Plan, wanted: tuple[str, ...]) -> Plan:
 
 
 def _default_axes() -> dict[str, tuple[str, ...]]:
-    return {"python": ("{}.{}".format(*sys.version_info),), "backend": ("cpu",), "os": (host_os(),)}
+    return {"python": (host_python(),), "backend": ("cpu",), "os": (host_os(),)}
 
 
 def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, ...]]:

@@ -1,0 +1,60 @@
+"""`wheelkiln init`."""
+
+import argparse
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
+from wheelkiln.report.text import inert_for_terminal
+from wheelkiln.scaffold.adoption import Adoption, adopt
+from wheelkiln.scaffold.origin import installed_origin, parse_origin
+from wheelkiln.scaffold.texts import describe_abi
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--project", type=Path, default=Path(), metavar="DIR", help="default: the current folder")
+    parser.add_argument(
+        "--workflows-from",
+        metavar="OWNER/REPOSITORY@COMMIT",
+        help="the copy of wheelkiln on GitHub that the workflow calls; default: the one that was installed",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    origin = installed_origin() if options.workflows_from is None else parse_origin(options.workflows_from)
+    for line in _describe(adopt(options.project, origin)):
+        print(inert_for_terminal(line))
+    return 0
+
+
+def _describe(adoption: Adoption) -> Iterator[str]:
+    for file in adoption.files:
+        yield f"{'Kept ' if file.text is None else 'Wrote'} {os.path.relpath(file.path)}"
+    if proposal := adoption.proposal:
+        yield ""
+        yield describe_abi("python-abi", proposal.python_abi)
+        yield describe_abi("torch-abi", proposal.torch_abi)
+    for file in adoption.files:
+        if file.to_do:
+            yield from ("", *f"To do in {os.path.relpath(file.path)}: {file.to_do}".split("\n"))
+    yield from ("", "Next:", *_next_commands(adoption))
+
+
+def _next_commands(adoption: Adoption) -> Iterator[str]:
+    root = os.path.relpath(adoption.root)
+    project = "" if root == "." else " " + shlex.quote(f"--project={root}")
+    commands = {f"plan{project}": "list the cells", f"build{project}": "build and prove them"}
+    if adoption.proposal:
+        (cell,) = make_plan(Selection(project=adoption.root)).cells
+        release = make_plan(Selection(project=adoption.root, profile="release"))
+        commands = {
+            f"build{project}": f"one wheel, for {cell.id}",
+            f"build{project} --profile release": f"cells: {len(release.cells)}; wheels: {len(release.builds)}",
+        }
+    commands[f"release{project} wheelhouse/run.json"] = "check that every cell is proven"
+    commands["index wheelhouse --out site"] = "write the package index"
+    launcher, width = os.environ.get(LAUNCHER_VARIABLE, "wheelkiln"), max(map(len, commands))
+    return (f"  {launcher} {command:{width}}  # {purpose}" for command, purpose in commands.items())

@@ -1,0 +1,1 @@
+"""Looks at a project without running it, and writes the files with which it adopts wheelkiln."""

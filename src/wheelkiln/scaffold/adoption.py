@@ -1,0 +1,123 @@
+"""Decides which files a project lacks, and writes them. No file that exists is touched."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.atomic import replacing
+from wheelkiln.matrix.config import FLAT_FILE, MATRIX_FILE, SCHEMA_FILE, Config, load_config
+from wheelkiln.pipeline.git import Checkout
+from wheelkiln.scaffold import texts
+from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
+from wheelkiln.scaffold.project import Project, find_project
+from wheelkiln.scaffold.proposal import Proposal, propose
+
+_WORKFLOW_NAMES = ("wheels.yml", "wheelkiln.yml")
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    text: str | None = None  # None for one that exists
+    to_do: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adoption:
+    root: Path  # the folder for --project
+    files: list[File]
+    proposal: Proposal | None  # None if the project had a config
+
+
+def adopt(folder: Path, origin: Origin | None) -> Adoption:
+    config = load_config(folder)
+    root, checkout = config.root, _checkout_of(config.root)
+    top = checkout.top if checkout else root
+    proposal = None
+    if config.file:
+        files = _kept_config(config.file, config)
+    else:
+        project = find_project(root, top)
+        if project.folder != root and load_config(project.folder).file:
+            return adopt(project.folder, origin)
+        proposal = propose(project, config.compatibility)
+        files = _new_config(root, project, proposal)
+    files += [_noxfile(root), _workflow(top, root.relative_to(top).as_posix(), _trunk_of(checkout, config), origin)]
+
+    for file in files:
+        if file.text is not None:
+            file.path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(file.path) as partial:
+                partial.write_text(file.text, encoding="utf-8", newline="\n")
+    return Adoption(root=root, files=files, proposal=proposal)
+
+
+def _new_config(root: Path, project: Project, proposal: Proposal) -> list[File]:
+    matrix = root / MATRIX_FILE.parent
+    # A new folder would break a build that discovers its one package, and an old one may be the project's own.
+    flat = os.path.lexists(matrix) or (project.folder == root and project.declarations.packages_every_folder)
+    path = root / (FLAT_FILE if flat else MATRIX_FILE)
+    text = texts.config_text(proposal, project.folder.relative_to(root).as_posix())
+    return [_unless_present(path, text, "It is no readable config. Remove it, and run init again."), _schema(path)]
+
+
+def _kept_config(path: Path, config: Config) -> list[File]:
+    table = "tool.wheelkiln.profile" if path.name == "pyproject.toml" else "profile"
+    missing = "".join(f"\n  [{table}.{name}]" for name in ("pr", "release") if name not in config.profiles)
+    to_do = f"The workflow needs these profiles. An empty one means the whole matrix. Add:{missing}"
+    kept = File(path, to_do=to_do if missing else None)
+    return [kept, _schema(path)] if texts.SCHEMA_LINE in _text_of(path) else [kept]
+
+
+def _schema(config_file: Path) -> File:
+    """A copy beside the config, since the schema has no public address."""
+    path, text = config_file.with_name(SCHEMA_FILE.name), SCHEMA_FILE.read_text(encoding="utf-8")
+    stale = "It is another version's. Remove it, and run init again." if _text_of(path) != text else None
+    return _unless_present(path, text, stale)
+
+
+def _noxfile(root: Path) -> File:
+    path = root / "noxfile.py"
+    to_do = "For the build sessions, add:\n  from wheelkiln.nox import register_sessions\n  register_sessions()"
+    return _unless_present(path, texts.NOXFILE, None if "wheelkiln.nox" in _text_of(path) else to_do)
+
+
+def _workflow(top: Path, project: str, trunk: str, origin: Origin | None) -> File:
+    folder = top / ".github" / "workflows"
+    placeholder = "GitHub will refuse it until you " + texts.how_to_fill_placeholder(origin)
+    for path in sorted(folder.glob("*.y*ml")):
+        text = _text_of(path)
+        if "/.github/workflows/matrix.yml" in text and ("wheelkiln" in text or "outputs.wheelhouse" in text):
+            if project != "." and project not in text:
+                return File(path, to_do=f"It builds another project. Copy it, and give both jobs `project: {project}`.")
+            return File(path, to_do=placeholder if PLACEHOLDER.commit in text else None)
+    text = texts.workflow_text(origin or PLACEHOLDER, project, trunk)
+    for path in (folder / name for name in _WORKFLOW_NAMES):
+        if not os.path.lexists(path):
+            return File(path, text, None if origin else placeholder)
+    return File(path, to_do="It does not call wheelkiln. Save this beside it:\n  " + "\n  ".join(text.splitlines()))
+
+
+def _unless_present(path: Path, text: str, to_do: str | None) -> File:
+    return File(path, to_do=to_do) if os.path.lexists(path) else File(path, text)
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
+def _checkout_of(folder: Path) -> Checkout | None:
+    """Not one in which the folder merely lies untracked, as a download in a versioned home folder does."""
+    inside = Checkout(folder)
+    top = inside.ask("rev-parse", "--show-toplevel")
+    belongs = top and (Path(top).resolve() == folder or inside.ask("ls-files") or not inside.commit_of("HEAD"))
+    return Checkout(Path(top).resolve()) if top and belongs else None
+
+
+def _trunk_of(checkout: Checkout | None, config: Config) -> str:
+    if config.base_branch or checkout is None:
+        return config.base_branch or "main"
+    if default := checkout.ask("symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+        return default.removeprefix("origin/")
+    usual = (name for name in ("main", "master") if checkout.commit_of(name) or checkout.commit_of(f"origin/{name}"))
+    return next(usual, None) or checkout.ask("symbolic-ref", "--short", "HEAD") or "main"

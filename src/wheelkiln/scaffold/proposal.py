@@ -1,0 +1,104 @@
+"""The matrix that init proposes for a project."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+
+from wheelkiln.errors import InputError
+from wheelkiln.matrix.axes import host_python, version_key
+from wheelkiln.matrix.compatibility import Compatibility
+from wheelkiln.scaffold.abi import Suggestion, suggest_python_abi, suggest_torch_abi
+from wheelkiln.scaffold.project import Project
+from wheelkiln.scaffold.sources import is_aside, torch_target_in
+
+_OLDEST_PROPOSED_TORCH = "2.10"  # the first with a complete stable ABI; older ones only if the project demands them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    first_python: str
+    pythons: list[str]
+    torches: list[str]  # the oldest and the newest
+    other_torches: list[str]
+    backends: list[str]  # the first suits the oldest torch
+    python_abi: Suggestion
+    torch_abi: Suggestion
+
+
+def propose(project: Project, compatibility: Compatibility) -> Proposal:
+    pythons_by_torch = _usable_versions(project, compatibility)
+    recent = [torch for torch in pythons_by_torch if version_key(torch) >= version_key(_OLDEST_PROPOSED_TORCH)]
+    candidates = recent or list(pythons_by_torch)
+    torches = list(dict.fromkeys((candidates[0], candidates[-1])))
+    with_oldest, with_newest = pythons_by_torch[torches[0]], pythons_by_torch[torches[-1]]
+    with_both = [python for python in with_oldest if python in with_newest] or with_oldest
+    pythons = sorted({*with_oldest, *with_newest}, key=version_key)
+    return Proposal(
+        first_python=host_python() if host_python() in with_both else with_both[0],
+        pythons=pythons,
+        torches=torches,
+        other_torches=[torch for torch in pythons_by_torch if torch not in torches],
+        backends=_backends(project, [compatibility.releases[torch].pypi_backend for torch in torches]),
+        python_abi=suggest_python_abi(project, pythons[0]),
+        torch_abi=suggest_torch_abi(project),
+    )
+
+
+def _usable_versions(project: Project, compatibility: Compatibility) -> dict[str, list[str]]:
+    """For each torch that the project allows, oldest first, the Pythons that both allow."""
+    declarations = project.declarations
+    known = sorted(compatibility.releases, key=version_key)
+    targets = [source.torch_target for source in project.sources if not is_aside(source.path)]
+    floor = max(filter(None, [*targets, torch_target_in(declarations.script.text), "0.0"]), key=version_key)
+    required = declarations.requires_torch
+    torches = [torch for torch in known if version_key(torch) >= version_key(floor) and _allow(required, torch)]
+    if not torches:
+        wanted = " or ".join(map(str, required)) or f">={floor}"
+        raise InputError(
+            f"the project requires torch{wanted}, and wheelkiln knows torch {known[0]} to {known[-1]}; widen the "
+            "requirement, or write a config that describes the version under [compatibility]"
+        )
+    if not required:  # a build requirement is a hint only, since every build gets its cell's torch
+        lower_bounds = [
+            SpecifierSet(f">={clause.version.removesuffix('.*').partition('+')[0]}")
+            for bounds in declarations.builds_with_torch
+            for clause in bounds
+            if clause.operator in (">=", "==", "~=")
+        ]
+        torches = [torch for torch in torches if _allow(lower_bounds, torch)] or torches
+
+    python = declarations.requires_python
+    usable = {
+        torch: [each for each in compatibility.releases[torch].pythons if each[-1] != "t" and _allow([python], each)]
+        for torch in torches
+    }
+    if not any(usable.values()):
+        raise InputError(
+            f"the project requires Python {python}, for which torch {', '.join(torches)} has no build; "
+            "widen the requirement"
+        )
+    return {torch: pythons for torch, pythons in usable.items() if pythons}
+
+
+def _allow(alternatives: Sequence[SpecifierSet], minor: str) -> bool:
+    """Whether some patch release of a minor version fits one of the alternatives, if there are any."""
+    named = [clause.version for bounds in alternatives for clause in bounds if clause.version.startswith(f"{minor}.")]
+    releases = [f"{minor}.0", f"{minor}.99", *(version for version in named if "*" not in version)]
+    return not alternatives or any(
+        bounds.contains(release, prereleases=True) for bounds in alternatives for release in releases
+    )
+
+
+def _backends(project: Project, cuda_backends: Sequence[str]) -> list[str]:
+    """`cuda_backends` are those that `pip install torch` gives."""
+    classes = project.declarations.script.extension_classes()
+    rocm = project.has_sources(".hip")
+    cuda = project.has_sources(".cu") or bool(project.file_using("cuda", own=True))
+    cuda = cuda or ("CUDAExtension" in classes and not rocm)
+    gpu_only = classes == {"CUDAExtension"} or (cuda and project.file_using("cuda required", own=True))
+    return [
+        *([] if gpu_only else ["cpu"]),
+        *(dict.fromkeys(cuda_backends) if cuda else []),
+        *(["rocm"] if rocm else []),
+    ]

@@ -1,0 +1,129 @@
+"""The text of each file that init writes."""
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+
+from wheelkiln.matrix.config import SCHEMA_FILE
+from wheelkiln.scaffold.abi import Suggestion
+from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
+from wheelkiln.scaffold.proposal import Proposal
+
+SCHEMA_LINE = f"#:schema ./{SCHEMA_FILE.name}"
+NOXFILE = '''\
+"""Sessions that build and prove this project's wheels. `nox --list` shows them."""
+
+try:
+    from wheelkiln.nox import register_sessions
+except ModuleNotFoundError as error:
+    raise SystemExit("Run the nox that was installed with wheelkiln. wheelkiln itself is not on PyPI.") from error
+
+register_sessions()
+'''
+
+
+def config_text(proposal: Proposal, source: str) -> str:
+    first, *_ = proposal.backends
+    without_rocm = [backend for backend in proposal.backends if backend != "rocm"] or [first]
+    lines = [
+        SCHEMA_LINE,
+        "# The wheel matrix. `wheelkiln plan --profile NAME` lists a profile's cells.",
+        *([] if source == "." else [f"source = {_quoted(source)}"]),
+        "",
+        "# A plain `wheelkiln build`: one wheel, for a quick answer.",
+        *_axes([proposal.first_python], proposal.torches[:1], [first]),
+        'os = ["linux"]',
+        "",
+        *_abi("python-abi", proposal.python_abi),
+        *_abi("torch-abi", proposal.torch_abi),
+        "",
+        "# Without a script, the smoke test imports the package and loads each of its libraries.",
+        '# smoke = "tests/smoke.py"',
+        "",
+    ]
+    if "rocm" in proposal.backends:
+        lines += [
+            "# ROCm is built in PyTorch's image, so a machine without Docker may leave it out.",
+            "[[override]]",
+            'match = { backend = "rocm" }',
+            'engine = "cibuildwheel"',
+            "optional = true",
+            "",
+        ]
+    others = ", ".join(proposal.other_torches)
+    lines += [
+        "# Pull requests and branches.",
+        "[profile.pr]",
+        *_axes([proposal.first_python], proposal.torches, without_rocm),
+        "",
+        "# Tags. A release needs every one of these cells. Combinations that torch does not ship are dropped.",
+        *([f"# The project also allows torch {others}."] if others else []),
+        "[profile.release]",
+        *_axes(proposal.pythons, proposal.torches, proposal.backends),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def describe_abi(key: str, suggestion: Suggestion) -> str:
+    if suggestion.value:
+        return f'{key} is "{suggestion.value}": {suggestion.reason}.'
+    return (
+        f"{key} is not declared: {suggestion.reason}. "
+        "`wheelkiln audit` on a built wheel says whether fewer wheels would do."
+    )
+
+
+def workflow_text(origin: Origin, project: str, trunk: str) -> str:
+    def uses(name: str) -> str:
+        return f"uses: {origin.repository}/.github/workflows/{name}.yml@{origin.commit}"
+
+    folder = _quoted(project.replace("${{", "${{ '${{' }}"))
+    branch = _quoted(re.sub(r"[+!]", r"\\\g<0>", trunk))  # these two are legal in a branch, and special in a filter
+    lines = [
+        *([f"# TO DO: {how_to_fill_placeholder(None)}"] if origin == PLACEHOLDER else []),
+        "name: Wheels",
+        "on:",
+        "  pull_request:",
+        "  push:",
+        f'    branches: [{branch}, "release/**"]',
+        '    tags: ["v*"]',
+        "permissions: {}",
+        "jobs:",
+        "  wheels:",
+        f"    {uses('matrix')}",
+        "    permissions: { actions: read, contents: read }",
+        *([] if project == "." else ["    with:", f"      project: {folder}"]),
+        "  publish:",
+        "    needs: wheels",
+        "    if: github.ref_type == 'tag'",
+        f"    {uses('publish')}",
+        "    permissions: { contents: write }",
+        "    with:",
+        *([] if project == "." else [f"      project: {folder}"]),
+        "      wheelhouse: ${{ needs.wheels.outputs.wheelhouse }}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def how_to_fill_placeholder(origin: Origin | None) -> str:
+    repository, commit = (
+        (origin.repository, origin.commit) if origin else ("a public repository of wheelkiln", "a commit's full hash")
+    )
+    return f"replace {PLACEHOLDER.repository} with {repository}, and the zeros with {commit}."
+
+
+def _axes(pythons: Sequence[str], torches: Sequence[str], backends: Sequence[str]) -> list[str]:
+    axes = {"python": pythons, "torch": torches, "backend": backends}
+    return [f"{axis} = {json.dumps(values)}" for axis, values in axes.items()]
+
+
+def _abi(key: str, suggestion: Suggestion) -> list[str]:
+    said = "".join(character if character.isprintable() else "?" for character in describe_abi(key, suggestion))
+    comment = [f"# {line}" for line in textwrap.wrap(said, 110, break_on_hyphens=False)]
+    return [*comment, f'{key} = "{suggestion.value}"'] if suggestion.value else comment
+
+
+def _quoted(text: str) -> str:
+    """A string that TOML and YAML read alike."""
+    return json.dumps(text, ensure_ascii=False)
