@@ -52,7 +52,7 @@ def _next_commands(adoption: Adoption) -> Iterator[str]:
         release = make_plan(Selection(project=adoption.root, profile="release"))
         commands = {
             f"build{project}": f"one wheel, for {cell.id}",
-            f"build{project} --profile release": f"cells: {len(release.cells)}; wheels: {len(release.builds)}",
+            f"build{project} --profile release": f"once all is committed; wheels: {len(release.builds)}",
         }
     commands[f"release{project} wheelhouse/run.json"] = "check that every cell is proven"
     commands["index wheelhouse --out site"] = "write the package index"
