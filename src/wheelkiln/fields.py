@@ -1,6 +1,7 @@
 """Typed reading of the TOML and JSON that users write. Every error names the file and the key."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any, NoReturn, TypeVar
 from wheelkiln.errors import InputError
 
 T = TypeVar("T")
+
+_MAX_TOML_MIB = 1
 
 _KIND_NAMES: dict[type, str] = {
     str: "a string",
@@ -20,25 +23,49 @@ _KIND_NAMES: dict[type, str] = {
 
 
 class Decimal(str):
-    """An unquoted TOML number with a point, kept as typed so that 3.10 never becomes 3.1."""
+    """An unquoted number with a point, kept as typed so that 3.10 never becomes 3.1."""
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, max_mib: int = 32) -> str:
     """Read a file as editors save it: UTF-8, or UTF-16 with a byte-order mark."""
     try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read((max_mib << 20) + 1)
+        if len(data) > max_mib << 20:
+            raise InputError(f"{path} is larger than {max_mib} MiB, the limit for such a file; is it the right one?")
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
+    if "\0" in text:
+        raise InputError(f"{path} is not text, or is UTF-16 without a byte-order mark; save the file as UTF-8")
+    return text
 
 
 def read_toml(path: Path) -> "Fields":
+    text = read_text(path, _MAX_TOML_MIB)
     try:
-        return Fields(tomllib.loads(read_text(path), parse_float=Decimal), source=str(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+        return Fields(tomllib.loads(text, parse_float=Decimal), source=str(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}{_quote_line(text, str(error))}") from error
+
+
+def _quote_line(text: str, problem: str) -> str:
+    """The line that tomllib's message points at, since that names no key, and the usual cause."""
+    number = re.search(r"at line (\d+)", problem)
+    line = (text.split("\n")[int(number[1]) - 1] if number else text.rpartition("\n")[2]).strip()
+    if not line:
+        return ""
+    if problem.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
+        remedy = "; give each key once, with a list for several values"
+    elif "\\" in line:
+        remedy = "; write a path with /, and a pattern in single quotes"
+    elif re.search(r"""=\s*\[?\s*[^\s"'\[{]""", line):
+        remedy = '; put text in straight quotes, as in "linux", and write true and false in lower case'
+    else:
+        remedy = ""
+    return f"\n  {line!r:.120}{remedy}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -65,7 +92,17 @@ class Fields:
     def fail(self, key: str, problem: str) -> NoReturn:
         raise InputError(self._describe(key, problem))
 
+    def ignore_key_case(self) -> None:
+        """From now on the keys are in lower case. Not for a table whose keys are names of the user's."""
+        values: dict[str, Any] = {}
+        for key, value in self._values.items():
+            if values.setdefault(key.lower(), value) is not value and values[key.lower()] != value:
+                self.fail(key, "is given twice with different values, in different letter case; keep one")
+        self._values = values
+
     def allow_only(self, known: Collection[str]) -> None:
+        """Refuse other keys. The known ones may be typed in any case."""
+        self.ignore_key_case()
         unknown = [key for key in self._values if key not in known]
         if unknown:
             raise InputError("\n".join(self._describe(key, f"unknown key; {suggest(key, known)}") for key in unknown))
@@ -84,9 +121,17 @@ class Fields:
         value = self.get(key, str)
         if value is None:
             return None
-        if value.lower() not in choices:
-            self.fail(key, f"unknown value {value!r}; {suggest(value, choices)}")
-        return value.lower()
+        word = value.strip().lower()
+        if word not in choices:
+            self.fail(key, f"unknown value {value!r:.60}; {suggest(word[:60], choices)}")
+        return word
+
+    def relative_path(self, key: str) -> str | None:
+        """A path with either kind of slash."""
+        value = self.get(key, str)
+        if value is not None and (isinstance(value, Decimal) or re.search(r"[\x00-\x1f]", value)):
+            self.fail(key, f"{value!r:.60} is not a path; put it in quotes, and write / between folders")
+        return value and value.replace("\\", "/")
 
     def strings(self, key: str, parse: Callable[[str], str] = str) -> tuple[str, ...]:
         """A list of strings, or one string by itself, without repeats. `parse` may raise ValueError."""
@@ -99,10 +144,6 @@ class Fields:
 
     def table(self, key: str) -> "Fields":
         return Fields(self.get(key, dict) or {}, source=self._source, path=self._join(key))
-
-    def string_table(self, key: str) -> dict[str, str]:
-        table = self.table(key)
-        return {name: str(table.require(name, str)) for name in table if name in table}
 
     def flattened(self) -> dict[str, str]:
         """Every value as text, with the keys of nested tables joined by dots."""
@@ -126,7 +167,9 @@ class Fields:
 
     def _checked(self, key: str, value: object, kind: type[T]) -> T:
         if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
-            self.fail(key, f"must be {_name_of(kind)}, not {value!r:.60}")
+            shown = value if isinstance(value, Decimal) else repr(value)
+            remedy = "; put it in quotes" if kind is str and type(value) is int else ""
+            self.fail(key, f"must be {_name_of(kind)}, not {shown:.60}{remedy}")
         return value
 
     def _join(self, key: str) -> str:

@@ -1,6 +1,8 @@
 """The run record: a commit's jobs, and the only thing that building hands to judging."""
 
+import contextlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -9,9 +11,12 @@ from typing import Any
 
 from wheelkiln.atomic import replacing
 from wheelkiln.errors import InputError
-from wheelkiln.fields import Fields, read_text
+from wheelkiln.fields import Decimal, Fields, read_text
+from wheelkiln.matrix.axes import AXES, refuse_lost_zero
 
 FORMAT = 1
+_MAX_MIB = 16
+_MAX_JOBS = 20_000
 PROOFS = ("built", "audited", "ran", "ran-on-device")
 FAILED = frozenset({"failure", "timed_out", "startup_failure"})
 CONCLUSIONS = (
@@ -27,6 +32,7 @@ CONCLUSIONS = (
     "pending",
     "unavailable",
 )
+_KEYWORD_SETTINGS = ("engine", "python-abi", "torch-abi")
 _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's statuses, read as "pending"
 
 
@@ -74,25 +80,30 @@ def short_commit(commit: str) -> str:
 def read_record(path: Path) -> RunRecord:
     """Read a record, which is untrusted. Unknown keys are ignored, so that later releases can add some."""
     try:
-        document = json.loads(read_text(path), object_pairs_hook=_without_repeated_keys)
+        document = json.loads(read_text(path, _MAX_MIB), parse_float=Decimal, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(document, dict):
         raise InputError(f'{path} is not a run record: it must be a JSON object with a "jobs" list')
     fields = Fields(document, source=str(path))
+    fields.ignore_key_case()
     if fields.get("format", int) not in (None, FORMAT):
         fields.fail("format", f"this wheelkiln reads format {FORMAT} only; upgrade it")
-    fields.require("jobs", list)
+    if "jobs" not in fields:
+        fields.fail("jobs", "is missing; it must be a list")
+    entries = fields.tables("jobs")
+    if len(entries) > _MAX_JOBS:
+        fields.fail("jobs", f"has {len(entries)} entries, and the limit is {_MAX_JOBS}; split the run")
 
     folder = path.parent.resolve()
     latest_attempts: dict[str, int] = {}
     jobs = []
-    for entry in fields.tables("jobs"):
+    for entry in entries:
         job = _read_job(entry, folder, latest_attempts)
         latest_attempts[job.name] = max(job.attempt, latest_attempts.get(job.name, 0))
         jobs.append(job)
     return RunRecord(
-        commit=fields.get("commit", str),
+        commit=_read_hash(fields, "commit"),
         committed_at=_read_time(fields, "committed_at"),
         dirty=bool(fields.get("dirty", bool)),
         partial=bool(fields.get("partial", bool)),
@@ -125,8 +136,8 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """JSON keeps the last of two equal keys, which could drop a failure unseen."""
     values: dict[str, Any] = {}
     for key, value in pairs:
-        if key in values:
-            raise ValueError(f"the key {key!r:.60} appears twice in one object")
+        if key in values and values[key] != value:
+            raise ValueError(f"the key {key!r:.60} appears twice in one object, with different values")
         values[key] = value
     return values
 
@@ -143,6 +154,7 @@ def _read_time(fields: Fields, key: str) -> datetime | None:
 
 
 def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -> Job:
+    entry.ignore_key_case()  # an unknown key is ignored, and a job whose "Log" went unread would pass for a flake
     name = entry.require("name", str)
     if not name.strip():
         entry.fail("name", "is empty")
@@ -157,19 +169,45 @@ def _read_job(entry: Fields, folder: Path, latest_attempts: Mapping[str, int]) -
         log=_read_log_path(entry, folder),
         needs=entry.strings("needs"),
         url=entry.get("url", str),
-        axes=entry.string_table("axes"),
+        axes=_read_axes(entry.table("axes")),
         proof=entry.choice("proof", PROOFS),
-        step=entry.get("step", str),
+        step=(step := entry.get("step", str)) and step.lower(),
         reason=entry.get("reason", str),
         optional=bool(entry.get("optional", bool)),
         wheel=entry.get("wheel", str),
-        wheel_sha256=entry.get("wheel_sha256", str),
+        wheel_sha256=_read_hash(entry, "wheel_sha256"),
         stand_ins=entry.strings("stand_ins"),
-        settings=entry.string_table("settings"),
+        settings=_read_settings(entry.table("settings")),
         reproduce=entry.get("reproduce", str),
         release_proof=entry.choice("release_proof", PROOFS[1:]),
         release_stand_ins=bool(entry.get("release_stand_ins", bool)),
     )
+
+
+def _read_hash(fields: Fields, key: str) -> str | None:
+    text = fields.get(key, str)
+    return text.strip().lower() if text and re.fullmatch(r"\s*[0-9A-Fa-f]+\s*", text) else text
+
+
+def _read_axes(table: Fields) -> dict[str, str]:
+    """The matrix's axes get its spelling. Values that it does not know, such as macos or nightly, are allowed."""
+    table.ignore_key_case()
+    axes = {axis: table.require(axis, str) for axis in table if axis in table}
+    for axis in axes.keys() & AXES.keys():
+        try:
+            refuse_lost_zero(axes[axis])
+        except ValueError as error:
+            table.fail(axis, str(error))
+        axes[axis] = axes[axis].strip().lower()
+        with contextlib.suppress(ValueError):
+            axes[axis] = AXES[axis](axes[axis])
+    return axes
+
+
+def _read_settings(table: Fields) -> dict[str, str]:
+    table.ignore_key_case()
+    settings = {key: table.require(key, str) for key in table if key in table}
+    return {key: text.lower() if key in _KEYWORD_SETTINGS else text for key, text in settings.items()}
 
 
 def _read_log_path(entry: Fields, folder: Path) -> Path | None:

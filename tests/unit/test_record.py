@@ -66,6 +66,24 @@ def test_reads_what_windows_writes(tmp_path, encoding):
     assert read_record(tmp_path / "run.json").jobs[0].log.samefile(tmp_path / "logs" / "1.txt")
 
 
+def test_a_record_is_read_as_people_and_scripts_write_it(tmp_path):
+    (tmp_path / "log.txt").touch()
+    axes = {"python": "3.10", "torch": "2.10", "backend": "cu128", "os": "linux", "compiler": "MSVC"}
+    job = {**JOB, "log": "log.txt", "needs": ["plan"], "axes": axes, "step": "smoke", "wheel_sha256": "ab12"}
+    clean = read(tmp_path, {"commit": "12e4abc", "jobs": [{**job, "settings": {"engine": "local"}}]})
+    as_typed = """{"Commit": "12E4ABC ", "Jobs": {\r
+        "Name": "build", "Conclusion": "Failure", "Conclusion": "Failure", "Log": "log.txt", "Needs": "plan",\r
+        "Axes": {"Python": 3.10, "torch": 2.10, "backend": "CUDA12.8", "OS": "Linux", "compiler": "MSVC"},\r
+        "Step": "Smoke", "wheel_sha256": "AB12", "Settings": {"Engine": "Local"}}}"""
+    assert read(tmp_path, as_typed) == clean
+    assert clean.jobs[0].axes == axes
+
+
+def test_axes_that_the_matrix_lacks_are_kept(tmp_path):
+    (job,) = read(tmp_path, {"jobs": [{**JOB, "axes": {"os": "macOS", "torch": "nightly"}}]}).jobs
+    assert job.axes == {"os": "macos", "torch": "nightly"}
+
+
 @pytest.mark.parametrize(
     ("document", "message"),
     [
@@ -81,7 +99,11 @@ def test_reads_what_windows_writes(tmp_path, encoding):
         ({"jobs": [{**JOB, "conclusion": "failed"}]}, "did you mean 'failure'"),
         ({"jobs": [{**JOB, "attempt": 0}]}, "counts from 1"),
         ({"jobs": [{**JOB, "attempt": True}]}, "must be a whole number"),
-        ({"jobs": [{**JOB, "axes": {"python": 3.1}}]}, "axes.python: must be a string"),
+        ({"jobs": [{**JOB, "axes": {"python": 3.1}}]}, "axes.python: .* may be 3.10 without its zero"),
+        ({"commit": 1234567, "jobs": []}, "commit: must be a string, not 1234567; put it in quotes"),
+        ({"jobs": [{**JOB, "Conclusion": "success"}]}, "Conclusion: is given twice with different values"),
+        pytest.param({"jobs": [JOB] * 20_001}, "jobs: has 20001 entries, and the limit is 20000", id="many"),
+        pytest.param(" " * 2**24 + "{}", "larger than 16 MiB", id="large"),
         ({"jobs": [{**JOB, "log": "gone.txt"}]}, "is not a file"),
         ({"jobs": [{**JOB, "log": "."}]}, "is not a file"),
         ({"jobs": [{**JOB, "log": "a\0b"}]}, "log: "),

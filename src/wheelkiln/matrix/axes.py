@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from wheelkiln.fields import suggest
+from wheelkiln.fields import Decimal, suggest
 
 SYSTEMS = ("linux", "windows")
 
@@ -32,7 +32,14 @@ class Cell:
         return self.python.endswith("t")
 
 
+def refuse_lost_zero(text: str) -> None:
+    """A program that rewrites a file turns an unquoted 3.10 into 3.1, and then nobody can tell which was meant."""
+    if isinstance(text, Decimal) and text in ("2.1", "3.1"):
+        raise ValueError(f'the number {text} may be {text}0 without its zero; put the version in quotes: "{text}0"')
+
+
 def parse_python(text: str) -> str:
+    refuse_lost_zero(text)
     match = re.fullmatch(r"(?:py|python ?)?(3\.[0-9]{1,2}t?)", text.strip().lower())
     if not match:
         raise ValueError(f"{text!r} is not a Python version; give two numbers, such as 3.12 or 3.14t")
@@ -40,6 +47,7 @@ def parse_python(text: str) -> str:
 
 
 def parse_torch(text: str) -> str:
+    refuse_lost_zero(text)
     match = re.fullmatch(r"(?:torch ?)?([0-9]\.[0-9]{1,2})", text.strip().lower())
     if not match:
         raise ValueError(f"{text!r} is not a torch version; give two numbers, such as 2.10")

@@ -1,6 +1,6 @@
 """Which cells exist: the packaged facts about each torch release, and what a config adds to them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,18 +63,30 @@ def load_compatibility(additions: Fields) -> Compatibility:
     packaged = read_toml(Path(__file__).with_name("compatibility.toml"))
     releases: dict[str, TorchRelease] = {}
     for source in (packaged.table("torch"), additions):
-        for key in source:
+        for key, table in _tables_by_version(source):
             try:
                 torch = parse_torch(key)
             except ValueError as error:
-                source.fail(key, f'{error}, in quotes: [compatibility."2.10"]')
-            releases[torch] = _extend(releases.get(torch, TorchRelease()), source.table(key))
+                source.fail(key, str(error))
+            releases[torch] = _extend(releases.get(torch, TorchRelease()), table)
     systems = packaged.table("os")
     return Compatibility(releases, {system: systems.strings(system) for system in systems})
 
 
+def _tables_by_version(source: Fields) -> Iterator[tuple[str, Fields]]:
+    """Without quotes, TOML reads the heading 2.10 as a table 10 in a table 2."""
+    for key in source:
+        table = source.table(key)
+        if key.isdigit() and list(table) and all(map(str.isdigit, table)):
+            yield from ((f"{key}.{minor}", table.table(minor)) for minor in table)
+        else:
+            yield key, table
+
+
 def _extend(known: TorchRelease, table: Fields) -> TorchRelease:
     table.allow_only(("python", "backend", "pypi-backend"))
+    if len(table.strings("pypi-backend", _parse_exact_backend)) > 1:
+        table.fail("pypi-backend", "lists several backends, but PyPI has one; keep that")
     release = TorchRelease(
         pythons=tuple(dict.fromkeys(known.pythons + table.strings("python", parse_python))),
         backends=tuple(dict.fromkeys(known.backends + table.strings("backend", _parse_exact_backend))),

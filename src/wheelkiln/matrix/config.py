@@ -1,6 +1,6 @@
 """Finds and reads a project's config."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from wheelkiln.matrix.settings import ENGINES, SETTING_KEYS, Layer, read_layer
 MATRIX_FILE = Path("matrix", "matrix.toml")
 FLAT_FILE = Path("wheelkiln.toml")  # for a project that has no room for a matrix folder
 SCHEMA_FILE = Path(__file__).with_name("wheelkiln.schema.json")
+_MAX_MATCHES = 200  # excludes, or overrides, in one section; each is tried on every cell
 _PROFILE_KEYS = (*AXES, *SETTING_KEYS, "exclude", "override")
 _TOP_KEYS = (*_PROFILE_KEYS, "source", "base-branch", "profile", "compatibility")
 
@@ -24,10 +25,11 @@ class Match:
     values: Mapping[str, tuple[str, ...]]
 
     def accepts(self, cell: Cell, engine: str | None) -> bool:
-        facts: dict[str, set[str | None]] = {axis: {value} for axis, value in cell.axes.items()}
-        facts["backend"].add(backend_family(cell.backend))
-        facts["engine"] = {engine}
-        return all(facts[key].intersection(wanted) for key, wanted in self.values.items())
+        return all(
+            (engine if key == "engine" else getattr(cell, key)) in wanted
+            or (key == "backend" and backend_family(cell.backend) in wanted)
+            for key, wanted in self.values.items()
+        )
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,19 @@ def load_config(project: Path, file: Path | None = None, profile: str | None = N
     if not project.is_dir():
         raise InputError(f"the project folder {project} does not exist; give the right one with --project")
     root, file, top = _find(project.resolve(), file)
-    top.allow_only(_TOP_KEYS)
+    axes, excludes, overrides = _read_section(top, _TOP_KEYS)
 
-    profiles = top.table("profile")
-    for name in profiles:  # a mistake must not wait for the day when its profile is used
-        profiles.table(name).allow_only(_PROFILE_KEYS)
-        _read_section(profiles.table(name))
+    # All of them: a mistake must not wait for the day when its profile is used.
+    tables = top.table("profile")
+    tables.ignore_key_case()
+    profiles = {name: _read_section(tables.table(name), _PROFILE_KEYS) for name in tables}
+    profile = profile and profile.lower()
     if profile is not None and profile not in profiles:
-        remedy = suggest(profile, profiles) if list(profiles) else f"add [profile.{profile}] to the config"
+        remedy = suggest(profile, profiles) if profiles else f"add [profile.{profile}] to the config"
         raise InputError(f"unknown profile {profile!r}; {remedy}")
 
-    axes, excludes, overrides = _read_section(top)
     if profile is not None:
-        more_axes, more_excludes, more_overrides = _read_section(profiles.table(profile))
+        more_axes, more_excludes, more_overrides = profiles[profile]
         axes, excludes, overrides = axes | more_axes, excludes + more_excludes, overrides + more_overrides
     return Config(
         file=file,
@@ -107,17 +109,24 @@ def _find(project: Path, file: Path | None) -> tuple[Path, Path | None, Fields]:
 
 def _read_file(file: Path) -> Fields:
     document = read_toml(file)
-    return (
-        document.table("tool").table("wheelkiln") if file.name == "pyproject.toml" or "tool" in document else document
-    )
+    if file.name == "pyproject.toml" or "tool" in document:
+        document = document.table("tool").table("wheelkiln")
+    document.ignore_key_case()
+    return document
 
 
 def _source_of(root: Path, top: Fields) -> Path:
-    return (root / (top.get("source", str) or ".")).resolve()
+    return (root / (top.relative_path("source") or ".")).resolve()
 
 
-def _read_section(table: Fields) -> tuple[dict[str, tuple[str, ...]], list[Exclude], list[Override]]:
+def _read_section(
+    table: Fields, keys: Collection[str]
+) -> tuple[dict[str, tuple[str, ...]], list[Exclude], list[Override]]:
     """What the top level and a profile have in common."""
+    table.allow_only(keys)
+    for key in ("exclude", "override"):
+        if len(table.tables(key)) > _MAX_MATCHES:
+            table.fail(key, f"has more than {_MAX_MATCHES} entries, the limit; a match can list several values")
     axes = {axis: table.strings(axis, parse) for axis, parse in AXES.items() if axis in table}
     for axis, values in axes.items():
         if not values:

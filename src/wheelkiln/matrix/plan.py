@@ -1,6 +1,7 @@
 """Expands a config into cells, and groups the cells into builds."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
@@ -10,6 +11,8 @@ from wheelkiln.matrix.axes import AXES, Cell, host_os, host_python, version_key
 from wheelkiln.matrix.config import Config, load_config
 from wheelkiln.matrix.selection import PYTHON_ENDS, Selection
 from wheelkiln.matrix.settings import BuildSettings, CellSettings, combine
+
+_MAX_COMBINATIONS = 5000
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,9 @@ def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, .
         axes["os"] = (host_os(),)
     if not set(axes["os"]) <= set(config.compatibility.families_by_os):
         raise InputError(f"wheelkiln has no cells for this system ({host_os()}); choose another with --os")
+    if (count := math.prod(map(len, axes.values()))) > _MAX_COMBINATIONS:
+        sizes = " x ".join(f"{len(axes[axis])} {axis}" for axis in AXES)
+        raise InputError(f"the axes span {count} cells ({sizes}), and the limit is {_MAX_COMBINATIONS}; list fewer")
     config.compatibility.check_known(axes["torch"], axes["backend"])
     return {axis: axes[axis] for axis in AXES}
 

@@ -102,6 +102,13 @@ def _parse_cuda_library(text: str) -> str:
     return text.lower()
 
 
+def _parse_architecture(text: str) -> str:
+    """In the case that the compilers demand: 9.0a+PTX, gfx90a, and torch's names such as Ampere."""
+    word = text.strip().lower()
+    word = word if re.match(r"[0-9]|gfx", word) else word.title()
+    return re.sub(r"(?i)\+ptx", "+PTX", word)
+
+
 def _parse_requirement(text: str) -> str:
     try:
         return str(Requirement(text))
@@ -118,7 +125,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "stable-extensions": Fields.strings,
     "native-libraries": Fields.strings,
     "cuda-libraries": lambda table, key: table.strings(key, _parse_cuda_library),
-    "gpu-architectures": Fields.strings,
+    "gpu-architectures": lambda table, key: table.strings(key, _parse_architecture),
     "max-wheel-mib": _read_mebibytes,
     "waivers": lambda table, key: tuple(map(_read_waiver, table.tables(key))),
     "environment": _read_text_table,
@@ -127,7 +134,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "container": lambda table, key: table.require(key, str),
     "runner": Fields.strings,
     "gpu-runner": Fields.strings,
-    "smoke": lambda table, key: table.require(key, str),
+    "smoke": Fields.relative_path,
     "smoke-requires": lambda table, key: table.strings(key, _parse_requirement),
     "smoke-timeout": _read_seconds,
     "optional": lambda table, key: table.require(key, bool),

@@ -23,10 +23,10 @@ class KnownFlake:
     text: str  # a literal part of the failure's line, or of its test's name
     reason: str
     expires: datetime.date  # the last day on which it counts
-    jobs: tuple[str, ...] = ()  # globs; none means every job
+    jobs: tuple[str, ...] = ()  # globs, in any case; none means every job
 
     def matches(self, job_name: str, failure: Failure) -> bool:
-        if failure.vague or (self.jobs and not any(fnmatchcase(job_name, glob) for glob in self.jobs)):
+        if failure.vague or (self.jobs and not any(fnmatchcase(job_name.lower(), glob.lower()) for glob in self.jobs)):
             return False
         # Whole words only, so that an entry for test_png does not cover test_png_alpha.
         start = r"(?<!\w)" if re.match(r"\w", self.text) else ""

@@ -1,6 +1,9 @@
 import pytest
 
+from wheelkiln.errors import InputError
 from wheelkiln.matrix.config import load_config
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import Selection
 
 CLEAN = {"python": ("3.10", "3.14t"), "torch": ("2.10",), "backend": ("cu128", "rocm7.1"), "os": ("linux",)}
 AS_TYPED = (
@@ -20,8 +23,67 @@ def test_a_config_is_read_as_people_type_and_save_it(tmp_path, encoding):
     assert load_config(tmp_path, tmp_path / "kiln.toml").axes == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("as_typed", "clean"),
+    [
+        ('OS = "Windows"\nos = "Windows"\nTorch-ABI = " Stable"', 'os = "windows"\ntorch-abi = "stable"'),
+        ("[[Exclude]]\nMatch = { Python = 3.10, torch = 2.10 }", 'exclude.match = { python = "3.10", torch = "2.10" }'),
+        ('[Profile.PR]\nBackend = "cuda12.8"', 'backend = "cu128"'),
+        ("[compatibility.2.10]\npython = 3.9", '[compatibility."2.10"]\npython = ["3.9"]'),
+        ("smoke = 'tests\\smoke.py'\nSource = 'a\\b'", 'smoke = "tests/smoke.py"\nsource = "a/b"'),
+        (
+            'gpu-architectures = [8.0, "8.0", "9.0A+ptx", "GFX90A", "ampere"]',
+            'gpu-architectures = ["8.0", "9.0a+PTX", "gfx90a", "Ampere"]',
+        ),
+        ("environment = { V = 3.10, v = 2.10 }", 'environment = { V = "3.10", v = "2.10" }'),
+    ],
+)
+def test_every_part_of_a_config_is_read_as_people_type_it(tmp_path, as_typed, clean):
+    def plan_of(text):
+        file = write(tmp_path / "kiln.toml", f"python = [3.9, 3.10, 3.12]\ntorch = 2.10\n{text}")
+        plan = make_plan(Selection(project=tmp_path, config=file, profile="Pr" if "PR" in text else None))
+        return plan.cells, plan.builds, plan.dropped, plan.config.source
+
+    assert plan_of(as_typed) == plan_of(clean) != plan_of("")
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (
+            "python = [3.1, 3.11]",
+            'python: the number 3.1 may be 3.10 without its zero; put the version in quotes: "3.10"',
+        ),
+        ("exclude.match.torch = 2.1", "exclude[0].match.torch: the number 2.1 may be 2.10"),
+        ('os = "linux"\nOS = "windows"', "OS: is given twice with different values"),
+        ('os = "linux"\nos = "windows"', """'os = "windows"'; give each key once"""),
+        ("os = linux\n", "'os = linux'; put text in straight quotes"),
+        ("optional = True", "write true and false in lower case"),
+        ('smoke = "tests\\smoke.py"', "write a path with /"),
+        ('smoke = "tests\\test.py"', "smoke: 'tests\\test.py' is not a path"),
+        ("smoke-timeout = 1.5", "smoke-timeout: must be a whole number, not 1.5"),
+        ('compatibility."2.10".pypi-backend = ["cpu", "cu128"]', "pypi-backend: lists several backends"),
+        ('os = "linux"'.encode("utf-16-le").decode(), "UTF-16 without a byte-order mark"),
+        pytest.param("smoke-timeout = " + "9" * 5000, "is not valid TOML", id="digits"),
+        pytest.param("#" * 2**20 + "\n", "larger than 1 MiB", id="large"),
+        pytest.param('[[exclude]]\nmatch.os = "linux"\n' * 201, "exclude: has more than 200 entries", id="excludes"),
+        pytest.param(
+            f"python = {[f'3.{minor}' for minor in range(100)]}\ntorch = {[f'2.{minor}' for minor in range(51)]}",
+            "span 5100 cells (100 python x 51 torch x 1 backend x 1 os), and the limit is 5000",
+            id="cells",
+        ),
+    ],
+)
+def test_what_is_ambiguous_or_too_much_is_refused_with_the_cause(tmp_path, config, message):
+    with pytest.raises(InputError) as refusal:
+        make_plan(Selection(project=tmp_path, config=write(tmp_path / "kiln.toml", config)))
+    assert message in str(refusal.value)
+
+
 def test_the_option_comes_before_the_matrix_file_and_that_before_pyproject(tmp_path):
     assert load_config(tmp_path).axes == {}
+    write(tmp_path / "wheelkiln.toml", 'torch = "2.12"\n')
+    assert load_config(tmp_path).axes == {"torch": ("2.12",)}
     write(tmp_path / "pyproject.toml", '[tool.wheelkiln]\ntorch = "2.9"\n')
     assert load_config(tmp_path).axes == {"torch": ("2.9",)}
     write(tmp_path / "matrix" / "matrix.toml", 'torch = "2.10"\n')

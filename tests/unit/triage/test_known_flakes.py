@@ -46,6 +46,12 @@ def test_refuses_a_bad_entry(tmp_path, change, message):
         read_entry(tmp_path, **change)
 
 
+def test_a_jobs_glob_matches_in_any_case(tmp_path):
+    head = [Runs(tmp_path).failed(IMPORT)]
+    entries = read_entry(tmp_path, expires=TODAY.isoformat(), jobs=f'"{job().name.upper()}"')
+    assert outcome(judged(head, [job()], known_flakes=entries)) == ("flaky", "rerun")
+
+
 def test_the_file_of_this_repository_is_valid():
     assert all(entry.reason for entry in read_known_flakes(Path(__file__).parents[3] / "matrix" / "flaky.toml"))
 
