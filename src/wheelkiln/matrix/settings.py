@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from wheelkiln.fields import Fields, suggest
 
 ENGINES = ("local", "cibuildwheel")
@@ -110,6 +108,10 @@ def _parse_architecture(text: str) -> str:
 
 
 def _parse_requirement(text: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*", text):
+        return text
+    from packaging.requirements import InvalidRequirement, Requirement  # slow to import, and a bare name needs none
+
     try:
         return str(Requirement(text))
     except InvalidRequirement:
