@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 import tomli_w
-from jsonschema import Draft201909Validator
+from jsonschema import Draft7Validator
 from repositories import ROOT
 
 from wheelkiln.errors import InputError
@@ -15,20 +15,20 @@ from wheelkiln.matrix.config import SCHEMA_FILE, load_config
 from wheelkiln.matrix.settings import SETTING_KEYS, combine
 
 SCHEMA = json.loads(SCHEMA_FILE.read_text(encoding="utf-8"))
-PARTS = SCHEMA["$defs"]
-VALIDATOR = Draft201909Validator(SCHEMA)
+PARTS = SCHEMA["definitions"]
+VALIDATOR = Draft7Validator(SCHEMA)
 MATCH = {"match": {"os": "linux"}}
 WAIVER = {"check": "size", "about": "MiB", "reason": "It is large"}
-# For each kind of table: the parts of the schema that describe it, and a config that holds it.
+# For each kind of table: the part of the schema that describes it, and a config that holds it.
 TABLES = {
-    "top": ([SCHEMA, PARTS["section"], PARTS["settings"]], lambda table: table),
-    "profile": ([PARTS["section"], PARTS["settings"]], lambda table: {"profile": {"pr": table}}),
-    "override": ([PARTS["override"], PARTS["settings"]], lambda table: {"override": [MATCH | table]}),
-    "exclude": ([PARTS["exclude"]], lambda table: {"exclude": [MATCH | table]}),
-    "match": ([PARTS["match"]], lambda table: {"exclude": [{"match": table}]}),
-    "waiver": ([PARTS["waiver"]], lambda table: {"waivers": [WAIVER | table]}),
+    "top": (SCHEMA, lambda table: table),
+    "profile": (PARTS["profile"], lambda table: {"profile": {"pr": table}}),
+    "override": (PARTS["override"], lambda table: {"override": [MATCH | table]}),
+    "exclude": (PARTS["exclude"], lambda table: {"exclude": [MATCH | table]}),
+    "match": (PARTS["match"], lambda table: {"exclude": [{"match": table}]}),
+    "waiver": (PARTS["waiver"], lambda table: {"waivers": [WAIVER | table]}),
     "compatibility": (
-        [SCHEMA["properties"]["compatibility"]["additionalProperties"]],
+        SCHEMA["properties"]["compatibility"]["additionalProperties"],
         lambda table: {"compatibility": {"2.10": table}},
     ),
 }
@@ -39,7 +39,11 @@ VALUES = [
 
 
 def keys_of(table):
-    return {key: described for part in TABLES[table][0] for key, described in part["properties"].items()}
+    """A profile and an override refer to the top level's keys."""
+    return {
+        key: SCHEMA["properties"][key] if described == {"$ref": f"#/properties/{key}"} else described
+        for key, described in TABLES[table][0]["properties"].items()
+    }
 
 
 @pytest.fixture
@@ -55,7 +59,7 @@ def reader_accepts(tmp_path):
 
 
 def test_the_schema_is_one():
-    Draft201909Validator.check_schema(SCHEMA)
+    Draft7Validator.check_schema(SCHEMA)
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -86,11 +90,7 @@ def test_both_give_the_same_answer_for_each_key_and_kind_of_value(table, reader_
 @pytest.mark.parametrize(
     ("config", "choices"),
     [
-        *(
-            ({key: "?"}, described["enum"])
-            for key, described in PARTS["settings"]["properties"].items()
-            if "enum" in described
-        ),
+        *(({key: "?"}, described["enum"]) for key, described in SCHEMA["properties"].items() if "enum" in described),
         ({"engine": "?"}, PARTS["engine"]["enum"]),
         ({"os": "?"}, PARTS["system"]["enum"]),
         ({"cuda-libraries": "?"}, PARTS["cuda-library"]["enum"]),
@@ -106,7 +106,7 @@ def test_both_offer_the_same_choices(tmp_path, config, choices):
 def test_both_have_the_same_defaults():
     build, cell = combine([{"engine": "local"}])
     defaults = {name.replace("_", "-"): value for name, value in (vars(build) | vars(cell)).items()}
-    stated = {key: each["default"] for key, each in PARTS["settings"]["properties"].items() if "default" in each}
+    stated = {key: each["default"] for key, each in keys_of("override").items() if "default" in each}
     assert stated == {
         key: defaults[key] for key in SETTING_KEYS if key != "engine" and defaults[key] not in (None, (), {})
     }
