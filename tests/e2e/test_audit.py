@@ -1,23 +1,19 @@
 """The audit, on small libraries from the real compiler."""
 
 import json
-import subprocess
+import struct
 
 import pytest
-from wheels import assert_one, audit_errors, make_wheel
+from wheels import assert_one, audit_errors, calls, defines, findings_alone, library_compiler, make_wheel
 
 from wheelkiln.cli import main
 from wheelkiln.errors import InputError
-from wheelkiln.process import Log
-from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.gcc import provide_gcc
+from wheelkiln.wheel.archive import read_wheel
+from wheelkiln.wheel.audit import audit_wheel
+from wheelkiln.wheel.audit.model import TargetTorch
 
 STUB = 'extern "C" void* PyInit_ops() { return nullptr; }\n'
 UNSTABLE = "namespace c10 { void warn(); } void unstable() { c10::warn(); }\n"
-
-
-def calls(symbol):
-    return f'extern "C" void {symbol}(); void call_{symbol}() {{ {symbol}(); }}\n'
 
 
 def kernels(release):
@@ -25,28 +21,33 @@ def kernels(release):
     return f'__attribute__((used, section(".nv_fatbin"))) static const char fatbin[] = "{marker}";\n'
 
 
+def section(name, data):
+    return (
+        f'__attribute__((used, section("{name}"))) static const unsigned char code[] = {{{str(list(data))[1:-1]}}};\n'
+    )
+
+
+def cuda_code(*names):
+    """A fatbin's headers. test_audit_released.py reads nvcc's own."""
+    entries = b""
+    for name in names:
+        kind, number = 1 + name.startswith("sm"), int(name.partition("_")[2].rstrip("a"))
+        entries += struct.pack("<HHIQ12xI8xQ16x", kind, 0x101, 64, 0, number, name.endswith("a") << 20)
+    return section(".nv_fatbin", struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries)
+
+
+def rocm_code(*names):
+    targets = [b"host-x86_64-unknown-linux-gnu-", *(f"hipv4-amdgcn-amd-amdhsa--{name}".encode() for name in names)]
+    entries = b"".join(struct.pack("<QQQ", 0, 0, len(target)) + target for target in targets)
+    return section(".hip_fatbin", b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(targets)) + entries)
+
+
 STABLE = STUB + calls("torch_call_dispatcher")
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    """Compiles a shared library that names each of `needs`."""
-    folder = tmp_path_factory.mktemp("libraries")
-    compiler = provide_gcc(Cache.from_environment(), Log(folder / "log.txt")) / "path" / "g++"
-
-    def link(source, name, *flags):
-        command = [compiler, "-shared", "-fPIC", "-nostdlib", "-o", name, "-xc++", "-", "-xnone", *flags]
-        subprocess.run(command, input=source.encode(), cwd=folder, check=True)
-        return (folder / name).read_bytes()
-
-    def make(source="", *, needs=(), rpath=None, version=None):
-        (folder / "versions").write_text(f"{version or 'UNUSED'} {{ global: versioned; }};")
-        for name in needs:
-            link('extern "C" void versioned() {}', name, f"-Wl,-soname,{name}", "-Wl,--version-script=versions")
-        flags = ["-Wl,--no-as-needed", *needs, *([f"-Wl,-rpath,{rpath}"] if rpath else [])]
-        return link(source + (calls("versioned") if version else ""), "out.so", *flags)
-
-    return make
+    return library_compiler(tmp_path_factory.mktemp("libraries"))
 
 
 @pytest.fixture
@@ -165,9 +166,10 @@ def test_the_platform_tag_must_fit_the_machine(library, errors):
     assert_one(errors(library(), tag="py3-none-manylinux_2_28_aarch64"), "tags", "cannot run there")
 
 
-def test_a_truncated_library_is_refused(library, errors):
+@pytest.mark.parametrize("length", [0, 3, 10, 100, 2000, -1])
+def test_a_truncated_library_is_refused(library, errors, length):
     with pytest.raises(InputError, match=r"pkg/ops\.so is truncated"):
-        errors(library(STABLE)[:2000])
+        errors(library(STABLE)[:length])
 
 
 def test_the_command_follows_the_contract(library, tmp_path, capsys):
@@ -176,7 +178,243 @@ def test_the_command_follows_the_contract(library, tmp_path, capsys):
     assert main(["audit", str(wheel), "--format", "json"]) == 1
 
     (report,) = json.loads(capsys.readouterr().out)["wheels"]
-    assert report["libraries"] == [{"path": "pkg/ops.so", "torch_abi": "stable", "min_torch": "2.10"}]
+    (entry,) = report["libraries"]
+    assert entry.items() >= {"path": "pkg/ops.so", "torch_abi": "stable", "min_torch": "2.10"}.items()
+    assert entry["stable_symbols"] == ["torch_call_dispatcher"]
     assert [(finding["check"], finding["severity"]) for finding in report["findings"]] == [("rpath", "error")]
     assert main(["audit", str(wheel)]) == 1
     assert "error [rpath] pkg/ops.so searches /build" in capsys.readouterr().out
+
+
+def test_a_library_without_section_headers_is_still_read(library, errors):
+    data = bytearray(library(STABLE + UNSTABLE))
+    data[0x28:0x30], data[0x3C:0x40] = bytes(8), bytes(4)
+    assert "c10::warn" in errors(bytes(data))[0]
+
+
+def test_a_library_is_found_as_the_loader_would_find_it(library, errors):
+    def chain(dtags):
+        return {
+            "pkg/ops.so": library(needs=["libx.so"], rpath="$ORIGIN/lib", flags=[f"-Wl,--{dtags}-new-dtags"]),
+            "pkg/lib/libx.so": library(needs=["liby.so"]),
+            "pkg/lib/liby.so": library(),
+        }
+
+    assert errors(chain("disable")) == []
+    assert_one(errors(chain("enable")), "dependencies", "from pkg/lib/libx.so to pkg/lib/liby.so")
+    assert errors(chain("enable") | {"pkg/__init__.py": "ctypes.CDLL(here / 'lib' / 'liby.so')"}) == []
+
+
+def test_a_library_may_be_left_to_the_user_only_among_alternatives(library, tmp_path):
+    files = {f"pkg/core{n}.so": library(needs=[f"libav.so.{n}", "libone.so.1"]) for n in (4, 5)}
+    error, warning = sorted(findings_alone(tmp_path, files))
+    assert error.startswith("error dependencies: libone.so.1")
+    assert warning.startswith("warning dependencies: the wheel has binaries for several versions of libav ")
+
+
+@pytest.mark.parametrize(
+    ("needs", "requires", "expected"),
+    [
+        ("libnppicc.so.12", ["nvidia-npp-cu12"], []),
+        ("libnvshmem_host.so.3", ["nvidia-nvshmem-cu12"], []),
+        ("libcublasLt.so.12", ["nvidia-cublas-cu12"], []),
+        ("libnppicc.so.13", ["cuda-toolkit[npp]"], []),
+        ("libnppicc.so.13", ["nvidia-npp-cu12"], ["error dependencies"]),
+        ("libnppicc.so.12", ["nvidia-npp-cu12; extra == 'gpu'"], ["error dependencies"]),
+        ("libtorch_cuda.so", [], ["error backend"]),
+        ("libcudart.so.12", ["torch==2.10.*"], []),
+        ("libcudart.so.13", ["torch==2.10.*"], ["error backend"]),
+        ("libcudart.so.12", ["torch>=2.10"], ["warning backend"]),
+        ("libgomp.so.1", [], ["error dependencies"]),
+        ("libtvm_ffi.so", ["apache-tvm-ffi"], ["warning dependencies"]),
+    ],
+)
+def test_a_wheel_without_a_label_must_require_what_it_needs(library, tmp_path, needs, requires, expected):
+    found = findings_alone(tmp_path, {"pkg/ops.so": library(needs=[needs])}, requires=requires)
+    assert [each.partition(":")[0] for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("version", "needs", "requires", "expected"),
+    [
+        ("1+cu101", "libcudart.so.10.2", "torch==1.5.0+cu101", ["error backend"]),
+        ("1+cu101", "libcudart.so.10.1", "torch==1.5.0+cu101", []),
+        ("1+pt28cu126", "libcudart.so.13", "torch==2.8.*", ["error backend"]),
+        ("1+pt28cu126", "libcudart.so.12", "torch==2.9.*", ["error torch-pin"]),
+        ("1+cpu", "libc10.so", "torch==1.5.0", ["warning torch-pin"]),
+        ("1+cpu", "libc10.so", "torch==1.5.0+cu101", ["error torch-pin"]),
+        ("1", "libc10.so", "torch==1.5.0+cpu", ["warning torch-pin"]),
+    ],
+)
+def test_the_label_agrees_with_the_binaries_and_the_pin(library, tmp_path, version, needs, requires, expected):
+    files = {"pkg/ops.so": library(UNSTABLE, needs=[needs])}
+    found = findings_alone(tmp_path, files, version=version, requires=requires)
+    assert [each.partition(":")[0] for each in found] == expected
+
+
+def test_a_stable_wheel_needs_a_lower_bound(library, errors):
+    assert_one(errors(library(STABLE), requires=None), "torch-pin", "require torch>=2.10")
+
+
+@pytest.mark.parametrize(("platform", "severity"), [("linux", "warning"), ("manylinux_2_30", "error")])
+def test_any_linux_tag_has_a_glibc_floor(library, tmp_path, platform, severity):
+    files = {"pkg/ops.so": library(needs=["libc.so.6"], version="GLIBC_2.33")}
+    found = findings_alone(tmp_path, files, tag=f"py3-none-{platform}_x86_64")
+    assert found[0].startswith(f"{severity} glibc: pkg/ops.so needs GLIBC_2.33")
+
+
+@pytest.mark.parametrize(("version", "count"), [("LIBJPEG_8.0", 1), ("PKG_PRIVATE", 0)])
+def test_a_bundled_libjpeg_clashes_only_under_its_usual_versions(library, tmp_path, version, count):
+    copy = library(defines("jpeg_read_header"), version=version, flags=["-Wl,--version-script=versions"])
+    found = findings_alone(tmp_path, {"pkg.libs/libjpeg-0a1b2c3d.so.8": copy})
+    assert [each.startswith("warning bundled") and version in each for each in found] == [True] * count
+
+
+@pytest.mark.parametrize(
+    ("present", "wanted", "words"),
+    [
+        (["sm_80", "sm_90", "compute_90"], ["8.0", "8.6", "9.0+PTX", "gfx942"], None),
+        (["sm_90a"], ["9.0", "9.0a"], None),
+        (["compute_80"], ["9.0"], None),
+        (["sm_80"], ["8.0;9.0"], "has 9.0, but the wheel has sm_80"),
+        (["sm_86"], ["8.0"], "no kernel image"),
+        (["sm_90"], ["9.0a"], "no kernel image"),
+        (["compute_90a"], ["10.0"], "no kernel image"),
+        (["sm_90"], ["9.0+PTX"], "no PTX"),
+    ],
+)
+def test_each_configured_cuda_architecture_is_served(library, errors, present, wanted, words):
+    found = errors(library(cuda_code(*present)), label="cu128.stable", gpu_architectures=tuple(wanted))
+    if words:
+        assert_one(found, "backend", words)
+    else:
+        assert found == []
+
+
+def test_each_configured_rocm_architecture_is_there(library, errors):
+    files = library(rocm_code("gfx90a:xnack+", "gfx1100"))
+    assert errors(files, label="rocm7.1.stable", gpu_architectures=("gfx90a", "gfx1100", "9.0")) == []
+    assert_one(errors(files, label="rocm7.1.stable", gpu_architectures=("gfx942",)), "backend", "has gfx90a gfx1100")
+
+
+def test_cuda_sources_must_become_kernels_of_the_projects_own(library, errors):
+    files = {"pkg/ops.so": library(needs=["libcudart.so.12"]), "pkg.libs/libnvjpeg.so.12": library(cuda_code("sm_80"))}
+    assert errors(files, label="cu128.stable") == []
+    assert_one(errors(files, label="cu128.stable", has_cuda_sources=True), "backend", "holds no kernel")
+    assert errors(library(), has_cuda_sources=True) == []
+
+
+@pytest.fixture(scope="module")
+def torch_lib(library, tmp_path_factory):
+    """Libraries named like torch's, so that each way to miss a symbol can be set up."""
+    folder = tmp_path_factory.mktemp("lib")
+    (folder / "libc10.so").write_bytes(library("namespace c10 { void warn() {} }"))
+    (folder / "libtorch_cpu.so").write_bytes(library(defines("torch_call_dispatcher"), needs=["libc10.so"]))
+    (folder / "libtorch_cuda.so").write_bytes(library("namespace at { void launch() {} }"))
+    return folder
+
+
+def uses(declaration, call):
+    return f"{declaration} void use() {{ {call}; }}"
+
+
+GONE = uses("namespace at { void gone(); }", "at::gone()")
+LAUNCH = uses("namespace at { void launch(); }", "at::launch()")
+CPU, CUDA, XPU = ["libtorch_cpu.so"], ["libtorch_cuda.so"], ["libtorch_xpu.so"]
+
+
+@pytest.mark.parametrize(
+    ("source", "needs", "backend", "is_stand_in", "expected"),
+    [
+        (STABLE + UNSTABLE, CPU, "cpu", False, None),
+        (GONE, CPU, "cpu", False, ("torch-abi", "at::gone, which torch T does not export")),
+        (GONE.replace("void gone", "__attribute__((weak)) void gone"), CPU, "cpu", False, None),
+        (UNSTABLE, [], "cpu", False, ("dependencies", "does not name libc10.so")),
+        (
+            uses("namespace at { struct Tensor; } void f(at::Tensor*);", "f(0)"),
+            CPU,
+            "cpu",
+            False,
+            ("dependencies", "uses f,"),
+        ),
+        (LAUNCH, CUDA, "cu128", False, None),
+        (LAUNCH, CPU, "cpu", True, ("torch-abi", "at::launch")),
+        (GONE, CUDA, "cu126", True, ("torch-abi", "at::gone")),
+        (GONE, XPU, "xpu", True, None),
+        (GONE, XPU, "xpu", False, ("dependencies", "needs libtorch_xpu.so")),
+        (calls("aoti_torch_get_current_xpu_stream"), CPU, "xpu", True, None),
+    ],
+)
+def test_each_torch_symbol_is_in_the_cells_torch(
+    library, errors, torch_lib, source, needs, backend, is_stand_in, expected
+):
+    torches = (TargetTorch("torch T", torch_lib, is_stand_in),)
+    found = errors(
+        library(source, needs=needs), label=f"{backend}.torch2.10", requires="torch==2.10.*", torches=torches
+    )
+    if expected:
+        assert_one(found, *expected)
+    else:
+        assert found == []
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "widest", "words"),
+    [
+        ("ops.so", STABLE, ("none", "stable"), ['python-abi = "none"', "every torch from 2.10"]),
+        ("ops.so", UNSTABLE + calls("PyCode_New"), ("cpython", "classic"), ["PyCode_New", "c10::warn"]),
+        ("ops.abi3.so", calls("PyType_GetName"), ("abi3", "stable"), ["every Python from 3.11", "stable"]),
+        ("ops.so", calls("PyType_GetName"), ("cpython", "stable"), ["with Py_LIMITED_API", "stable"]),
+        ("ops.cpython-312-x86_64-linux-gnu.so", STABLE, ("cpython", "stable"), ["out of the name", "stable"]),
+    ],
+)
+def test_the_advice_is_the_widest_true_sharing(library, tmp_path, name, source, widest, words):
+    tag = "cp312-cp312-manylinux_2_28_x86_64"
+    audit = audit_wheel(
+        read_wheel(make_wheel(tmp_path, {f"pkg/{name}": library(source)}, tag=tag, requires="torch==2.10.*"))
+    )
+    assert (audit.sharing.python_abi, audit.sharing.torch_abi) == widest
+    assert all(word in advice for word, advice in zip(words, audit.advice, strict=True))
+
+
+def test_wheels_given_together_are_compared(library, tmp_path, capsys):
+    def wheel(python, version, *names):
+        files = {f"pkg/{name}.so": library(needs=["libcudart.so.12"] if name == "gpu" else []) for name in names}
+        return str(make_wheel(tmp_path, files, version=version, tag=f"{python}-{python}-manylinux_2_28_x86_64"))
+
+    wheels = [
+        wheel("cp310", "1+cu128", "ops", "image", "gpu"),
+        wheel("cp311", "1+cu128", "ops", "gpu"),
+        wheel("cp310", "1+cpu", "ops"),
+        wheel("cp310", "2+cpu", "ops"),
+    ]
+
+    assert main(["audit", *wheels, "--format=json"]) == 1
+
+    reports = json.loads(capsys.readouterr().out)["wheels"]
+    found = [[(each["severity"], each["message"].split()[0]) for each in report["findings"]] for report in reports]
+    assert found == [[], [("error", "pkg/image.so")], [("warning", "pkg/image.so")], []]
+
+
+def test_a_config_waives_findings_but_not_its_own_declarations(library, tmp_path, capsys):
+    wheel = str(make_wheel(tmp_path, {"pkg/ops.so": library(rpath="/opt/vendor")}, version="1+cpu"))
+    config = tmp_path / "kiln.toml"
+    config.write_text("""
+        waivers = [{ check = "glibc", about = "/opt/vendor", reason = "stale" }]
+        [[override]]
+        match = { backend = "cpu" }
+        waivers = [{ check = "rpath", about = "/opt/vendor", reason = "the SDK lives there" }]
+        [profile.more]
+        extensions = "pkg.other"
+        waivers = [{ check = "extensions", about = "pkg.other", reason = "never mind" }]
+    """)
+
+    assert main(["audit", wheel, "--config", str(config)]) == 0
+    shown = capsys.readouterr().out
+    for words in ("passed (1 waived)", "(waived: the SDK lives there)", "warning [glibc] the waiver about"):
+        assert words in shown
+
+    assert main(["audit", wheel, "--config", str(config), "--profile=more"]) == 1
+    shown = capsys.readouterr().out
+    assert "error [extensions] pkg.other" in shown
+    assert "has no effect" in shown

@@ -9,6 +9,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import MINGW, provide_mingw
+from wheelkiln.wheel.audit.model import TargetTorch
 
 STABLE = {"torch_cpu.dll": ["torch_call_dispatcher"]}
 
@@ -47,7 +48,7 @@ def errors(tmp_path):
 
 def test_imports_resolve_to_the_wheel_torch_or_windows(dll, errors):
     provided = {name: ["f"] for name in ("USER32.dll", "MSVCP140.dll", "VCRUNTIME140_1.dll", "libiomp5md.dll", "Z.dll")}
-    files = {"pkg/ops.pyd": dll(STABLE | provided), "pkg.libs/z.dll": dll()}
+    files = {"pkg/ops.pyd": dll(STABLE | provided), "pkg/z.dll": dll()}
     assert errors(files, extensions=("pkg.ops",)) == []
     assert_one(errors(dll({"libstdc++-6.dll": ["f"]})), "dependencies", "libstdc++-6.dll")
     assert_one(errors(dll({"nvjpeg64_12.dll": ["f"]}), label="cu128.stable"), "dependencies", "nvjpeg64_12.dll")
@@ -98,3 +99,22 @@ def test_a_dll_is_not_for_linux(dll, errors):
 def test_a_truncated_dll_is_refused(dll, errors, length):
     with pytest.raises(InputError, match=r"pkg/ops\.pyd is truncated"):
         errors(dll(STABLE)[:length])
+
+
+def test_something_must_lead_the_loader_to_a_bundled_dll(dll, errors):
+    user, guide = dll({"z.dll": ["f"]}), {"pkg/__init__.py": "os.add_dll_directory(libs)"}
+    apart, beside = {"pkg/ops.pyd": user, "pkg.libs/z.dll": dll()}, {"pkg/ops.pyd": user, "pkg/z.dll": dll()}
+    assert_one(errors(apart), "dependencies", "add_dll_directory")
+    assert_one(errors(beside, tag="cp37-cp37m-win_amd64"), "dependencies", "add_dll_directory")
+    assert errors(apart | guide) == []
+
+
+def test_each_torch_symbol_is_in_the_dll_that_is_named_for_it(dll, errors, tmp_path):
+    (tmp_path / "torch_cpu.dll").write_bytes(dll(export="torch_call_dispatcher"))
+    (tmp_path / "c10.dll").write_bytes(dll(export="other"))
+    real, stand_in = ((TargetTorch("torch T", tmp_path, is_stand_in),) for is_stand_in in (False, True))
+    cuda = dll({"torch_cuda.dll": ["aoti_torch_get_current_cuda_stream"]})
+
+    assert errors(dll(STABLE), torches=real) == errors(cuda, label="cu128.stable", torches=stand_in) == []
+    assert_one(errors(dll({"c10.dll": ["torch_call_dispatcher"]}), torches=real), "torch-abi", "does not export")
+    assert_one(errors(cuda, label="cu128.stable", torches=real), "dependencies", "needs torch_cuda.dll")

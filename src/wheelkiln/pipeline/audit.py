@@ -1,6 +1,7 @@
 """The audit step: hold the repaired wheel to what its build promised."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelkiln.errors import StepError
@@ -21,10 +22,8 @@ def audit_step(
     *,
     has_cuda_sources: bool = False,
 ) -> Wheel:
-    promise = Promise(
-        label=label,
-        extensions=build.settings.extensions,
-        stable_extensions=build.settings.stable_extensions,
+    promise = replace(
+        Promise.configured(label, build.settings),
         torches=tuple(torches),
         has_cuda_sources=has_cuda_sources,
         from_build=True,
@@ -32,11 +31,18 @@ def audit_step(
     wheel = read_wheel(file)
     audit = audit_wheel(wheel, promise)
     for use in audit.libraries:
-        trail.log.note(f"{use.path}: torch ABI {use.abi}")
+        counts = f"{len(use.stable_symbols)} stable and {len(use.unstable_symbols)} unstable symbols"
+        trail.log.note(f"{use.path}: torch ABI {use.abi}" + ("" if use.abi == "none" else f", {counts}"))
+    for path, architectures in audit.gpu_architectures.items():
+        trail.log.note(f"{path}: GPU code for {' '.join(architectures) or 'unknown architectures'}")
+    for torch in torches:
+        trail.log.note(f"looked up the torch symbols in {torch.name}")
+    for advice in audit.advice:
+        trail.log.note(f"advice: {advice}")
     for finding in audit.findings:
         if finding.severity == "warning":
-            trail.log.warning(f"audit {finding.check}: {finding.message}")
+            trail.log.warning(f"audit {finding.check}: {finding}")
     if audit.errors:
-        raise StepError("\n".join(f"audit {finding.check}: {finding.message}" for finding in audit.errors))
+        raise StepError("\n".join(f"audit {finding.check}: {finding}" for finding in audit.errors))
     trail.proof = "audited"
     return wheel

@@ -1,13 +1,16 @@
 """Opens a wheel, which is untrusted, and reads what the audit needs."""
 
 import base64
+import contextlib
 import csv
 import hashlib
 import re
+import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import HeaderParser
@@ -26,6 +29,7 @@ MAX_UNPACKED_BYTES = 16 << 30
 _MAX_METADATA_BYTES = 32 << 20
 _CHUNK_BYTES = 1 << 20
 _READERS = {ELF_MAGIC: read_elf, PE_MAGIC: read_pe}
+_MACH_O_MAGICS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,18 @@ class Wheel:
     recorded_hashes: Mapping[str, str]
     hashes: Mapping[str, str]  # of each member, spelt as in RECORD
     binaries: tuple[Binary, ...]
+    macos_binaries: tuple[str, ...] = ()  # they are not read
+
+    @property
+    def libraries(self) -> list[Binary]:
+        return [binary for binary in self.binaries if binary.is_library]
+
+    def undefined(self, symbols: Iterable[str]) -> list[str]:
+        """Those that no binary of the wheel exports."""
+        left = set(symbols)
+        for binary in self.binaries:
+            left -= left & binary.exports
+        return sorted(left)
 
     @property
     def installed_files(self) -> frozenset[PurePosixPath]:
@@ -65,26 +81,33 @@ def read_wheel(file: Path) -> Wheel:
             members = _checked_members(archive, file)
             dist_info = _find_dist_info(members, file)
             record = csv.reader(_read_text(archive, f"{dist_info}/RECORD", file).splitlines())
-            recorded = {row[0]: row[1] for row in record if len(row) > 1}
-            hashes, binaries = {}, []
+            recorded = {row[0].replace("\\", "/"): row[1] for row in record if len(row) > 1}
+            metadata = HeaderParser().parsestr(_read_text(archive, f"{dist_info}/METADATA", file))
+            wheel_info = HeaderParser().parsestr(_read_text(archive, f"{dist_info}/WHEEL", file))
+            hashes, binaries, macos_binaries = {}, [], []
+            unpacked = Path(scratch, "binary")
             for member in members:
-                hashes[member], binary = _read_member(archive, member, recorded.get(member, ""), Path(scratch), file)
-                binaries += [binary] if binary else []
+                hashes[member], start = _stream_member(archive, member, recorded.get(member, ""), unpacked)
+                if binary := _read_binary(unpacked, start, member, file):
+                    binaries.append(binary)
+                elif start in _MACH_O_MAGICS and not member.endswith(".class"):  # Java has the same magic
+                    macos_binaries.append(member)
             return Wheel(
                 file=file,
                 name=name,
                 version=version,
                 tags=tags,
                 dist_info=dist_info,
-                metadata=HeaderParser().parsestr(_read_text(archive, f"{dist_info}/METADATA", file)),
-                wheel_info=HeaderParser().parsestr(_read_text(archive, f"{dist_info}/WHEEL", file)),
+                metadata=metadata,
+                wheel_info=wheel_info,
                 recorded_hashes=recorded,
                 hashes=hashes,
                 binaries=tuple(binaries),
+                macos_binaries=tuple(macos_binaries),
             )
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+    except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
-    except (zipfile.BadZipFile, zlib.error, csv.Error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, csv.Error, struct.error, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"{file} is not a sound wheel: {error}") from error
 
 
@@ -92,9 +115,15 @@ def _checked_members(archive: zipfile.ZipFile, file: Path) -> list[str]:
     for member in archive.namelist():
         if PureWindowsPath(member).anchor or ".." in PureWindowsPath(member).parts:
             raise InputError(f"{file} is refused: its member {member!r} would be unpacked outside the wheel's folder")
+    for member, times in Counter(archive.namelist()).most_common(1):
+        if times > 1 and not member.endswith("/"):
+            raise InputError(f"{file} is refused: it holds {member!r} twice, and installers differ on which counts")
+    for info in archive.infolist():  # the other methods cannot be unpacked a piece at a time
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError(f"{file} is refused: {info.filename!r} is not compressed with deflate; repack the wheel")
     if sum(info.file_size for info in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"{file} is refused: it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB")
-    return [info.filename for info in archive.infolist() if not info.is_dir()]
+    return [info.filename for info in archive.infolist() if not info.filename.endswith("/")]
 
 
 def _find_dist_info(members: list[str], file: Path) -> str:
@@ -112,25 +141,29 @@ def _read_text(archive: zipfile.ZipFile, member: str, file: Path) -> str:
     return archive.read(member).decode(errors="replace")
 
 
-def _read_member(
-    archive: zipfile.ZipFile, member: str, recorded_hash: str, scratch: Path, file: Path
-) -> tuple[str, Binary | None]:
-    """Stream a member once: hash it, and unpack and read it if it is a binary."""
+def _stream_member(archive: zipfile.ZipFile, member: str, recorded_hash: str, unpacked: Path) -> tuple[str, bytes]:
+    """A member's hash and first bytes. If it starts like a binary, it is also written to `unpacked`."""
     algorithm = recorded_hash.partition("=")[0] if recorded_hash.startswith(("sha384=", "sha512=")) else "sha256"
     digest = hashlib.new(algorithm)
-    unpacked = scratch / "binary"
-    with archive.open(member) as stream, unpacked.open("wb") as copy:
+    with archive.open(member) as stream, contextlib.ExitStack() as stack:
         chunk = stream.read(_CHUNK_BYTES)
-        reader = next((reader for magic, reader in _READERS.items() if chunk.startswith(magic)), None)
+        start = chunk[:4]
+        copy = stack.enter_context(unpacked.open("wb")) if start.startswith(tuple(_READERS)) else None
         while chunk:
             digest.update(chunk)
-            if reader:
+            if copy:
                 copy.write(chunk)
             chunk = stream.read(_CHUNK_BYTES)
+    return f"{algorithm}={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}", start
+
+
+def _read_binary(unpacked: Path, start: bytes, member: str, file: Path) -> Binary | None:
+    reader = next((reader for magic, reader in _READERS.items() if start.startswith(magic)), None)
     try:
         binary = reader(unpacked, installed_path(member)) if reader else None
-    except Exception as error:  # the parsers raise whatever a damaged offset leads to
-        raise InputError(f"{file}: {member} is truncated or corrupt ({error})") from error
-    if binary is None and member.lower().endswith(".pyd"):
-        raise InputError(f"{file}: {member} is truncated or corrupt (it is no library)")
-    return f"{algorithm}={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}", binary
+    except Exception as error:  # whatever a damaged offset leads to
+        raise InputError(f"{file}: {member} is truncated or corrupt ({error}); build the wheel again") from error
+    is_stump = member.endswith(".so") and len(start) < len(ELF_MAGIC) and ELF_MAGIC.startswith(start)
+    if is_stump or (binary is None and member.lower().endswith(".pyd")):
+        raise InputError(f"{file}: {member} is truncated or corrupt (it is no library); build the wheel again")
+    return binary

@@ -1,12 +1,12 @@
 """What wheelkiln knows about one native file, whatever its format."""
 
-import mmap
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-_CUDA_RELEASE = re.compile(rb"Cuda compilation tools, release (\d+\.\d+),")
+from wheelkiln.wheel.gpu_code import GpuCode
+
+MODULE_HOOKS = ("PyInit_", "PyModExport_")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,12 +18,14 @@ class Binary:
     soname: str | None = None
     needed: tuple[str, ...] = ()
     search_paths: tuple[str, ...] = ()
+    has_runpath: bool = False  # unlike an RPATH, it does not serve the libraries that this one loads
     imports: frozenset[str] = frozenset()
+    weak_imports: frozenset[str] = frozenset()  # those of the imports that it can load without
     imports_by_library: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # only PE files say
     exports: frozenset[str] = frozenset()
     symbol_versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by the library that must have them
-    has_gpu_code: bool = False
-    cuda_releases: frozenset[str] = frozenset()  # of the nvcc that made that code, where it left its name
+    defined_versions: tuple[str, ...] = ()
+    gpu_code: GpuCode | None = None
 
     @property
     def module_name(self) -> str:
@@ -33,9 +35,5 @@ class Binary:
     def is_python_module(self) -> bool:
         """False for a library whose `PyInit_` is only a stub."""
         creates_module = any(name.startswith(("PyModule_Create", "PyModuleDef_Init")) for name in self.imports)
-        return creates_module and any(name.startswith("PyInit_") for name in self.exports)
-
-
-def find_cuda_releases(file: Path) -> frozenset[str]:
-    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return frozenset(release.decode() for release in _CUDA_RELEASE.findall(data))
+        hooks = MODULE_HOOKS if creates_module else "PyModExport_"
+        return any(name.startswith(hooks) for name in self.exports)

@@ -1,77 +1,176 @@
-"""Reads ELF files."""
+"""Reads ELF files. A general parser takes seconds over the symbols of a library like torch's, so this one is ours."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from elftools.elf.dynamic import DynamicSection
-from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
-from elftools.elf.sections import SymbolTableSection
-
-from wheelkiln.wheel.binary import Binary, find_cuda_releases
+from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.gpu_code import read_gpu_code
+from wheelkiln.wheel.image import CorruptError, Image, Span
 
 ELF_MAGIC = b"\x7fELF"
 _MACHINES = {
-    "EM_X86_64": "x86_64",
-    "EM_386": "i686",
-    "EM_AARCH64": "aarch64",
-    "EM_ARM": "armv7l",
-    "EM_PPC64": "ppc64le",
-    "EM_S390": "s390x",
-    "EM_RISCV": "riscv64",
+    3: "i686",
+    21: "ppc64le",
+    22: "s390x",
+    40: "armv7l",
+    62: "x86_64",
+    183: "aarch64",
+    243: "riscv64",
+    258: "loongarch64",
+}
+_ET_EXEC, _ET_DYN = 2, 3
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
+_SHT_NULL, _SHT_NOBITS, _SHT_DYNSYM = 0, 8, 11
+_STB_LOCAL, _STB_WEAK = 0, 2
+_DT_NEEDED, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 5, 6, 10, 14, 15, 29
+_DT_VERDEF, _DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
+
+
+class _Layouts(NamedTuple):
+    header: str  # type, machine, where the segments and sections are, how many, and which section names them
+    segment: str  # type, offset, address, size in the file
+    section: str  # name, type, offset, size
+    dynamic: str  # tag, value
+    symbol: str  # name, binding and type, section
+    symbol_size: int
+
+
+_LAYOUTS = {
+    1: _Layouts("16xHH8xII8xH2xHH", "III4xI12x", "II8xII16x", "II", "I8xBxH", 16),
+    2: _Layouts("16xHH12xQQ8xH2xHH", "I4xQQ8xQ16x", "II16xQQ24x", "QQ", "IBxH16x", 24),
 }
 
 
-def read_elf(file: Path, path: PurePosixPath) -> Binary | None:
-    """None for an ELF file that no loader would map, such as an object file or a GPU image."""
+def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> Binary | None:
+    """None for an ELF file that no loader would map, such as an object file, a GPU image or debug information."""
     with file.open("rb") as stream:
-        elf = ELFFile(stream)
-        if elf["e_type"] not in ("ET_DYN", "ET_EXEC") or elf["e_machine"] not in _MACHINES:
+        image = Image(stream)
+        elf = _Elf(image)
+        if elf.type not in (_ET_EXEC, _ET_DYN) or elf.machine not in _MACHINES:
             return None
-        tags = _dynamic_tags(elf)
-        imports, exports = _symbols(elf)
-        has_gpu_code = any(elf.has_section(name) for name in (".nv_fatbin", "__nv_relfatbin"))
+        elf.read_tables()
+        if elf.type == _ET_DYN and not elf.tags:
+            return None
+        imports, weak_imports, exports = elf.symbols()
+        paths = elf.texts(_DT_RUNPATH) or elf.texts(_DT_RPATH)
+        cuda, rocm = elf.sections(".nv_fatbin", "__nv_relfatbin"), elf.sections(".hip_fatbin")
         return Binary(
             path=path,
             os="linux",
-            machine=_MACHINES[elf["e_machine"]],
-            is_library=elf["e_type"] == "ET_DYN" and not elf.has_section(".interp"),
-            soname=next(iter(tags["soname"]), None),
-            needed=tuple(tags["needed"]),
-            search_paths=tuple(
-                entry for paths in tags["runpath"] or tags["rpath"] if paths for entry in paths.split(":")
-            ),
+            machine="ppc64" if (elf.machine, elf.order) == (21, ">") else _MACHINES[elf.machine],
+            is_library=elf.type == _ET_DYN and not elf.has_interpreter,
+            soname=next(iter(elf.texts(_DT_SONAME)), None),
+            needed=tuple(elf.texts(_DT_NEEDED)),
+            search_paths=tuple(entry for text in paths if text for entry in text.split(":")),
+            has_runpath=_DT_RUNPATH in elf.tags,
             imports=imports,
+            weak_imports=weak_imports,
             exports=exports,
-            symbol_versions=_needed_versions(elf),
-            has_gpu_code=has_gpu_code,
-            cuda_releases=find_cuda_releases(file) if has_gpu_code else frozenset(),
+            symbol_versions=elf.needed_versions(),
+            defined_versions=elf.defined_versions(),
+            gpu_code=read_gpu_code(image, cuda, rocm) if with_gpu_code else None,
         )
 
 
-def _dynamic_tags(elf: ELFFile) -> dict[str, list[str]]:
-    tags: dict[str, list[str]] = {"needed": [], "soname": [], "rpath": [], "runpath": []}
-    for section in elf.iter_sections():
-        if isinstance(section, DynamicSection):
-            for name, values in tags.items():
-                values += [getattr(tag, name) for tag in section.iter_tags(f"DT_{name.upper()}")]
-    return tags
+class _Elf:
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        word_size, byte_order = image.unpack("BB", 4)
+        if word_size not in _LAYOUTS or byte_order not in (1, 2):
+            raise CorruptError("its header is not ELF's")
+        self.order = "<" if byte_order == 1 else ">"
+        self._layouts = _LAYOUTS[word_size]
+        self.type, self.machine, *self._header = image.unpack(self.order + self._layouts.header, 0)
 
+    def read_tables(self) -> None:
+        image, order, layouts = self._image, self.order, self._layouts
+        segments_at, sections_at, segment_count, section_count, names_index = self._header
+        segments = list(image.table(order + layouts.segment, segments_at, segment_count))
+        self._loads = [
+            (address, image.span(at, size)) for kind, at, address, size in segments if kind == _PT_LOAD and size
+        ]
+        self.has_interpreter = any(kind == _PT_INTERP for kind, *_ in segments)
 
-def _symbols(elf: ELFFile) -> tuple[frozenset[str], frozenset[str]]:
-    imports: set[str] = set()
-    exports: set[str] = set()
-    table = elf.get_section_by_name(".dynsym")
-    if isinstance(table, SymbolTableSection):
-        for symbol in table.iter_symbols():
-            if symbol.name and symbol["st_info"]["bind"] != "STB_LOCAL":
-                (imports if symbol["st_shndx"] == "SHN_UNDEF" else exports).add(symbol.name)
-    return frozenset(imports), frozenset(exports)
+        rows = list(image.table(order + layouts.section, sections_at, section_count))
+        names = image.read(*rows[names_index][2:]) if 0 < names_index < len(rows) else None
+        self._sections = [
+            (image.names(names, [name])[0] if names else "", kind, image.span(at, size))
+            for name, kind, at, size in rows
+            if kind not in (_SHT_NULL, _SHT_NOBITS)
+        ]
 
+        tags: dict[int, list[int]] = defaultdict(list)
+        for at, size in [(at, size) for kind, at, _, size in segments if kind == _PT_DYNAMIC][:1]:
+            for tag, value in image.table(order + layouts.dynamic, at, size // (16 if "Q" in layouts.dynamic else 8)):
+                if tag == 0:
+                    break
+                tags[tag].append(value)
+        self.tags = dict(tags)
+        self._strings = image.read(self._place_of(_DT_STRTAB), tags[_DT_STRSZ][0]) if _DT_STRTAB in tags else b""
 
-def _needed_versions(elf: ELFFile) -> dict[str, tuple[str, ...]]:
-    section = elf.get_section_by_name(".gnu.version_r")
-    if not isinstance(section, GNUVerNeedSection):
-        return {}
-    return {
-        str(library.name): tuple(version.name for version in versions) for library, versions in section.iter_versions()
-    }
+    def texts(self, tag: int) -> list[str]:
+        return self._image.names(self._strings, self.tags.get(tag, ()))
+
+    def sections(self, *names: str) -> list[Span]:
+        return [span for name, _, span in self._sections if name in names and span.end > span.start]
+
+    def symbols(self) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+        """The imports, the weak ones among them, and the exports."""
+        imports: list[int] = []
+        exports: list[int] = []
+        weak = []
+        if _DT_SYMTAB in self.tags:
+            rows = self._image.table(
+                self.order + self._layouts.symbol, self._place_of(_DT_SYMTAB), self._symbol_count()
+            )
+            for name, info, section in rows:
+                if name and info >> 4 != _STB_LOCAL:
+                    (exports if section else imports).append(name)
+                    if not section and info >> 4 == _STB_WEAK:
+                        weak.append(name)
+        names, strings = self._image.names, self._strings
+        return frozenset(names(strings, imports)), frozenset(names(strings, weak)), frozenset(names(strings, exports))
+
+    def needed_versions(self) -> dict[str, tuple[str, ...]]:
+        versions = {}
+        for at, (library, first) in (
+            self._chain("4xIII", self._place_of(_DT_VERNEED)) if _DT_VERNEED in self.tags else ()
+        ):
+            offsets = [library, *(name for _, (name,) in self._chain("8xII", at + first))]
+            library_name, *names = self._image.names(self._strings, offsets)
+            versions[library_name] = tuple(names)
+        return versions
+
+    def defined_versions(self) -> tuple[str, ...]:
+        entries = self._chain("2xH8xII", self._place_of(_DT_VERDEF)) if _DT_VERDEF in self.tags else ()
+        places = [at + first for at, (flags, first) in entries if not flags & 1]  # that one names the file itself
+        return tuple(self._image.names(self._strings, (self._image.unpack(f"{self.order}I", at)[0] for at in places)))
+
+    def _chain(self, layout: str, at: int) -> Iterator[tuple[int, list[int]]]:
+        """The records of a list in which the last field of each is the distance to the next."""
+        for _ in range(1 << 12):
+            *fields, step = self._image.unpack(self.order + layout, at)
+            yield at, fields
+            if not step:
+                return
+            at += step
+        raise CorruptError("its list of symbol versions does not end")
+
+    def _symbol_count(self) -> int:
+        for _, kind, span in self._sections:
+            if kind == _SHT_DYNSYM:
+                return (span.end - span.start) // self._layouts.symbol_size
+        from elftools.elf.dynamic import DynamicSegment  # without section headers, only the hash tables tell
+        from elftools.elf.elffile import ELFFile
+
+        segments = ELFFile(self._image.stream).iter_segments()
+        return next(segment for segment in segments if isinstance(segment, DynamicSegment)).num_symbols()
+
+    def _place_of(self, tag: int) -> int:
+        address = self.tags[tag][0]
+        for base, span in self._loads:
+            if 0 <= address - base < span.end - span.start:
+                return int(span.start + address - base)
+        raise CorruptError("a dynamic table lies outside its segments")

@@ -23,6 +23,16 @@ class Label:
         return cls(match["backend"], bool(match["stable"]), match["torch"]) if match else cls()
 
     @classmethod
+    def suggested_by(cls, version: Version) -> "Label":
+        """The same, or what other projects' spellings say, such as `+pt28cu126` and `+cu128torch2.8cxx11abiTRUE`."""
+        local = version.local or ""
+        if _LABEL.fullmatch(local):
+            return cls.of(version)
+        backend = re.search(r"(?<![a-z])(?:cpu|xpu|cu1\d\d(?!\d)|rocm\d+\.\d+)", local)
+        torch = re.search(r"(?<![a-z])(?:torch|pt)(\d)(?:\.(\d+)|(\d)(?!\d)|(1\d)(?!\d))", local)
+        return cls(backend[0] if backend else None, torch=".".join(filter(None, torch.groups())) if torch else None)
+
+    @classmethod
     def planned(cls, build: Build) -> "Label":
         return cls(build.target.backend, stable=build.settings.torch_abi == "stable", torch=build.target.torch)
 

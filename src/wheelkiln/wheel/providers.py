@@ -7,14 +7,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib.resources import files
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from delvewheel._dll_list import ignore_names
 
 from wheelkiln.fields import read_toml
 
 GPU_FAMILIES = ("cuda", "rocm", "xpu")
-_WINDOWS_DLLS = next(names for machine, names in ignore_names.items() if machine.name == "AMD64")
+# The list by which the repair leaves DLLs out. With a list of its own, the audit would fail some of those wheels.
+_WINDOWS_DLLS = frozenset().union(*ignore_names.values())
 _DATA = read_toml(Path(__file__).with_name("providers.toml"))
 
 
@@ -38,17 +39,19 @@ def is_dll(library: str) -> bool:
     return library.lower().endswith((".dll", ".drv", ".pyd", ".exe"))
 
 
+@functools.lru_cache(maxsize=1024)
 def is_system(library: str) -> bool:
     if is_dll(library):
         name = library.lower()
         is_windows_own = name.startswith(("api-ms-", "ext-ms-")) or name in _WINDOWS_DLLS
         return is_windows_own or _matches(library, _DATA.strings("windows-runtime"))
     policy = manylinux_policy("manylinux_2_28_x86_64")
-    return bool(re.fullmatch(r"ld(-linux[\w-]*|64)\.so\.\d", library)) or (
+    return bool(re.fullmatch(r"(ld(-linux[\w-]*|64)|(ld-|libc\.)musl-\w+)\.so\.\d|libc\.so", library)) or (
         policy is not None and library in policy.libraries
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def is_torch(library: str) -> bool:
     by_family = _DATA.table("torch-by-family")
     return _matches(library, _DATA.strings("torch"), *map(by_family.strings, by_family))
@@ -65,6 +68,11 @@ def is_interpreter(library: str) -> bool:
 def is_renamed(library: str) -> bool:
     """Whether a repair tool has put its hash into the name, so that only the wheel can have the file."""
     return bool(re.search(r"[-.][0-9a-f]{8,}\.", library))
+
+
+def is_grafted(path: PurePosixPath) -> bool:
+    """Whether a file is another project's library that a repair has added."""
+    return any(part.endswith(".libs") for part in path.parent.parts) or is_renamed(path.name)
 
 
 def is_brought_by_torch(library: str, family: str | None) -> bool:
@@ -96,6 +104,12 @@ def gpu_family_of(library: str) -> str | None:
 def cuda_major_of(library: str) -> str | None:
     match = re.search(r"(?:\.so\.|_)(\d\d)", library)
     return match[1] if match and _matches(library, _DATA.strings("cuda-versioned")) else None
+
+
+def cuda_version_of(library: str) -> str | None:
+    """As much of the toolkit's version as a name tells. Up to CUDA 10, the runtime's had the minor version too."""
+    match = re.search(r"(?:\.so\.|64_)(10)\.?(\d)\b", library) if plain_name(library) == "libcudart" else None
+    return f"{match[1]}.{match[2]}" if match else cuda_major_of(library)
 
 
 def plain_name(library: str) -> str:

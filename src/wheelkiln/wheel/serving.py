@@ -7,8 +7,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.torch_abi import allowed_torch_versions
 from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.requirements import allowed_torch_versions
 
 PLATFORM_TAGS = {"linux": re.compile(r"(many)?linux\w*_x86_64"), "windows": re.compile(r"win_amd64")}
 

@@ -1,29 +1,65 @@
 """Checks a wheel against its promises. `docs/audit.md` lists the checks."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.audit.advice import advise
 from wheelkiln.wheel.audit.backend import check_backend
+from wheelkiln.wheel.audit.bundled import check_bundled
+from wheelkiln.wheel.audit.dependencies import check_dependencies
 from wheelkiln.wheel.audit.extensions import check_extensions
-from wheelkiln.wheel.audit.linking import check_bundled, check_dependencies, check_glibc, check_search_paths
+from wheelkiln.wheel.audit.glibc import check_glibc
+from wheelkiln.wheel.audit.kernels import check_kernels
 from wheelkiln.wheel.audit.model import Audit, Promise
 from wheelkiln.wheel.audit.python_abi import check_python_abi
-from wheelkiln.wheel.audit.tags import check_tags
-from wheelkiln.wheel.audit.torch_abi import check_torch_abi, check_torch_pin, torch_use
+from wheelkiln.wheel.audit.resolution import check_resolution
+from wheelkiln.wheel.audit.search_paths import check_search_paths
+from wheelkiln.wheel.audit.siblings import check_siblings
+from wheelkiln.wheel.audit.size import check_size
+from wheelkiln.wheel.audit.tags import check_tags, for_its_platform
+from wheelkiln.wheel.audit.torch_abi import check_torch_abi, check_torch_pin
+from wheelkiln.wheel.audit.waivers import apply_waivers
+from wheelkiln.wheel.gpu_code import in_order
 from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.python_side import read_python_side
+from wheelkiln.wheel.sharing import widest_sharing
+from wheelkiln.wheel.torch_use import torch_use
 
 
-def audit_wheel(wheel: Wheel, promise: Promise | None = None) -> Audit:
-    promise = promise or Promise(label=Label.of(wheel.version))
-    uses = tuple(map(torch_use, wheel.binaries))
+def audit_wheel(wheel: Wheel, promise: Promise | None = None, siblings: Sequence[Wheel] = ()) -> Audit:
+    """`siblings` are other wheels at hand. Those of the same release are compared with this one."""
+    promise = promise or Promise(label=Label.suggested_by(wheel.version))
+    loadable = replace(wheel, binaries=for_its_platform(wheel))
+    uses = {binary.path: torch_use(binary) for binary in wheel.binaries}
+    loadable_uses = [uses[binary.path] for binary in loadable.binaries]
+    python_side = read_python_side(wheel)
     findings = (
-        *check_extensions(wheel, promise),
-        *check_torch_abi(wheel, promise, uses),
-        *check_torch_pin(wheel, promise, uses),
-        *check_python_abi(wheel),
-        *check_dependencies(wheel, promise),
-        *check_search_paths(wheel),
-        *check_bundled(wheel, promise),
-        *check_backend(wheel, promise),
-        *check_glibc(wheel),
+        *check_extensions(loadable, promise, python_side),
+        *check_siblings(wheel, siblings),
+        *check_torch_abi(loadable, promise, loadable_uses),
+        *check_resolution(loadable, promise),
+        *check_torch_pin(loadable, promise, loadable_uses),
+        *check_python_abi(loadable, promise),
+        *check_dependencies(loadable, promise, python_side),
+        *check_search_paths(loadable),
+        *check_bundled(loadable, promise),
+        *check_backend(loadable, promise),
+        *check_kernels(loadable, promise),
+        *check_glibc(loadable, promise),
         *check_tags(wheel),
+        *check_size(wheel, promise),
     )
-    return Audit(wheel.file, uses, tuple(dict.fromkeys(findings)))
+    sharing = widest_sharing(loadable) if loadable.libraries else None
+    return Audit(
+        file=wheel.file,
+        libraries=tuple(uses.values()),
+        gpu_architectures={
+            str(binary.path): tuple(in_order(binary.gpu_code.architectures))
+            for binary in wheel.binaries
+            if binary.gpu_code
+        },
+        findings=tuple(apply_waivers(list(dict.fromkeys(findings)), promise.waivers)),
+        sharing=sharing,
+        advice=tuple(advise(wheel, promise, sharing)) if sharing else (),
+    )

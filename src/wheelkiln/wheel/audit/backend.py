@@ -1,59 +1,105 @@
-"""The `backend` check: the wheel holds its backend's GPU code, and no other's."""
+"""The `backend` check: the wheel needs only the GPU libraries that its users' torch has."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+from wheelkiln.fields import Fields
 from wheelkiln.matrix.axes import cuda_version
+from wheelkiln.matrix.compatibility import load_compatibility
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, some_of, warning
+from wheelkiln.wheel.audit.dependencies import copies_of, is_required, unnumbered
+from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, warning
 from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.requirements import allowed_torch_versions, requirements_of, torch_specifiers
 
 
 def check_backend(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     backend = promise.label.backend
     if backend is None:
+        yield from _check_unlabelled(wheel)
         return
-    evidence = [(family, fact) for binary in wheel.binaries for family, fact in _gpu_evidence(binary)]
+    evidence = [(family, fact) for binary in wheel.binaries for family, fact in gpu_evidence(binary)]
     for family in providers.GPU_FAMILIES:
-        facts = [fact for found, fact in evidence if found == family]
-        if facts and family != promise.family:
+        if family != promise.family and (facts := [fact for found, fact in evidence if found == family]):
             yield Finding(
                 "backend",
                 f"the wheel is for {backend}, but {facts[0]}, so it can fail beside that torch; "
                 f"turn {family} off in this build",
             )
-        # An xpu wheel may be CPU code that was built against XPU torch.
-        elif not facts and family == promise.family != "xpu":
-            message = (
-                f"the wheel is for {backend} but holds no {family} code, so users' GPUs would go unused; "
-                f"make the build turn {family} on, or drop this backend"
-            )
-            yield Finding("backend", message) if promise.from_build else warning("backend", message)
     if cuda := cuda_version(backend):
-        yield from _check_cuda_version(wheel, backend, cuda)
-
-
-def _gpu_evidence(binary: Binary) -> Iterator[tuple[str, str]]:
-    if binary.has_gpu_code:
-        yield "cuda", f"{binary.path} holds CUDA kernels"
-    for library in binary.needed:
-        if family := providers.gpu_family_of(library):
-            yield family, f"{binary.path} needs {library}"
-
-
-def _check_cuda_version(wheel: Wheel, backend: str, cuda: str) -> Iterator[Finding]:
-    remedy = f"build it with the CUDA {cuda} toolkit"
-    for binary in wheel.binaries:
-        for library in binary.needed:
-            if providers.cuda_major_of(library) not in (None, cuda.partition(".")[0]):
+        for binary in wheel.binaries:
+            for library in (library for library in binary.needed if not _fits(library, cuda)):
                 yield Finding(
                     "backend",
-                    f"the wheel is for {backend}, but {binary.path} needs {library} of another CUDA; {remedy}",
+                    f"the wheel is for {backend}, but {binary.path} needs {library} of another CUDA, so it can fail "
+                    f"to load beside that torch; build it with the CUDA {cuda} toolkit",
                 )
-    releases = {release for binary in wheel.binaries for release in binary.cuda_releases}
-    if releases and cuda not in releases:
-        yield Finding(
+
+
+def gpu_evidence(binary: Binary) -> Iterator[tuple[str, str]]:
+    """Each GPU family that a binary is for, and what shows it."""
+    if binary.gpu_code:
+        family = binary.gpu_code.family
+        yield family, f"{binary.path} holds {'CUDA' if family == 'cuda' else 'ROCm'} kernels"
+    for library in binary.needed:
+        if found := providers.gpu_family_of(library):
+            yield found, f"{binary.path} needs {library}"
+
+
+def _fits(library: str, cuda: str) -> bool:
+    return providers.cuda_version_of(library) in (None, cuda, cuda.partition(".")[0])
+
+
+def _check_unlabelled(wheel: Wheel) -> Iterator[Finding]:
+    """With no backend in its name, a wheel gets PyPI's torch, or whichever the user has."""
+    requirements = requirements_of(wheel)
+    from_torch = {
+        library
+        for binary in wheel.binaries
+        for library in binary.needed
+        if providers.gpu_family_of(library)
+        and (providers.is_torch(library) or providers.is_brought_by_torch(library, None))
+        and not (copies_of(library, wheel) or is_required(library, requirements))
+    }
+    remedy = "put the backend into its version, as in +cu128, or load its GPU code only when that is used"
+    if not torch_specifiers(wheel):
+        if any(map(providers.is_torch, from_torch)):
+            yield Finding(
+                "backend",
+                f"the wheel needs {some_of(from_torch, 6)}, but neither its version nor a requirement says so, so it "
+                f"will fail to load beside a CPU torch or another GPU's; {remedy}",
+            )
+        return
+    if from_torch and any(map(providers.is_dll, from_torch)):
+        yield warning(
             "backend",
-            f"the wheel is for {backend}, but its kernels come from CUDA {some_of(releases)}, "
-            f"so they may not run where that torch does; {remedy}",
+            f"the wheel needs {some_of(from_torch)}, but PyPI's torch for Windows is the CPU build, so it loads only "
+            f"for users who took torch from elsewhere; {remedy}",
         )
+        return
+    on_pypi = _pypi_cuda_versions(wheel)
+    variants = defaultdict(list)  # a package with a library for each CUDA picks one at run time
+    for binary in wheel.binaries:
+        variants[unnumbered(str(binary.path))].append(from_torch.intersection(binary.needed))
+    wrong = {
+        torch
+        for torch, cuda in on_pypi.items()
+        for choices in variants.values()
+        if not any(all(_fits(library, cuda) for library in needed) for needed in choices)
+    }
+    if wrong:
+        yield error_if(
+            len(wrong) == len(allowed_torch_versions(wheel)),
+            "backend",
+            f"the wheel needs {some_of(filter(providers.cuda_major_of, from_torch))}, but PyPI's torch "
+            f"{some_of(wrong)} brings another CUDA, so it will fail to load beside that; build it for the CUDA of "
+            f"the torch that it requires, or {remedy}",
+        )
+
+
+def _pypi_cuda_versions(wheel: Wheel) -> dict[str, str]:
+    """For each known torch that the wheel allows."""
+    known = load_compatibility(Fields({}, source="")).releases
+    backends = {torch: known[torch].pypi_backend for torch in allowed_torch_versions(wheel) if torch in known}
+    return {torch: cuda for torch, backend in backends.items() if backend and (cuda := cuda_version(backend))}

@@ -1,11 +1,15 @@
-"""The `extensions` and `pyinit` checks: what the config declares is in the wheel."""
+"""The `extensions` and `pyinit` checks: what the config declares, and what the Python code loads, is in the wheel."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, some_of, warning
-from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, untruth, warning
+from wheelkiln.wheel.binary import MODULE_HOOKS, Binary
+from wheelkiln.wheel.python_side import Load, PythonSide
+
+_OPTIONAL_NAME = re.compile(r"cuda|gpu|rocm|hip|xpu|mps|metal|avx|version", re.IGNORECASE)
 
 
 def find_declared(wheel: Wheel, declared: str) -> list[Binary]:
@@ -15,26 +19,66 @@ def find_declared(wheel: Wheel, declared: str) -> list[Binary]:
     return [each for each in wheel.binaries if each.path.suffix in (".so", ".pyd") and each.module_name == declared]
 
 
-def check_extensions(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def check_extensions(wheel: Wheel, promise: Promise, python_side: PythonSide) -> Iterator[Finding]:
+    if wheel.macos_binaries and not wheel.binaries:
+        yield warning(
+            "extensions",
+            f"wheelkiln cannot read macOS binaries, so {some_of(wheel.macos_binaries)} may have any fault and only "
+            "the metadata was checked; check them with delocate",
+        )
+        return
     if not wheel.binaries:
-        yield warning("extensions", "the wheel holds no Linux or Windows binary, so only its metadata was checked")
+        yield warning(
+            "extensions",
+            "the wheel holds no native code, so only its metadata was checked; if it should, see why its build left "
+            "the extensions out",
+        )
+    yield from _check_loads(wheel, python_side)
     for declared in dict.fromkeys((*promise.extensions, *promise.stable_extensions)):
         found = find_declared(wheel, declared)
         if not found:
             present = some_of(str(binary.path) for binary in wheel.binaries) or "no native file"
-            yield Finding(
+            yield untruth(
                 "extensions",
                 f"{declared} is declared but missing, so users would lack it (the wheel has {present}); "
                 "make the build install it, or take it out of the config",
             )
-        stub = f"PyInit_{declared.rpartition('.')[2]}"
+        name = declared.rpartition(".")[2]
         for binary in [] if _is_path(declared) else found:
-            if stub not in binary.exports:
-                yield Finding(
+            if not any(f"{hook}{name}" in binary.exports for hook in MODULE_HOOKS):
+                yield untruth(
                     "pyinit",
-                    f"{binary.path} does not export {stub}, so it is no Python module; add the stub, "
+                    f"{binary.path} does not export PyInit_{name}, so importing it will fail; add the stub, "
                     "or declare the library by its path if it is only ever loaded by torch",
                 )
+
+
+def _check_loads(wheel: Wheel, python_side: PythonSide) -> Iterator[Finding]:
+    for load in python_side.loads:
+        if not _is_present(load, wheel):
+            # A loader of the package's own may pass over a missing library, and one for a GPU may be optional.
+            is_certain = not _OPTIONAL_NAME.search(load.name) if load.complains else load.is_module
+            yield error_if(
+                is_certain,
+                "extensions",
+                f"{load.file}:{load.line} loads {load.name}, which is not in the wheel, so users lack what it does; "
+                "make the build fail when it cannot make that extension",
+            )
+
+
+def _is_present(load: Load, wheel: Wheel) -> bool:
+    files = wheel.installed_files
+    if load.is_module:
+        # Only the first step is certain, and only for a private name: code can make modules that are no files.
+        package, name = load.name.split(".")[:2]
+        own = (
+            file.parts[1] for file in files if file.parts[:1] == (package,) and file.parts[1:] and file.suffix != ".pyi"
+        )
+        return not re.match(r"_[^_]", name) or any(each.partition(".")[0] == name for each in own)
+    if "/" in load.name or re.search(r"\.(so|dll|dylib)\b", load.name):
+        return True  # a file name, which may be of the user's system
+    stem = load.name.rpartition(".")[2].removeprefix("lib")
+    return any(stem in binary.path.name for binary in wheel.binaries)
 
 
 def _is_path(declared: str) -> bool:

@@ -1,11 +1,15 @@
 """What a wheel is held to, and what the audit finds."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.matrix.axes import backend_family
+from wheelkiln.matrix.settings import BuildSettings, Waiver
 from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.sharing import Sharing
+from wheelkiln.wheel.torch_use import TorchUse
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,25 @@ class Promise:
     label: Label
     extensions: tuple[str, ...] = ()
     stable_extensions: tuple[str, ...] = ()
+    cuda_libraries: tuple[str, ...] = ()
+    gpu_architectures: tuple[str, ...] = ()
+    max_wheel_mib: int | None = None
+    waivers: tuple[Waiver, ...] = ()
     torches: tuple[TargetTorch, ...] = ()
     has_cuda_sources: bool = False
     from_build: bool = False
+
+    @classmethod
+    def configured(cls, label: Label, settings: BuildSettings) -> "Promise":
+        return cls(
+            label=label,
+            extensions=settings.extensions,
+            stable_extensions=settings.stable_extensions,
+            cuda_libraries=settings.cuda_libraries,
+            gpu_architectures=settings.gpu_architectures,
+            max_wheel_mib=settings.max_wheel_mib,
+            waivers=settings.waivers,
+        )
 
     @property
     def family(self) -> str | None:
@@ -38,37 +58,46 @@ class Finding:
     check: str
     message: str
     severity: str = "error"
+    can_be_waived: bool = True
+    waived: str | None = None  # the waiver's reason
+
+    def __str__(self) -> str:
+        return self.message + (f" (waived: {self.waived})" if self.waived else "")
 
 
 def warning(check: str, message: str) -> Finding:
     return Finding(check, message, "warning")
 
 
+def error_if(is_certain: bool, check: str, message: str) -> Finding:
+    return Finding(check, message, "error" if is_certain else "warning")
+
+
+def untruth(check: str, message: str) -> Finding:
+    """The wheel is not what its name or the config says. The remedy is to say something else, so no waiver applies."""
+    return Finding(check, message, can_be_waived=False)
+
+
 @dataclass(frozen=True, kw_only=True)
-class TorchUse:
-    """How one library uses torch."""
-
-    path: str
-    stable_symbols: tuple[str, ...]
-    unstable_symbols: tuple[str, ...]
-    min_torch: str | None
-
-    @property
-    def abi(self) -> str:
-        return "unstable" if self.unstable_symbols else "stable" if self.stable_symbols else "none"
-
-
-@dataclass(frozen=True)
 class Audit:
     file: Path
     libraries: tuple[TorchUse, ...]
+    gpu_architectures: Mapping[str, tuple[str, ...]]  # by the path of each library that has GPU code
     findings: tuple[Finding, ...]
+    sharing: Sharing | None  # None if there is no binary to go by
+    advice: tuple[str, ...]
 
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
 
 
+def subject(names: Iterable[str], verb: str) -> str:
+    """Some of the names, and the form of a verb such as `needs` that fits their number."""
+    listed = set(names)
+    return f"{some_of(listed)} {verb if len(listed) == 1 else re.sub(r'(?<=ch)es$|s$', '', verb)}"
+
+
 def some_of(names: Iterable[str], shown: int = 3) -> str:
-    listed = sorted(names)
+    listed = sorted(set(names))
     return ", ".join(listed[:shown]) + (f" and {len(listed) - shown} more" if len(listed) > shown else "")

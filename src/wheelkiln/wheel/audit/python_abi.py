@@ -3,61 +3,61 @@
 import re
 from collections.abc import Iterator
 
-import abi3info
+from packaging.tags import Tag
 
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, some_of
+from wheelkiln.wheel.audit.model import Finding, Promise, some_of, untruth, warning
 from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.sharing import limited_api, python_dlls, python_of_suffix, python_symbols
 
 _REMEDY = 'declare python-abi = "cpython"'
 
 
-def check_python_abi(wheel: Wheel) -> Iterator[Finding]:
+def check_python_abi(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     for tag in sorted(wheel.tags, key=str):
         version = re.fullmatch(r"cp3(\d+)", tag.interpreter)
-        for binary in wheel.binaries:
-            if tag.abi == "abi3" and version:
-                yield from _check_one_version(binary, "abi3", None)
-                yield from _check_limited_api(binary, int(version[1]))
-            elif version:
-                yield from _check_one_version(binary, tag.interpreter, f"3{version[1]}")
-            else:
-                yield from _check_one_version(binary, f"{tag.interpreter}-none", None)
-                if symbols := _python_symbols(binary):
-                    yield Finding(
+        if not version and not tag.interpreter.startswith("py"):
+            continue  # another implementation of Python
+        for binary in wheel.libraries:
+            if not (promise.from_build or tag.abi.startswith("cp")) and _is_one_of_several(binary, wheel):
+                continue
+            yield from _check_one_version(binary, tag, promise)
+            symbols = python_symbols(binary, wheel)
+            if version and tag.abi.startswith("abi3"):
+                if outside := [symbol for symbol in symbols if limited_api().get(symbol, 99) > int(version[1])]:
+                    yield untruth(
                         "python-abi",
-                        f"{binary.path} calls CPython ({some_of(symbols)}) but the wheel is tagged for any Python, "
-                        f"so it can crash in another version; {_REMEDY}, or stop calling it",
+                        f"{binary.path} calls {some_of(outside)}, outside the stable ABI of Python 3.{version[1]}, "
+                        f"so it can crash in another version; compile with Py_LIMITED_API, or {_REMEDY}",
                     )
+            elif symbols and not version:
+                yield untruth(
+                    "python-abi",
+                    f"{binary.path} calls CPython ({some_of(symbols)}) but the wheel is tagged for any Python, "
+                    f"so it can crash in another version; {_REMEDY}, or stop calling it",
+                )
 
 
-def _check_one_version(binary: Binary, tag: str, allowed_version: str | None) -> Iterator[Finding]:
-    suffix = re.search(r"\.(?:cpython-|cp)(3\d+)[a-z]*-", binary.path.name)
-    if suffix and suffix[1] != allowed_version:
-        yield Finding(
-            "python-abi",
-            f"only Python 3.{suffix[1][1:]} will find {binary.path}, but the wheel is tagged {tag}; "
-            f"give the file a suffix without a version, or {_REMEDY}",
+def _is_one_of_several(binary: Binary, wheel: Wheel) -> bool:
+    """Whether the wheel has this module once for each of several Pythons."""
+    twins = (other for other in wheel.libraries if other is not binary and other.module_name == binary.module_name)
+    return python_of_suffix(binary) is not None and any(map(python_of_suffix, twins))
+
+
+def _check_one_version(binary: Binary, tag: Tag, promise: Promise) -> Iterator[Finding]:
+    one = re.match(r"cp(3\d+t?)", tag.interpreter if tag.abi == "none" else tag.abi)
+    allowed, shown = (one[1] if one else None), f"{tag.interpreter}-{tag.abi}"
+    if (python := python_of_suffix(binary)) not in (None, allowed):
+        message = (
+            f"only Python 3.{str(python)[1:]} will find {binary.path} by its module name, but the wheel is tagged "
+            f"{shown}; give the file a suffix without a version, or {_REMEDY}"
         )
-
-    for library in binary.needed:
-        if (dll := re.fullmatch(r"python(3\d+)t?\.dll", library.lower())) and dll[1] != allowed_version:
-            yield Finding(
+        is_certain = promise.from_build or binary.is_python_module  # any other library may be loaded by its path
+        yield untruth("python-abi", message) if is_certain else warning("python-abi", message)
+    for library, python in python_dlls(binary).items():
+        if python != allowed:
+            yield untruth(
                 "python-abi",
-                f"{binary.path} needs {library}, which only that Python has, but the wheel is tagged {tag}; "
-                f"link python3.dll instead, or {_REMEDY}",
+                f"{binary.path} needs {library}, which only that Python has, but the wheel is tagged {shown}, so it "
+                f"will fail to load in another; link python3.dll instead, or {_REMEDY}",
             )
-
-
-def _check_limited_api(binary: Binary, oldest_minor: int) -> Iterator[Finding]:
-    added = {symbol.name: item.added.minor for symbol, item in (*abi3info.FUNCTIONS.items(), *abi3info.DATAS.items())}
-    if outside := [symbol for symbol in _python_symbols(binary) if added.get(symbol, 99) > oldest_minor]:
-        yield Finding(
-            "python-abi",
-            f"{binary.path} calls {some_of(outside)}, outside the stable ABI of Python 3.{oldest_minor}, "
-            f"so it can crash in another version; compile with Py_LIMITED_API, or {_REMEDY}",
-        )
-
-
-def _python_symbols(binary: Binary) -> list[str]:
-    return [symbol for symbol in binary.imports if re.match(r"_?Py[A-Z_]", symbol)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packaging.utils import canonicalize_version
 
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, some_of, warning
+from wheelkiln.wheel.audit.model import Finding, some_of, untruth, warning
 from wheelkiln.wheel.binary import Binary
 
 
@@ -15,7 +15,7 @@ def check_tags(wheel: Wheel) -> Iterator[Finding]:
     outside = {str(tag) for tag in wheel.tags}
     inside = {str(tag).strip().lower() for tag in wheel.wheel_info.get_all("Tag", [])}
     if inside != outside:
-        yield Finding(
+        yield untruth(
             "tags",
             f"the file name says {some_of(outside)} but WHEEL says {some_of(inside) or 'nothing'}, "
             "so installers will keep reinstalling it; retag it with `wheel tags` instead of renaming it",
@@ -23,14 +23,24 @@ def check_tags(wheel: Wheel) -> Iterator[Finding]:
     for platform in sorted({tag.platform for tag in wheel.tags}):
         if platform.startswith("linux_"):
             yield warning("tags", f"{platform} promises no glibc version, and PyPI refuses it; run auditwheel repair")
-        if foreign := [str(binary.path) for binary in wheel.binaries if not _runs_on(binary, platform)]:
-            # Beside binaries that fit, those for another machine may be meant for it.
-            message = f"the wheel is tagged {platform}, but {some_of(foreign)} cannot run there; correct the tag"
-            yield Finding("tags", message) if len(foreign) == len(wheel.binaries) else warning("tags", message)
+        if foreign := [binary for binary in wheel.binaries if not _runs_on(binary, platform)]:
+            # Beside libraries that fit, those for another machine may be meant for it. So may a program.
+            fitting = {binary.module_name for binary in wheel.libraries if _runs_on(binary, platform)}
+            lost = [binary for binary in foreign if binary.is_library and binary.module_name not in fitting]
+            is_certain = any(binary.is_python_module or not fitting for binary in lost)
+            names = some_of(str(binary.path) for binary in foreign)
+            message = f"the wheel is tagged {platform}, but {names} cannot run there; correct the tag, or the build"
+            yield untruth("tags", message) if is_certain else warning("tags", message)
+
+
+def for_its_platform(wheel: Wheel) -> tuple[Binary, ...]:
+    """The binaries that users will load: those that fit the tags, or all if the tags fit none."""
+    fitting = tuple(binary for binary in wheel.binaries if any(_runs_on(binary, tag.platform) for tag in wheel.tags))
+    return fitting or tuple(wheel.libraries)
 
 
 def _runs_on(binary: Binary, platform: str) -> bool:
-    return platform.endswith(binary.machine) and platform.startswith("win") == (binary.os == "windows")
+    return platform.endswith(binary.machine) and ("win" if binary.os == "windows" else "linux") in platform
 
 
 def _check_versions(wheel: Wheel) -> Iterator[Finding]:
@@ -40,7 +50,7 @@ def _check_versions(wheel: Wheel) -> Iterator[Finding]:
     }
     for place, version in places.items():
         if canonicalize_version(version) != canonicalize_version(wheel.version):
-            yield Finding(
+            yield untruth(
                 "tags",
                 f"the file name says version {wheel.version} but {place} says {version}, "
                 "so installers will refuse it; set the version before building instead of renaming the file",
@@ -52,7 +62,7 @@ def _check_record(wheel: Wheel) -> Iterator[Finding]:
     members = {*wheel.hashes, *(name for name in wheel.recorded_hashes if not name.endswith("/"))} - unhashed
     recorded = {name: value.rstrip("=") for name, value in wheel.recorded_hashes.items()}
     if wrong := [name for name in members if wheel.hashes.get(name) != recorded.get(name)]:
-        yield Finding(
+        yield untruth(
             "tags",
             f"RECORD is wrong about {some_of(wrong)}, so a strict installer will refuse the wheel; "
             "repack it with `wheel pack` after changing it",

@@ -1,0 +1,50 @@
+"""Audits finished wheels, by themselves or with what a config says about them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wheelkiln.matrix.axes import Cell, host_os
+from wheelkiln.matrix.config import Config
+from wheelkiln.matrix.settings import BuildSettings, combine
+from wheelkiln.wheel.archive import Wheel, read_wheel
+from wheelkiln.wheel.audit import audit_wheel
+from wheelkiln.wheel.audit.model import Audit, Promise
+from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.requirements import allowed_torch_versions
+
+
+def audit_files(files: Sequence[Path], config: Config | None) -> list[Audit]:
+    wheels = [read_wheel(file) for file in dict.fromkeys(files)]
+    return [audit_wheel(wheel, _promise_of(wheel, config) if config else None, wheels) for wheel in wheels]
+
+
+def _promise_of(wheel: Wheel, config: Config) -> Promise:
+    label = Label.suggested_by(wheel.version)
+    backends = config.axes.get("backend", ())
+    if label.backend is None and len(backends) == 1:  # as with local-version = false
+        label = replace(label, backend=backends[0])
+    return Promise.configured(label, _settings_of(_cell_of(wheel, label, config), config))
+
+
+def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:
+    """A cell that the wheel serves, as far as the wheel tells. It need not be one of the matrix."""
+    tag = min(wheel.tags, key=str)
+    python = re.match(r"cp3(\d+t?)", tag.abi)
+    allowed = allowed_torch_versions(wheel)
+    torches = [torch for torch in config.axes.get("torch", ()) if torch in allowed] or allowed
+    return Cell(
+        python=f"3.{python[1]}" if python else config.axes.get("python", ("",))[0],
+        torch=label.torch or next(iter(torches), ""),
+        backend=label.backend or "",
+        os="windows" if tag.platform.startswith("win") else "linux" if "linux" in tag.platform else "",
+    )
+
+
+def _settings_of(cell: Cell, config: Config) -> BuildSettings:
+    def under(engine: str | None) -> BuildSettings:
+        layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
+        return combine([{"engine": "local" if host_os() == "linux" else "cibuildwheel"}, *layers])[0]
+
+    return under(under(None).engine)

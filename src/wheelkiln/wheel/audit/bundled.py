@@ -1,0 +1,62 @@
+"""The `bundled` check: the wheel holds no library that clashes with another copy in the user's process."""
+
+import re
+from collections.abc import Iterator
+
+from wheelkiln.wheel import providers
+from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.audit.dependencies import goes_with_torch
+from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, warning
+from wheelkiln.wheel.binary import Binary
+
+# Libraries that most processes hold already: functions that any copy has, and their usual symbol versions.
+_COMMON_LIBRARIES = {
+    "libjpeg": ({"jpeg_std_error", "jpeg_read_header", "jpeg_CreateDecompress"}, r"LIBJPEG(TURBO)?_[\d.]+"),
+    "libpng": ({"png_create_read_struct", "png_create_write_struct", "png_read_info"}, r"PNG\d+_\d+"),
+    "zlib": ({"inflate", "deflate", "zlibVersion"}, r"ZLIB_[\d.]+"),
+}
+
+
+def check_bundled(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+    if wheel.name == "torch":
+        return
+    with_torch = goes_with_torch(wheel, promise)
+    for binary in wheel.libraries:
+        names = list(filter(None, (binary.path.name, binary.soname)))
+        is_python = any(map(providers.is_interpreter, names))
+        is_python_dll = is_python and binary.os == "windows"  # Windows reuses the loaded one
+        is_torch = not binary.is_python_module and any(map(providers.is_torch, names))
+        if is_torch or any(map(providers.is_driver, names)) or (is_python and not is_python_dll):
+            yield Finding(
+                "bundled",
+                f"{binary.path} is a copy of a library that must be the user's own, and two in one process crash; "
+                "exclude it from the repair",
+            )
+        elif is_python_dll or (with_torch and providers.is_brought_by_torch(names[0], promise.family)):
+            yield error_if(
+                promise.from_build,
+                "bundled",
+                f"{binary.path} is a second copy of a library that torch or Python brings, which makes the wheel "
+                "larger and keeps state that theirs does not see; exclude it from the repair",
+            )
+        if binary.os == "linux":
+            yield from _check_clash(binary)
+
+
+def _check_clash(binary: Binary) -> Iterator[Finding]:
+    for library, (functions, versions) in _COMMON_LIBRARIES.items():
+        usual = [version for version in binary.defined_versions if re.fullmatch(versions, version)]
+        is_copy = providers.is_grafted(binary.path)
+        has_them = functions & binary.exports or (usual and is_copy)
+        if not has_them or (binary.defined_versions and not usual):
+            continue
+        how = f"as {some_of(usual, 2)}" if usual else "without a version"
+        if is_copy and binary.soname and not providers.is_renamed(binary.soname):
+            when = f" and still calls itself {binary.soname}, so if it loads first"
+        else:
+            when = ", so if it is loaded globally"
+        yield warning(
+            "bundled",
+            f"{binary.path} exports {library}'s functions {how}{when}, another package can get it in place of the "
+            f"{library} that it needs; link {library} statically with hidden symbols",
+        )

@@ -1,0 +1,180 @@
+"""The `dependencies` check: the loader will find every library that the binaries need."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from wheelkiln.wheel import providers
+from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, warning
+from wheelkiln.wheel.audit.search_paths import searched_folders
+from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.python_side import PythonSide
+from wheelkiln.wheel.requirements import requirements_of, torch_specifiers
+
+
+def check_dependencies(wheel: Wheel, promise: Promise, python_side: PythonSide) -> Iterator[Finding]:
+    requirements = requirements_of(wheel)
+    needed = {library for binary in wheel.binaries for library in binary.needed}
+    provided = {library for library in needed if _is_provided(library, wheel, promise)}
+    provided |= {library for library in needed - provided if is_required(library, requirements)}
+    users_of_missing = defaultdict(list)
+    out_of_reach = defaultdict(list)
+    for binary in wheel.binaries:
+        for library in (library for library in binary.needed if library not in provided):
+            if not (copies := copies_of(library, wheel)):
+                users_of_missing[library].append(binary)
+            elif not _reaches(binary, library, copies, wheel):
+                is_certain = not _may_be_loaded_first(binary, library, copies[0], wheel, python_side)
+                if is_certain or binary.os == "linux":
+                    out_of_reach[binary.os, is_certain].append((binary, copies[0]))
+    yield from _report_missing(users_of_missing, wheel, promise, requirements)
+    for (os, is_certain), pairs in out_of_reach.items():
+        yield from _report_out_of_reach(pairs, os, is_certain)
+    yield from _check_declared(wheel, promise)
+
+
+def goes_with_torch(wheel: Wheel, promise: Promise) -> bool:
+    needs_torch = any(providers.is_torch(library) for binary in wheel.binaries for library in binary.needed)
+    return needs_torch or bool(promise.family or torch_specifiers(wheel))
+
+
+def copies_of(library: str, wheel: Wheel) -> list[Binary]:
+    if providers.is_dll(library):
+        return [binary for binary in wheel.binaries if binary.path.name.lower() == library.lower()]
+    return [binary for binary in wheel.binaries if library in (binary.path.name, binary.soname)]
+
+
+def unnumbered(name: str) -> str:
+    """What the variants of one file have in common, such as ops_cuda126.so and ops_cuda130.so."""
+    return re.sub(r"[\d.]+", "", name)
+
+
+def is_required(library: str, requirements: list[Requirement]) -> bool:
+    """Whether NVIDIA's package for this library, and for its CUDA, is required."""
+    # One package has libnppc and libnppicc, one libcublas and libcublasLt, and one libnvshmem_host.
+    word = re.sub(r"(?<=^npp).*|(?<=^cublas)lt$|_.*", "", providers.plain_name(library).removeprefix("lib"))
+    word = "(?:cudart|runtime)" if word == "cudart" else re.escape(word)
+    major = providers.cuda_major_of(library) or r"\d+"
+    names = [canonicalize_name(requirement.name) for requirement in requirements]
+    extras = [extra for each in requirements if canonicalize_name(each.name) == "cuda-toolkit" for extra in each.extras]
+    return not providers.is_renamed(library) and (
+        any(re.fullmatch(rf"nvidia-(?:cuda-|lib)?{word}(?:-cu{major})?", name) for name in names)
+        or any(re.fullmatch(f"{word}|all", extra) for extra in extras)
+    )
+
+
+def _is_provided(library: str, wheel: Wheel, promise: Promise) -> bool:
+    if providers.is_renamed(library):
+        return False
+    if providers.is_system(library) or providers.is_torch(library) or providers.is_driver(library):
+        return True
+    if providers.is_interpreter(library):
+        return providers.is_dll(library)  # whether it is the right one is for `python-abi`
+    if not providers.is_brought_by_torch(library, promise.family) or not goes_with_torch(wheel, promise):
+        return False
+    # Only one build of torch brings a GPU's libraries, so something has to lead the user to that build.
+    return not providers.gpu_family_of(library) or bool(promise.family or torch_specifiers(wheel))
+
+
+def _report_missing(
+    users_of: Mapping[str, list[Binary]], wheel: Wheel, promise: Promise, requirements: list[Requirement]
+) -> Iterator[Finding]:
+    alternatives = {library for library in users_of if _has_alternatives(library, users_of)}
+    if alternatives and not promise.from_build:
+        families = (re.sub(r"-\d+$", "", providers.plain_name(library)) for library in alternatives)
+        yield warning(
+            "dependencies",
+            f"the wheel has binaries for several versions of {some_of(families, 10)} "
+            "and holds none of those libraries, so it works only where users installed them; say so in its README",
+        )
+    for library, users in users_of.items():
+        if library in alternatives and not promise.from_build:
+            continue
+        names = some_of(str(user.path) for user in users)
+        if package := _likely_package(library, users[0], wheel, requirements):
+            yield warning(
+                "dependencies",
+                f"{library} is not in the wheel, so {names} will load only if {package} has it and the loader "
+                "finds it there; load it in the smoke test",
+            )
+            continue
+        remedy = (
+            "do not link it" if providers.is_interpreter(library) else "bundle it, or require a package that has it"
+        )
+        yield Finding(
+            "dependencies",
+            f"{library} is not in the wheel, the system or a required package, so {names} will fail to load; {remedy}",
+        )
+
+
+def _has_alternatives(library: str, users_of: Mapping[str, list[Binary]]) -> bool:
+    """Whether each of its users has a twin for another version of it, so that the package picks one at run time."""
+    versions = [other for other in users_of if other != library and unnumbered(other) == unnumbered(library)]
+    twins = [twin for other in versions for twin in users_of[other] if library not in twin.needed]
+    names = {unnumbered(str(twin.path)) for twin in twins}
+    return all(unnumbered(str(user.path)) in names for user in users_of[library])
+
+
+def _likely_package(library: str, user: Binary, wheel: Wheel, requirements: list[Requirement]) -> str | None:
+    """A required package that is named like the library, or like a folder that its user searches."""
+    if providers.is_renamed(library) or providers.gpu_family_of(library) or providers.is_interpreter(library):
+        return None
+    folders = {folder.parts[0] for folder in searched_folders(user, library, wheel) if folder.parts}
+    words = {canonicalize_name(word) for word in (providers.plain_name(library).removeprefix("lib"), *folders)}
+    words -= {"torch", wheel.name}
+    named = (
+        each.name for each in requirements for word in words if f"-{canonicalize_name(each.name)}".endswith(f"-{word}")
+    )
+    return next(named, None)
+
+
+def _reaches(binary: Binary, library: str, copies: list[Binary], wheel: Wheel) -> bool:
+    if binary.os == "linux":
+        folders = searched_folders(binary, library, wheel)
+        return any(copy.path.name == library and copy.path.parent in folders for copy in copies)
+    # Windows looks beside the file that Python asked for, though before Python 3.8 only for an import.
+    is_old = any(re.fullmatch(r"cp3[0-7]", tag.interpreter) for tag in wheel.tags)
+    if is_old and binary.path.suffix == ".pyd" and not binary.is_python_module:
+        return False
+    users = [binary, *(other for other in wheel.binaries if binary.path.name.lower() in map(str.lower, other.needed))]
+    return any(copy.path.parent == user.path.parent for copy in copies for user in users)
+
+
+def _may_be_loaded_first(binary: Binary, library: str, copy: Binary, wheel: Wheel, python_side: PythonSide) -> bool:
+    if binary.os == "linux" and copy.path.parts[0].endswith(".libs"):
+        return False  # a package may load its own libraries in order, but nothing does so for what a repair added
+    others = (other for other in wheel.binaries if library in other.needed)
+    return (
+        python_side.guides_loader
+        or copy.is_python_module
+        or any(_reaches(other, library, [copy], wheel) for other in others)
+    )
+
+
+def _report_out_of_reach(pairs: list[tuple[Binary, Binary]], os: str, is_certain: bool) -> Iterator[Finding]:
+    remedy = {
+        "linux": "add its folder to the RPATH, relative to $ORIGIN",
+        "windows": "call os.add_dll_directory for its folder first, as `delvewheel repair` arranges",
+    }[os]
+    for group in ([pair] for pair in pairs) if is_certain else [pairs]:
+        users, copies = (some_of(str(binary.path) for binary in side) for side in zip(*group, strict=True))
+        outcome = "it will fail to load" if is_certain else "it loads only if that was loaded first"
+        yield error_if(
+            is_certain, "dependencies", f"no search path leads from {users} to {copies}, so {outcome}; {remedy}"
+        )
+
+
+def _check_declared(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+    """A build that does not find a library often just leaves its feature out."""
+    names = [name for binary in wheel.binaries for name in (binary.path.name, *binary.needed)]
+    for declared in promise.cuda_libraries if promise.family == "cuda" else ():
+        if not any(providers.plain_name(name).startswith(f"lib{declared}") for name in names):
+            yield warning(
+                "dependencies",
+                f"cuda-libraries has {declared}, but no binary needs it, so unless it is linked statically the build "
+                "has left its feature out; make the build fail without it, or take it out of the config",
+            )

@@ -1,0 +1,45 @@
+"""The `glibc` check: the system's libraries are new enough wherever the wheel installs."""
+
+import re
+from collections.abc import Iterator
+
+from wheelkiln.matrix.axes import version_key
+from wheelkiln.wheel import providers
+from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.audit.model import Finding, Promise, error_if
+from wheelkiln.wheel.binary import Binary
+
+_TORCH_FLOOR = "manylinux_2_28"
+
+
+def check_glibc(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+    for binary in wheel.binaries:
+        for platform in sorted({tag.platform for tag in wheel.tags}):
+            is_plain = platform.startswith("linux_")
+            if too_new := _versions_outside(binary, platform.replace("linux", _TORCH_FLOOR) if is_plain else platform):
+                yield error_if(
+                    promise.from_build or not is_plain,
+                    "glibc",
+                    f"{binary.path} needs {', '.join(too_new)}, so it will fail to load on some systems that "
+                    f"{'torch runs on' if is_plain else f'{platform} admits'}; "
+                    "build with an older sysroot and libstdc++",
+                )
+                break
+
+
+def _versions_outside(binary: Binary, platform: str) -> list[str]:
+    """The highest forbidden version of each kind, such as GLIBC_2.34."""
+    policy = providers.manylinux_policy(platform)
+    glibc = re.match(r"manylinux_(\d+_\d+)_", platform)
+    highest = {}
+    needed = [
+        name for library, names in binary.symbol_versions.items() if providers.is_system(library) for name in names
+    ]
+    for name in sorted(needed, key=version_key):
+        kind, _, version = name.partition("_")
+        if policy:
+            if kind in policy.versions and version not in policy.versions[kind]:
+                highest[kind] = name
+        elif glibc and kind == "GLIBC" and version_key(version)[:2] > version_key(glibc[1])[:2]:
+            highest[kind] = name  # auditwheel knows only the versions that some distribution has
+    return sorted(highest.values())

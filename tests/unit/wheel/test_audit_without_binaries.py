@@ -1,0 +1,116 @@
+"""The audit of a wheel's Python code and size, and of archives and configs that are wrong."""
+
+import random
+import zipfile
+
+import pytest
+from packaging.version import Version
+from wheels import audit_errors, findings_alone, make_wheel
+
+from wheelkiln.cli import main
+from wheelkiln.errors import InputError
+from wheelkiln.wheel.archive import read_wheel
+from wheelkiln.wheel.audit import size
+from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.torch_use import short_name
+
+
+def guarded(statement, handler):
+    return f"try:\n    {statement}\nexcept ImportError:\n    {handler}\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "severity"),
+    [
+        ("from . import _C", "error"),
+        ("from ._C import add", "error"),
+        ("import pkg._C.inner", "error"),
+        (guarded("from pkg import _C", "warnings.warn('slow')"), "error"),
+        (guarded("_load_library('image')", "raise"), "error"),
+        (guarded("_load_library('image_cuda')", "warn('no GPU')"), "warning"),
+        ("_load_library('image')", "warning"),
+        (guarded("from . import _C", "_C = None"), None),
+        (guarded("_load_library('video')", "pass"), None),
+        ("if sys.platform == 'linux':\n    from . import _C", None),
+        ("def later():\n    _load_library('image')", None),
+        ("from . import _present\nfrom other import _C", None),
+        ("_C = object()\nfrom . import _C", None),
+        ("print 'for Python 2'", None),
+    ],
+)
+def test_what_the_python_code_always_loads_must_be_there(tmp_path, source, severity):
+    found = findings_alone(tmp_path, {"pkg/__init__.py": source, "pkg/_present.py": ""})
+    assert [each.split()[0] for each in found if " loads " in each] == ([severity] if severity else [])
+
+
+def test_pypis_limit_is_a_warning_and_a_budget_an_error(tmp_path, monkeypatch):
+    files = {"pkg/weights": random.Random(0).randbytes(3 << 19)}
+    monkeypatch.setattr(size, "PYPI_LIMIT_MIB", 1)
+    assert findings_alone(tmp_path, files)[-1].startswith("warning size: the wheel has 1.5 MiB")
+    assert audit_errors(tmp_path, files, max_wheel_mib=2) == []
+    assert "over the budget of 1" in audit_errors(tmp_path, files, max_wheel_mib=1)[0]
+
+
+@pytest.mark.parametrize(
+    ("waiver", "words"),
+    [
+        ('check = "rpath", about = "x"', "waivers[0].reason: is missing"),
+        ('check = "rpath", about = "", reason = "r"', "waivers[0].about: is empty"),
+        ('check = "rpaths", about = "x", reason = "r"', "did you mean 'rpath'"),
+    ],
+)
+def test_a_waiver_says_what_and_why(tmp_path, capsys, waiver, words):
+    (tmp_path / "pyproject.toml").write_text(f"[tool.wheelkiln]\nwaivers = [{{ {waiver} }}]")
+    assert main(["audit", str(make_wheel(tmp_path, {})), "--project", str(tmp_path)]) == 2
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(
+    ("name", "method", "words"), [("pkg/a.py", zipfile.ZIP_STORED, "twice"), ("pkg/b.py", zipfile.ZIP_BZIP2, "deflate")]
+)
+def test_an_archive_that_cannot_be_read_safely_is_refused(tmp_path, name, method, words):
+    wheel = make_wheel(tmp_path, {"pkg/a.py": ""})
+    with zipfile.ZipFile(wheel, "a") as changed:
+        changed.writestr(name, "", method)
+    with pytest.raises(InputError, match=words):
+        read_wheel(wheel)
+
+
+def test_a_damaged_archive_never_gives_a_traceback(tmp_path, capsys):
+    wheel, chance = make_wheel(tmp_path, {"pkg/__init__.py": "x = 1\n" * 50}), random.Random(0)
+    sound, statuses = wheel.read_bytes(), set()
+    for _ in range(200):
+        damaged = bytearray(sound)
+        damaged[chance.randrange(len(sound))] = chance.randrange(256)
+        wheel.write_bytes(damaged)
+        statuses.add(main(["audit", str(wheel)]))
+    assert 2 in statuses
+    assert "Traceback" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("local", "label"),
+    [
+        ("pt28cu126", Label("cu126", torch="2.8")),
+        ("pt210cpu", Label("cpu", torch="2.10")),
+        ("cu12torch2.8cxx11abiTRUE", Label(torch="2.8")),
+        ("cu128.stable", Label("cu128", stable=True)),
+        ("gabc123", Label()),
+    ],
+)
+def test_other_projects_labels_are_understood(local, label):
+    assert Label.suggested_by(Version(f"1+{local}")) == label
+
+
+@pytest.mark.parametrize(
+    ("demangled", "short"),
+    [
+        ("float* at::TensorBase::data_ptr<float>() const", "at::TensorBase::data_ptr"),
+        ("public: class std::vector<int, class A<int>> __cdecl c10::List::vec(void)", "c10::List::vec"),
+        ("typeinfo for c10::Error", "c10::Error"),
+        ("aoti_torch_get_dim", "aoti_torch_get_dim"),
+    ],
+)
+def test_a_symbol_is_shown_as_its_user_wrote_it(demangled, short):
+    assert short_name(demangled) == short
