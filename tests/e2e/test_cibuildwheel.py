@@ -22,12 +22,13 @@ from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.engines.cibuildwheel import Invocation, identifier_of
 from wheelkiln.pipeline.engines.workshop import Order
+from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.environment import make_torch_environment
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import Libraries
+from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import TorchSource
 
 PLAN = make_plan(Selection(project=ROOT, engine="cibuildwheel"))
@@ -42,7 +43,8 @@ overrides = [{ select = "cp311-*", repair-wheel-command = "own-repair {wheel}" }
 
 
 def prepare(top, build, libraries, source=None):
-    order = Order(build=build, pypi_backend="cu128", cache=Cache(top), work=top, top=top, source=source or top)
+    places = {"work": top, "top": top, "source": source or top}
+    order = Order(build=build, pypi_backend="cu128", cache=Cache(top), survey=Survey(), jobs=2, **places)
     invocation = Invocation(order, TorchSource("cu128"), libraries)
     return invocation.prepare(top / "out"), invocation.variables
 

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     add_proving(parser, default_out=Path("wheelhouse"))
     add_skip_published(parser)
+    parser.add_argument("--no-cache", action="store_true", help="build and test again even if nothing has changed")
     base = parser.add_mutually_exclusive_group()
     base.add_argument("--base", metavar="REF", help="the branch that the change targets; default: the main branch")
     base.add_argument("--no-base", action="store_true", help="do not build failed cells on the merge base")
@@ -32,7 +33,12 @@ def run(options: argparse.Namespace) -> int:
         narrow = published.leave_out
     return run_and_show(
         lambda: build_and_judge(
-            selection, options.out, base_ref=options.base, use_base=not options.no_base, narrow=narrow
+            selection,
+            options.out,
+            base_ref=options.base,
+            use_base=not options.no_base,
+            reuse=not options.no_cache,
+            narrow=narrow,
         ),
         options,
     )

@@ -27,6 +27,7 @@ def build_and_judge(
     *,
     base_ref: str | None,
     use_base: bool,
+    reuse: bool = True,
     narrow: Callable[[Plan], Plan] | None = None,
 ) -> Outcome:
     plan = make_plan(selection)
@@ -53,6 +54,7 @@ def build_and_judge(
             wheelhouse=wheelhouse,
             worth_retrying=judge.worth_retrying,
             reproduce=partial(reproduce_command, selection),
+            reuse=reuse,
         )
         head = runner.build_all(publish=True)
 

@@ -52,5 +52,5 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
             worth_retrying=judge.worth_retrying,
             reproduce=partial(reproduce_command, selection, wheel=file),
         )
-        record = runner.prove_finished(wheel.file, label)
+        record = runner.prove_finished(wheel)
         return judge.conclude(record, wheelhouse, base_branch=plan.config.base_branch or "main")

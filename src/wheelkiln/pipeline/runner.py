@@ -1,6 +1,5 @@
 """Takes every build of a plan through its steps, whatever happens to the others, and keeps the run record."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,14 +7,13 @@ from pathlib import Path
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
-from wheelkiln.pipeline.audit import audit_step
-from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
+from wheelkiln.pipeline.crew import Crew, result_of
+from wheelkiln.pipeline.prover import Candidate, Prover
+from wheelkiln.pipeline.results import trim_results
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.steps import BuildSteps
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import Job, RunRecord, write_record
-from wheelkiln.release.files import sha256_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.label import Label
@@ -38,59 +36,50 @@ class Runner:
     wheelhouse: Wheelhouse
     worth_retrying: Callable[[Path], bool]  # given the failed attempt's log
     reproduce: Callable[[Build, Cell], str | None]
+    reuse: bool = True  # the results of earlier runs
 
     def build_all(self, *, publish: bool) -> RunRecord:
         record = self._start_record()
         for build in self.plan.builds if publish else ():
             self.wheelhouse.withdraw(build_key(self.plan.config.source, build.id))
-        for build in self.plan.builds:
-            trail = self._start_trail(build)
-            with self.cache.workspace() as work:
-                wheel = BuildSteps(build, self.plan.config, self.snapshot, self.cache, work, trail).run()
-                passed = wheel is not None and self._prove(wheel, Label.planned(build), build, trail)
-                if wheel and passed and publish:
-                    self.wheelhouse.publish(wheel, build_key(self.plan.config.source, build.id))
-                elif wheel:
-                    self.wheelhouse.remove(wheel.name)
-                record = self._extend(record, build, trail, wheel if passed else None)
+        with self.cache.workspace() as wheels, Crew() as crew:
+            prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, self.reuse, keep=True)
+            trails = [self._start_trail(build) for build in self.plan.builds]
+            started = [prover.start_build(build, trail) for build, trail in zip(self.plan.builds, trails, strict=True)]
+            for build, trail, future in zip(self.plan.builds, trails, started, strict=True):
+                candidate = result_of(future)
+                passed = candidate is not None and self._passed(candidate, trail)
+                if candidate and passed and publish:
+                    self.wheelhouse.publish(candidate.file, build_key(self.plan.config.source, build.id))
+                elif candidate:
+                    self.wheelhouse.remove(candidate.file.name)
+                record = self._extend(record, build, trail, candidate if passed else None)
+        trim_results(self.cache)
         return record
 
-    def prove_finished(self, wheel: Path, label: Label) -> RunRecord:
+    def prove_finished(self, wheel: Wheel) -> RunRecord:
         """Audit and smoke-test a wheel that was built elsewhere."""
         record = self._start_record()
-        for build in self.plan.builds:
-            trail = self._start_trail(build)
-            passed = self._prove(wheel, replace(label, backend=build.target.backend), build, trail)
-            record = self._extend(record, build, trail, wheel if passed else None)
+        with self.cache.workspace() as wheels, Crew() as crew:
+            prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, reuse=False, keep=False)
+            for build in self.plan.builds:
+                trail = self._start_trail(build)
+                candidate = prover.start_proof(wheel.file, Label.of(wheel.version), build, trail)
+                passed = candidate is not None and self._passed(candidate, trail)
+                record = self._extend(record, build, trail, candidate if passed else None)
         return record
 
-    def _prove(self, file: Path, label: Label, build: Build, trail: Trail) -> bool:
-        """Whether the wheel passed its audit, and then the smoke test of every cell that must pass."""
-        audited: list[Wheel] = []
-        if not trail.take_step("audit", lambda: audited.append(audit_step(file, label, build, trail))):
-            return False
+    def _passed(self, candidate: Candidate, trail: Trail) -> bool:
+        """Waits for the smoke tests. Whether each cell that must pass did."""
         endings = []
-        for own in trail.split():
-            test = self._smoke_test(own.cells[0], build, audited[0])
-            if own.take_step("smoke", functools.partial(run_smoke_test, test, self.cache, own)):
-                own.end("success")
-            elif own.attempts[-1].conclusion == "unavailable" and test.settings.release_proof == "audited":
+        for own in map(result_of, candidate.tests):
+            settings = self.plan.cells[own.cells[0]]
+            if own.attempts[-1].conclusion == "unavailable" and settings.release_proof == "audited":
                 own.attempts[-1] = replace(own.attempts[-1], conclusion="success", step=None)  # as the config allows
             trail.attempts += own.attempts
-            if not (own.attempts[-1].conclusion == "unavailable" and test.settings.optional):
+            if not (own.attempts[-1].conclusion == "unavailable" and settings.optional):
                 endings.append(own.attempts[-1].conclusion)
         return set(endings) == {"success"}
-
-    def _smoke_test(self, cell: Cell, build: Build, wheel: Wheel) -> SmokeTest:
-        config, settings = self.plan.config, self.plan.cells[cell]
-        return SmokeTest(
-            cell=cell,
-            wheel=wheel,
-            script=self.snapshot.locate((config.root / settings.smoke).resolve()) if settings.smoke else None,
-            build_settings=build.settings,
-            settings=settings,
-            pypi_backend=config.compatibility.pypi_backend(cell),
-        )
 
     def _start_trail(self, build: Build) -> Trail:
         return Trail(build.id, build.cells, self.wheelhouse.logs, self.worth_retrying)
@@ -105,16 +94,13 @@ class Runner:
         write_record(record, self.wheelhouse.record)
         return record
 
-    def _extend(self, record: RunRecord, build: Build, trail: Trail, wheel: Path | None) -> RunRecord:
-        digest = sha256_of(wheel) if wheel else None
+    def _extend(self, record: RunRecord, build: Build, trail: Trail, wheel: Candidate | None) -> RunRecord:
         attempts = sorted(trail.attempts, key=lambda attempt: build.cells.index(attempt.cell))
-        record = replace(
-            record, jobs=(*record.jobs, *(self._job(attempt, build, wheel, digest) for attempt in attempts))
-        )
+        record = replace(record, jobs=(*record.jobs, *(self._job(attempt, build, wheel) for attempt in attempts)))
         write_record(record, self.wheelhouse.record)
         return record
 
-    def _job(self, attempt: Attempt, build: Build, wheel: Path | None, digest: str | None) -> Job:
+    def _job(self, attempt: Attempt, build: Build, wheel: Candidate | None) -> Job:
         settings = self.plan.cells[attempt.cell]
         passed = attempt.conclusion == "success"
         withheld = "its wheel was withheld: another cell that shares it did not pass"
@@ -128,8 +114,8 @@ class Runner:
             step=attempt.step,
             reason=withheld if passed and not wheel else attempt.reason,
             optional=settings.optional,
-            wheel=wheel.name if wheel and passed else None,
-            wheel_sha256=digest if passed else None,
+            wheel=wheel.file.name if wheel and passed else None,
+            wheel_sha256=wheel.sha256 if wheel and passed else None,
             stand_ins=attempt.stand_ins,
             settings={
                 "engine": build.settings.engine,

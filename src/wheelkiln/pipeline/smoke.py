@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
+
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
@@ -12,9 +14,11 @@ from wheelkiln.pipeline.engines.workshop import cell_variables
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.environment import Environment, make_torch_environment
+from wheelkiln.toolchain.environment import Environment
+from wheelkiln.toolchain.host import gpu_devices
 from wheelkiln.toolchain.launcher import Launcher, check_can_launch, launch
 from wheelkiln.toolchain.libraries import provide_libraries
+from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import InstalledTorch, stand_ins_for
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
@@ -40,20 +44,41 @@ class SmokeTest:
 def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
     cell, log = test.cell, trail.log
     check_can_launch(cell.os)
+    _check_driver(test)
     with cache.workspace() as work:
-        environment, torch = make_torch_environment(cache, log, cell, test.pypi_backend, work / "env")
+        place = work / "env"
+        environment, torch = make_torch_environment(cache, log, cell, test.pypi_backend, place, with_own_headers=False)
         trail.add_stand_ins(stand_ins_for(cell, torch))
         is_real = torch.backend == cell.backend
         preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, log)
-        environment.install([test.wheel.file, *test.settings.smoke_requires], log)
+        environment.install([*_dependencies(test.wheel), *test.settings.smoke_requires], log, test.wheel.file)
         with launch(environment.python, cell.os, cache, work, log) as python:
             if python.wine_version:
                 trail.add_stand_ins([f"Wine {python.wine_version} stood in for Windows"])
             device = _TORCH_DEVICES.get(backend_family(cell.backend)) if is_real else None
-            report = _drive(test, python, work, preload, device, log)
+            try:
+                report = _drive(test, python, work, preload, device, log)
+            finally:
+                environment.check_template()
     _check_report(report, cell, torch)
     trail.proof = "ran-on-device" if report["used_device"] else "ran"
     log.note(f"{trail.proof} with Python {report['python']} and torch {report['torch']}")
+
+
+def _check_driver(test: SmokeTest) -> None:
+    for binary in test.wheel.binaries:
+        drivers = list(filter(providers.is_driver, binary.needed))
+        if drivers and str(binary.path) in _libraries(test) and not gpu_devices():
+            raise UnavailableError(
+                f"{binary.path} needs {drivers[0]}, which comes with a GPU's driver, and this host has no GPU; "
+                'build on one that has, or set release-proof = "audited" and run `wheelkiln smoke` there'
+            )
+
+
+def _dependencies(wheel: Wheel) -> list[str]:
+    """Those that a plain install brings, apart from torch."""
+    requirements = map(Requirement, wheel.metadata.get_all("Requires-Dist") or ())
+    return [str(each) for each in requirements if each.name != "torch" and "extra" not in str(each.marker)]
 
 
 def _drive(test: SmokeTest, python: Launcher, work: Path, preload: list[Path], device: str | None, log: Log) -> Any:

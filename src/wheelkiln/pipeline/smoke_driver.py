@@ -40,6 +40,24 @@ def _load(library: Path) -> None:
         ctypes.CDLL(str(library))
 
 
+def _loads_alone(library: Path) -> bool:
+    """Tries it in a child process, since a package may hold twins, for CPU and GPU, that register the same ops."""
+    if not hasattr(os, "fork"):
+        return False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about torch's idle threads
+        child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            ctypes.CDLL(str(library))
+            status = 0
+        finally:
+            os._exit(status)
+    return os.waitpid(child, 0)[1] == 0
+
+
 def _main(order: dict[str, Any]) -> None:
     faulthandler.enable()
     for stream in (sys.stdout, sys.stderr):
@@ -48,6 +66,8 @@ def _main(order: dict[str, Any]) -> None:
     torch = _import_torch()
     for library in order["preload"]:
         ctypes.CDLL(library)
+    site_packages = Path(sysconfig.get_path("platlib"))
+    need_their_package = [library for library in order["libraries"] if not _loads_alone(site_packages / library)]
     device = order["device"]
     if device and getattr(torch, device).is_available():
         os.environ["WHEELKILN_DEVICE"] = device
@@ -58,8 +78,7 @@ def _main(order: dict[str, Any]) -> None:
         _run_script(Path(order["script"]))
     for name in order["imports"]:
         importlib.import_module(name)
-    site_packages = Path(sysconfig.get_path("platlib"))
-    for library in order["libraries"]:
+    for library in need_their_package:
         _load(site_packages / library)
 
     origins = {name: getattr(sys.modules.get(name), "__file__", None) for name in order["packages"]}

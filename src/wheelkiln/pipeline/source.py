@@ -1,13 +1,18 @@
 """A copy of the project, taken once, so that builds neither touch the user's tree nor see later edits."""
 
+import hashlib
+import os
+import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.config import Config
 from wheelkiln.pipeline.git import Checkout
+from wheelkiln.release.files import sha256_of
 
 # Outside git nothing says what is source, so only what surely is not stays behind.
 _NEVER_SOURCE = (".git", ".nox", ".tox", "__pycache__")
@@ -20,6 +25,19 @@ class Snapshot:
     copy: Path
     commit: str | None
     dirty: bool
+
+    @cached_property
+    def files_digest(self) -> str:
+        """Of the names, modes and contents of its files, and of what its links reach outside it."""
+        digest = hashlib.sha256()
+        for description in _describe_files(self.copy, self.copy, set()):
+            digest.update(os.fsencode(f"{description}\0"))
+        return digest.hexdigest()
+
+    @cached_property
+    def history(self) -> tuple[str | None, ...]:
+        """What a project may take its version from."""
+        return (self.commit, Checkout(self.copy).ask("show-ref", "--tags")) if self.commit else ()
 
     def locate(self, path: Path) -> Path:
         """The copy of a file, or the file itself where none was taken."""
@@ -45,7 +63,15 @@ def take_snapshot(config: Config, destination: Path, leave_out: Sequence[Path]) 
         _copy_checkout(checkout, destination, leave_out)
         return Snapshot(checkout.top, destination, commit, checkout.has_changes(leave_out))
     top = config.root if config.source.is_relative_to(config.root) else config.source
-    _copy_folder(top, destination, leave_out)
+    folders = {top, *_reached_from(config.source, top)}
+    top = Path(os.path.commonpath(folders))
+    for path in folders:
+        copy = destination / path.relative_to(top)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            _copy_folder(path, copy, leave_out, top=path)
+        else:
+            shutil.copy2(path, copy)
     return Snapshot(top, destination, commit=None, dirty=False)
 
 
@@ -53,6 +79,32 @@ def describe_checkout(folder: Path, ignoring: Sequence[Path]) -> tuple[str | Non
     """The commit that a folder is at, and whether it has uncommitted changes."""
     checkout = Checkout.holding(folder)
     return (checkout.commit_of("HEAD"), checkout.has_changes(ignoring)) if checkout else (None, False)
+
+
+def _reached_from(source: Path, top: Path) -> set[Path]:
+    """The neighbours that a project outside git names in its build files, as in `../csrc/ops.cpp`."""
+    files = [source / name for name in ("setup.py", "pyproject.toml", "CMakeLists.txt")]
+    text = "\n".join(file.read_text(encoding="utf-8", errors="replace") for file in files if file.is_file())
+    text = re.sub(r"""["']\s*[,/]\s*["']""", "/", text)  # a path that is joined from its parts
+    named = {Path(os.path.normpath(source / path)) for path in re.findall(r"(?:\.\./)+\w[\w.-]*", text)}
+    return {path for path in named if path.exists() and not (path.is_relative_to(top) or top.is_relative_to(path))}
+
+
+def _describe_files(path: Path, top: Path, seen: set[Path]) -> Iterator[str]:
+    if path.is_symlink():
+        yield f"link {path.readlink()}"
+        target = Path(os.path.realpath(path))
+        if not target.is_relative_to(top) and target not in seen:
+            seen.add(target)
+            yield from _describe_files(target, top, seen)
+    elif path.is_dir():
+        for child in sorted(path.iterdir()):
+            if child.name != ".git":
+                yield child.name
+                yield from _describe_files(child, top, seen)
+        yield "/"
+    elif path.is_file():
+        yield f"{path.stat().st_mode & 0o100} {sha256_of(path)}"
 
 
 def _tracks_project(checkout: Checkout, source: Path) -> bool:
@@ -75,15 +127,15 @@ def _copy_checkout(checkout: Checkout, destination: Path, leave_out: Sequence[Pa
             _copy_checkout(submodule, copy, leave_out)
 
 
-def _copy_folder(folder: Path, destination: Path, leave_out: Sequence[Path], top: Path | None = None) -> None:
+def _copy_folder(folder: Path, destination: Path, leave_out: Sequence[Path], top: Path) -> None:
     destination.mkdir()
     for path in folder.iterdir():
         if path.name in _NEVER_SOURCE or path in leave_out:
             continue
         if path.is_symlink() or path.is_file():
-            _copy_file(path, destination / path.name, top or folder)
+            _copy_file(path, destination / path.name, top)
         elif path.is_dir() and not _is_generated(path):
-            _copy_folder(path, destination / path.name, leave_out, top or folder)
+            _copy_folder(path, destination / path.name, leave_out, top)
 
 
 def _is_generated(folder: Path) -> bool:

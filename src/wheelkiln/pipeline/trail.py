@@ -9,7 +9,8 @@ from pathlib import Path
 
 from wheelkiln.errors import CommandError, CommandTimeoutError, UnavailableError, WheelkilnError
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.process import Log, progress
+from wheelkiln.pipeline.results import Result
+from wheelkiln.process import Log
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,7 @@ class Trail:
         self._worth_retrying = worth_retrying
         self._number = 1
         self._stand_ins: tuple[str, ...] = ()
-        self.log = Log(self._log_of(cells[0]))
+        self.log = self._open_log()
 
     def add_stand_ins(self, stand_ins: Iterable[str]) -> None:
         for stand_in in stand_ins:
@@ -44,13 +45,22 @@ class Trail:
                 self._stand_ins += (stand_in,)
                 self.log.note(stand_in)
 
+    def as_result(self, wheel: Path | None = None, log_from: int = 0) -> Result:
+        log = self.log.path.read_bytes()[log_from:]
+        return Result(proof=self.proof, stand_ins=self._stand_ins, log=log, wheel=wheel)
+
+    def reuse(self, result: Result, what: str) -> None:
+        self.log.announce(f"{what} is reused, since none of its inputs has changed")
+        self.log.append(result.log)
+        self.proof, self._stand_ins = result.proof, tuple(dict.fromkeys((*self._stand_ins, *result.stand_ins)))
+
     def split(self) -> list["Trail"]:
         """A trail for each cell, to go on alone from here."""
         self._share_log()
         trails = [Trail(cell.id, [cell], self._logs, self._worth_retrying) for cell in self.cells]
         for trail in trails:
             trail.proof, trail._number, trail._stand_ins = self.proof, self._number, self._stand_ins
-            trail.log = Log(trail._log_of(trail.cells[0]))  # of this attempt, which need not be the first
+            trail.log = trail._open_log()  # of this attempt, which need not be the first
         return trails
 
     def take_step(self, step: str, action: Callable[[], None]) -> bool:
@@ -61,7 +71,7 @@ class Trail:
             self.log.path
         ):
             self._number += 1
-            self.log = Log(self._log_of(self.cells[0]))
+            self.log = self._open_log()
             self.log.note(f"attempt {self._number} repeats the {step} step; earlier steps are in the log before")
             conclusion = self._try(step, action)
         return conclusion is None
@@ -84,19 +94,19 @@ class Trail:
 
     def _try(self, step: str, action: Callable[[], None]) -> str | None:
         """The conclusion of the attempt, if this step ended it."""
-        progress.info("%s: %s%s", self.name, step, f" (attempt {self._number})" if self._number > 1 else "")
+        self.log.show(f"{step} (attempt {self._number})" if self._number > 1 else step)
         self.log.step(step)
         start = time.monotonic()
         try:
             action()
         except UnavailableError as error:
             self.log.note(f"unavailable: {error}")
-            progress.warning("  unavailable: %s", error)
+            self.log.show(f"unavailable: {error}")
             self.end("unavailable", step, str(error))
             return "unavailable"
         except Exception as error:  # whatever went wrong, the other cells go on
             self._log_failure(error)
-            progress.warning("  failed after %.0f s; see %s", time.monotonic() - start, self.log.path)
+            self.log.show(f"{step} failed after {time.monotonic() - start:.0f} s; see {self.log.path}")
             conclusion = "timed_out" if isinstance(error, CommandTimeoutError) else "failure"
             self.end(conclusion, step)
             return conclusion
@@ -117,6 +127,9 @@ class Trail:
     def _share_log(self) -> None:
         for cell in self.cells[1:]:
             shutil.copyfile(self.log.path, self._log_of(cell))
+
+    def _open_log(self) -> Log:
+        return Log(self._log_of(self.cells[0]), self.name)
 
     def _log_of(self, cell: Cell) -> Path:
         return self._logs / f"{cell.id}.{self._number}.txt"

@@ -2,119 +2,172 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import secrets
-import shutil
-import stat
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from wheelkiln.errors import InputError
-from wheelkiln.process import progress
+from wheelkiln.process import POLL_SECONDS, check_stop, progress
+from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.inventory import changed_files, stamp_of, write_inventory
 
-_COMPLETE = ".wheelkiln-complete"
+T = TypeVar("T")
+
+_UNPACKED_DOWNLOADS = ("uv/archive-v*/*", "conda/packages/*")
+
+
+@dataclass
+class Used:
+    """What some steps took from the cache and from package indexes. Their result holds while all of it is the same."""
+
+    entries: dict[str, int | None] = field(default_factory=dict)  # each folder's name, and its stamp
+    resolutions: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)  # uv's arguments, and its answer
+    untracked: bool = False  # something whose changes cannot be seen
 
 
 @dataclass(frozen=True)
 class Cache:
     root: Path
+    used: Used = field(default_factory=Used)
+    _answers: dict[Hashable, Any] = field(default_factory=dict)
+    _thread_locks: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
     @classmethod
     def from_environment(cls) -> "Cache":
         default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "wheelkiln")
         root = Path(os.environ.get("WHEELKILN_CACHE") or default).expanduser().resolve()
         try:
-            for folder in ("locks", "tools", "work"):
+            for folder in ("locks", "results", "tools", "work"):
                 (root / folder).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot keep a cache in {root}: {error.strerror}; set WHEELKILN_CACHE") from error
         return cls(root)
 
-    def has(self, name: str, recipe: object) -> bool:
-        return (self._path(name, recipe) / _COMPLETE).exists()
+    def watched(self) -> "Cache":
+        """The same cache, with an empty `used`."""
+        return replace(self, used=Used())
 
-    def entry(self, name: str, recipe: object, fill: Callable[[Path], None]) -> Path:
-        """The folder made from `recipe`, filled on first use.
+    def once(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """Answers each question once in a run, whichever threads ask it."""
+        with self._among_threads(question):
+            if question not in self._answers:
+                self._answers[question] = answer()
+            known: T = self._answers[question]
+            return known
+
+    def forget(self, question: Hashable) -> None:
+        with self._among_threads(question):
+            self._answers.pop(question, None)
+
+    def path_of(self, name: str, recipe: object) -> Path:
+        return self.root / "tools" / f"{name}-{_digest(repr((name, recipe)))}"
+
+    def has(self, name: str, recipe: object) -> bool:
+        return stamp_of(self.path_of(name, recipe)) is not None
+
+    def entry(self, name: str, recipe: object, fill: Callable[[Path], None], *, refill: bool = False) -> Path:
+        """The folder made from `recipe`, filled on first use, and again if it was damaged.
 
         Toolchains cannot be moved, so a folder is filled in place and marked complete afterwards.
         """
-        path = self._path(name, recipe)
+        path = self.path_of(name, recipe)
         with self.lock(path.name, what=name):
-            if not (path / _COMPLETE).exists():
-                remove_tree(path)
+            if refill or stamp_of(path) is None or not self.once((path, stamp_of(path)), lambda: self._is_whole(path)):
+                self._remove_entry(path)
                 fill(path)
-                (path / _COMPLETE).touch()
+                write_inventory(path)
+            self.used.entries[path.name] = stamp_of(path)
+            os.utime(path)  # when it was last used
         return path
+
+    def discard_if_changed(self, entry: Path) -> list[Path]:
+        """The files of an entry that were changed in place. If there are any, it is made again for its next use."""
+        with self.lock(entry.name, what=entry.name):
+            changed = changed_files(entry)
+            if changed:
+                self._remove_downloads_holding(changed)
+                self._remove_entry(entry)
+            return changed
 
     @contextlib.contextmanager
     def lock(self, key: str, *, what: str) -> Iterator[None]:
         lock = FileLock(self.root / "locks" / _digest(key))
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            progress.info("  waiting for another run that is using %s", what)
-            lock.acquire()
+        with self._among_threads(key):
+            for waited in itertools.count():
+                with contextlib.suppress(Timeout):
+                    lock.acquire(timeout=POLL_SECONDS)
+                    break
+                check_stop()
+                if waited == 2 / POLL_SECONDS:
+                    progress.info("waiting for another run that is using %s", what)
+            try:
+                yield
+            finally:
+                lock.release()
+
+    @contextlib.contextmanager
+    def workspace(self) -> Iterator[Path]:
+        """A scratch folder that can hold hard links into the cache. It is removed afterwards."""
+        self.once("swept", self.sweep_workspaces)
+        path = self.root / "work" / f"tmp{secrets.token_hex(4)}"
+        lock_file = path.with_suffix(".lock")
+        with FileLock(lock_file):
+            with self.lock("workspaces", what="the cache"):  # which pruning holds
+                path.mkdir()
+            try:
+                yield path
+            finally:
+                remove_tree(path)
+                with contextlib.suppress(OSError):  # Windows cannot remove an open file, and does so on release
+                    lock_file.unlink()
+
+    def sweep_workspaces(self) -> int:
+        """Remove the workspaces of runs that were killed, and count those in use."""
+        in_use = 0
+        for path in filter(Path.is_dir, (self.root / "work").iterdir()):
+            try:
+                with FileLock(path.with_suffix(".lock"), blocking=False):
+                    remove_tree(path)
+                path.with_suffix(".lock").unlink(missing_ok=True)
+            except Timeout:
+                in_use += 1
+        return in_use
+
+    @contextlib.contextmanager
+    def _among_threads(self, key: Hashable) -> Iterator[None]:
+        lock = self._thread_locks.setdefault(key, threading.Lock())
+        while not lock.acquire(timeout=POLL_SECONDS):
+            check_stop()
         try:
             yield
         finally:
             lock.release()
 
-    @contextlib.contextmanager
-    def workspace(self) -> Iterator[Path]:
-        """A scratch folder that can hold hard links into the cache. It is removed afterwards."""
-        self._remove_abandoned_workspaces()
-        path = self.root / "work" / f"tmp{secrets.token_hex(4)}"
-        lock_file = path.with_suffix(".lock")
-        with FileLock(lock_file):
-            path.mkdir()
-            try:
-                yield path
-            finally:
-                remove_tree(path)
-        lock_file.unlink(missing_ok=True)
+    def _is_whole(self, entry: Path) -> bool:
+        if changed := changed_files(entry):
+            progress.info("%s was changed in the cache, so %s is installed again", changed[0].name, entry.name)
+            self._remove_downloads_holding(changed)
+        return not changed
 
-    def _remove_abandoned_workspaces(self) -> None:
-        for path in filter(Path.is_dir, (self.root / "work").iterdir()):
-            with contextlib.suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=False):
-                remove_tree(path)
+    def _remove_entry(self, entry: Path) -> None:
+        for mark in entry.glob(".wheelkiln-*"):  # first, so that a half-removed folder is not taken for whole
+            mark.unlink()
+        remove_tree(entry)
 
-    def _path(self, name: str, recipe: object) -> Path:
-        return self.root / "tools" / f"{name}-{_digest(repr(recipe))}"
-
-
-def remove_tree(path: Path) -> None:
-    """Remove a folder if it is there, also where a build left read-only folders in it."""
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():
-        path.chmod(stat.S_IRWXU)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(stat.S_IRWXU)
-        shutil.rmtree(path)
-
-
-def link_tree(source: Path, destination: Path) -> None:
-    """Copy a folder as hard links, or as files where the file system has none."""
-
-    def link(file: str, copy: str) -> None:
-        try:
-            os.link(file, copy)
-        except FileExistsError:
-            pass  # the first stays, since writing through a link would change the cache
-        except OSError:
-            shutil.copy2(file, copy)
-
-    marks = shutil.ignore_patterns(_COMPLETE)
-    shutil.copytree(source, destination, symlinks=True, ignore=marks, copy_function=link, dirs_exist_ok=True)
-
-
-def replace_text(file: Path, text: str) -> None:
-    file.unlink()  # it may be a link into the downloads
-    file.write_text(text, encoding="utf-8")
+    def _remove_downloads_holding(self, files: list[Path]) -> None:
+        """Through a hard link, a change also reaches the download that the entry would be made from again."""
+        inodes = {file.lstat().st_ino for file in files if file.is_file() and file.lstat().st_nlink > 1}
+        for pattern in _UNPACKED_DOWNLOADS if inodes else ():
+            for package in filter(Path.is_dir, self.root.glob(pattern)):
+                if any(file.lstat().st_ino in inodes for file in package.rglob("*")):
+                    remove_tree(package)
 
 
 def _digest(text: str) -> str:

@@ -9,6 +9,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import installer_environment
 
 GLIBC_FLOOR = "2.28"
+_SUBDIRS = {"linux": "linux-64", "windows": "win-64"}
 
 
 def conda_prefix(
@@ -21,18 +22,21 @@ def conda_prefix(
     finish: Callable[[Path], None] | None = None,
 ) -> Path:
     """The cached prefix that holds `specs`. `finish` adjusts a new one; `name` must change when `finish` does."""
-    subdir = {"linux": "linux-64", "windows": "win-64"}[os]
 
     def fill(prefix: Path) -> None:
         log.announce(f"installing {', '.join(specs)} from conda-forge")
         # In a process of its own, a download has a time limit and stops on Ctrl-C.
         installer = [sys.executable, "-m", "wheelkiln.toolchain.conda_installer"]
-        arguments = [str(cache.root / "conda"), str(prefix), subdir, GLIBC_FLOOR, *specs]
+        arguments = [str(cache.root / "conda"), str(prefix), _SUBDIRS[os], GLIBC_FLOOR, *specs]
         log.run([*installer, *arguments], env=installer_environment(), cwd=cache.root)
         if finish is not None:
             finish(prefix)
 
-    return cache.entry(name, (subdir, GLIBC_FLOOR, *sorted(specs)), fill)
+    return cache.entry(name, conda_recipe(specs, os), fill)
+
+
+def conda_recipe(specs: Sequence[str], os: str) -> tuple[str, ...]:
+    return _SUBDIRS[os], GLIBC_FLOOR, *sorted(specs)
 
 
 def remove_compiler_runtime(prefix: Path) -> None:

@@ -1,17 +1,16 @@
-"""Clean Python environments, each made for one use."""
+"""Clean Python environments, each made for one use from a cached template."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import StepError
-from wheelkiln.matrix.axes import Cell, host_os
-from wheelkiln.process import Command, Log
-from wheelkiln.toolchain.cache import Cache, link_tree
-from wheelkiln.toolchain.launcher import can_launch, launch
-from wheelkiln.toolchain.python import provide_python
-from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, read_torch
-from wheelkiln.toolchain.uv import WINDOWS_WHEELS, run_uv
+from wheelkiln.matrix.axes import host_os
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.files import link_tree
+from wheelkiln.toolchain.python import provide_python, python_of
+from wheelkiln.toolchain.uv import WINDOWS_WHEELS, resolve, run_uv
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Environment:
     os: str
     installer_python: Path  # of the same version, and able to run on this host
     held: tuple[str, ...] = ()  # requirements that no install may change
+    template: "Environment | None" = None  # what this one is a copy of
 
     @property
     def python(self) -> Path:
@@ -32,53 +32,59 @@ class Environment:
     def site_packages(self) -> Path:
         return next(self.path.glob("Lib/site-packages" if self.os == "windows" else "lib/python*/site-packages"))
 
-    def install(self, requirements: Sequence[str | Path], log: Log, variables: Mapping[str, str] | None = None) -> None:
-        if not requirements:
-            return
-        place: Command = ["--python", self.python]
+    @property
+    def uv_options(self) -> tuple[str, ...]:
         if self.os == "windows":
-            place = ["--python", self.installer_python, "--target", self.site_packages, *WINDOWS_WHEELS]
-        run_uv(self.cache, log, ["pip", "install", *place, "--", *self.held, *requirements], variables)
+            return "--python", str(self.installer_python), "--target", str(self.site_packages), *WINDOWS_WHEELS
+        return "--python", str(self.python)
+
+    def create(self, log: Log, version: str) -> None:
+        if self.os == "windows":
+            link_tree(provide_python(self.cache, log, version, self.os), self.path)
+        else:
+            options = ["--relocatable", "--no-project", f"--python={self.installer_python}"]
+            run_uv(self.cache, log, ["venv", *options, self.path])
+
+    def copy(self, path: Path, *, with_own_headers: bool = True) -> "Environment":
+        """Mostly hard links. torch's sources and headers, which projects are known to patch, are real copies."""
+        torch = str(self.site_packages / "torch")
+        endings = (".py", ".h", ".cuh", ".cmake") if with_own_headers else (".py",)
+        shared = [] if with_own_headers or host_os() == "windows" else [f"{torch}/include"]
+        link_tree(self.path, path, copied=lambda file: file.startswith(torch) and file.endswith(endings), shared=shared)
+        return Environment(self.cache, path, self.os, self.installer_python, self.held, template=self)
+
+    def install(self, requirements: Sequence[str], log: Log, wheel: Path | None = None) -> None:
+        """With `wheel`, the requirements must hold those of that wheel, so that their versions are tracked."""
+        if not requirements and not wheel:
+            return
+        question = (*(self.template or self).uv_options, "--", *self.held, *sorted(requirements))
+        resolution = resolve(self.cache, question) if requirements else None
+        if resolution:
+            self.cache.used.resolutions[question] = resolution.changes
+        if requirements and (resolution is None or any("@" in text for text in requirements)):  # a URL can change
+            self.cache.used.untracked = True
+        # Copied, so that nothing done to these packages reaches uv's cache.
+        options = ["--link-mode=copy", *(["--offline"] if resolution and resolution.offline else [])]
+        packages = [*self.held, *requirements, *([str(wheel)] if wheel else [])]
+        run_uv(self.cache, log, ["pip", "install", *options, *self.uv_options, "--", *packages])
+
+    def check_template(self) -> None:
+        """Call it after use: what ran here may have written through a link."""
+        if self.template and (changed := self.cache.discard_if_changed(self.template.path)):
+            raise StepError(
+                f"{changed[0].relative_to(self.template.path)} was changed in place, and other cells share that file; "
+                "write a new file instead, and move it over the old one"
+            )
 
 
 def make_empty_environment(cache: Cache, log: Log, python: str, path: Path, os: str = "linux") -> Environment:
-    environment = Environment(cache, path, os, _installer_python(cache, log, python))
-    if os == "windows":
-        link_tree(provide_python(cache, log, python, os), path)
-    else:
-        run_uv(cache, log, ["venv", "--relocatable", "--no-project", "--python", environment.installer_python, path])
-    return environment
+    installer = installer_python(cache, log, python)
+    template = cache.entry(
+        f"py{python}-{os}", installer, lambda folder: Environment(cache, folder, os, installer).create(log, python)
+    )
+    return Environment(cache, template, os, installer).copy(path)
 
 
-def make_torch_environment(
-    cache: Cache, log: Log, cell: Cell, pypi_backend: str, path: Path
-) -> tuple[Environment, InstalledTorch]:
-    """A new environment at `path`, as hard links to a cached one, and its torch, which may be a stand-in."""
-    runnable = can_launch(cell.os)
-    python = _installer_python(cache, log, cell.python)
-
-    def key(source: TorchSource) -> tuple[str, object]:
-        return f"py{cell.python}-torch{cell.torch}-{source.backend}-{cell.os}", (source, runnable, python)
-
-    source = choose_source(cell, pypi_backend, log, is_cached=lambda source: cache.has(*key(source)))
-
-    def fill(folder: Path) -> None:
-        template = make_empty_environment(cache, log, cell.python, folder, cell.os)
-        log.announce(f"installing torch {cell.torch} ({source.backend}) for Python {cell.python} on {cell.os}")
-        # Through the environment, so that no password in the URL reaches the log.
-        template.install([f"torch=={cell.torch}.*"], log, {"UV_INDEX": source.index} if source.index else None)
-        found = read_torch(template.site_packages)
-        if found.backend != source.backend:
-            raise StepError(f"asked for the {source.backend} build of torch {cell.torch}, but got {found}")
-        if runnable:  # leaves the .pyc files that every copy needs
-            with cache.workspace() as work, launch(template.python, cell.os, cache, work, log) as launcher:
-                launcher.run(["-W", "ignore", "-c", "import torch"], log)
-
-    environment = Environment(cache, path, cell.os, python)
-    link_tree(cache.entry(*key(source), fill), path)
-    torch = read_torch(environment.site_packages)
-    return replace(environment, held=(f"torch=={torch.release}",)), torch
-
-
-def _installer_python(cache: Cache, log: Log, version: str) -> Path:
-    return provide_python(cache, log, version, host_os()) / ("python.exe" if host_os() == "windows" else "bin/python")
+def installer_python(cache: Cache, log: Log, version: str) -> Path:
+    provide_python(cache, log, version, host_os())
+    return python_of(cache, version)

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from wheelkiln.process import Log
-from wheelkiln.toolchain.cache import Cache, replace_text
+from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
+from wheelkiln.toolchain.files import replace_text
 
 MANYLINUX = f"manylinux_{GLIBC_FLOOR.replace('.', '_')}_x86_64"
 MINGW = "x86_64-w64-mingw32"

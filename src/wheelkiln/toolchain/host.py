@@ -18,10 +18,11 @@ _NETWORK_VARIABLES = (
     "ALL_PROXY",
     "NO_PROXY",
 )
+_INDEX_VARIABLES = ("UV_INDEX*", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_CONFIG_FILE")
 _INSTALLER_VARIABLES = (
     *("HOME", "PATH", "TMPDIR", "NETRC", "XDG_CONFIG_*", "PYTHONPATH", "RATTLER_AUTH_FILE"),
-    *("UV_INDEX*", "UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_CONFIG_FILE", "UV_OFFLINE"),
-    *("UV_HTTP_*", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_KEYRING_PROVIDER", "UV_CONCURRENT_*"),
+    *_INDEX_VARIABLES,
+    *("UV_OFFLINE", "UV_HTTP_*", "UV_NATIVE_TLS", "UV_SYSTEM_CERTS", "UV_KEYRING_PROVIDER", "UV_CONCURRENT_*"),
 )
 _PROJECT_VARIABLES = ("TZ", "SOURCE_DATE_EPOCH", "MAX_JOBS", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _WINDOWS_VARIABLES = (
@@ -85,6 +86,28 @@ def driver_folders() -> list[Path]:
     """Containers often reach the GPU driver through LD_LIBRARY_PATH. Only those entries are kept."""
     folders = [Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if entry]
     return [folder for folder in folders if (folder / "libcuda.so.1").exists()]
+
+
+def gpu_devices() -> list[str]:
+    """The device files through which NVIDIA's, AMD's and Intel's GPUs are reached, also under WSL."""
+    patterns = ("nvidia[0-9]*", "kfd", "dri/renderD*", "dxg")
+    return sorted(str(device) for pattern in patterns for device in Path("/dev").glob(pattern))
+
+
+def describe_host() -> list[object]:
+    """All of the host that a result may depend on. It holds credentials, so only its hash may be kept."""
+    facts = [Path(name) for name in ("/etc/os-release", "/proc/driver/nvidia/version", "/sys/module/amdgpu/version")]
+    cpu = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines() if host_os() == "linux" else []
+    variables = _inherit(*_PROJECT_VARIABLES, *_INDEX_VARIABLES, "PIP_INDEX_URL")
+    return [
+        platform.machine(),
+        os.confstr("CS_GNU_LIBC_VERSION") if host_os() == "linux" else platform.version(),
+        next((line for line in cpu if line.startswith("flags")), None),
+        [file.read_bytes() for file in facts if file.exists()],
+        gpu_devices(),
+        driver_folders(),
+        sorted((name, value) for name, value in variables.items() if name != "MAX_JOBS"),
+    ]
 
 
 def require_linux_host(remedy: str) -> None:

@@ -10,8 +10,9 @@ from pathlib import Path
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell, cuda_version
 from wheelkiln.process import Command, Log
-from wheelkiln.toolchain.cache import Cache, link_tree
+from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
+from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.uv import WINDOWS_WHEELS, run_uv
 
 

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from wheelkiln.matrix.axes import host_os
 from wheelkiln.process import Log
-from wheelkiln.toolchain.cache import Cache, remove_tree, replace_text
-from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.conda import conda_prefix, conda_recipe, remove_compiler_runtime
+from wheelkiln.toolchain.files import remove_tree, replace_text
 
 # Added to Python's build settings, which setuptools passes on to the compiler.
 _DROP_FLAGS_INTO_PREFIX = """
@@ -17,10 +19,19 @@ build_time_vars.update({{key: _flag.sub("", text) for key, text in build_time_va
 
 def provide_python(cache: Cache, log: Log, version: str, os: str) -> Path:
     """The prefix of a Python such as 3.12 or 3.14t."""
-    number = version.removesuffix("t")
-    specs = [f"python={number}", f"python_abi {number}.* *_cp{version.replace('.', '')}"]
     finish = _remove_unix_lib if os == "windows" else _hide_dependencies
-    return conda_prefix(cache, log, f"cpython{version}", specs, os=os, finish=finish)
+    return conda_prefix(cache, log, f"cpython{version}", _specs(version), os=os, finish=finish)
+
+
+def python_of(cache: Cache, version: str) -> Path:
+    """Where the host's own interpreter of a version is, once it has been provided."""
+    prefix = cache.path_of(f"cpython{version}", conda_recipe(_specs(version), host_os()))
+    return prefix / ("python.exe" if host_os() == "windows" else "bin/python")
+
+
+def _specs(version: str) -> list[str]:
+    number = version.removesuffix("t")
+    return [f"python={number}", f"python_abi {number}.* *_cp{version.replace('.', '')}"]
 
 
 def _hide_dependencies(prefix: Path) -> None:

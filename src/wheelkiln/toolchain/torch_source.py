@@ -8,11 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-import httpx
-
 from wheelkiln.errors import InputError, StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell, backend_family
-from wheelkiln.process import Log
 
 _DEFAULT_INDEX = "https://download.pytorch.org/whl/{backend}"
 
@@ -47,17 +44,18 @@ def stand_ins_for(cell: Cell, torch: InstalledTorch) -> tuple[str, ...]:
 
 
 def choose_source(
-    cell: Cell, pypi_backend: str, log: Log, is_cached: Callable[[TorchSource], bool] = lambda source: False
-) -> TorchSource:
-    source = exact_source(cell, pypi_backend)
+    cell: Cell, pypi_backend: str, is_cached: Callable[[TorchSource], bool] = lambda source: False
+) -> tuple[TorchSource, str | None]:
+    """The source, and why an index that was asked is not it."""
+    source, reason = exact_source(cell, pypi_backend), None
     if source is not None:
         reason = None if source.index is None or is_cached(source) else why_index_lacks(cell, source.index)
         if reason is None:
-            return source
-        log.warning(reason)
+            return source, None
     if backend_family(cell.backend) == "rocm":  # no other build has the libraries that such a wheel links
-        raise UnavailableError(f"no {cell.backend} build of torch can be had; set WHEELKILN_TORCH_INDEX to reach one")
-    return TorchSource(pypi_backend)
+        problem = reason or f"no {cell.backend} build of torch can be had"
+        raise UnavailableError(f"{problem}; set WHEELKILN_TORCH_INDEX to reach one")
+    return TorchSource(pypi_backend), reason
 
 
 def index_template() -> str | None:
@@ -78,10 +76,8 @@ def exact_source(cell: Cell, pypi_backend: str) -> TorchSource | None:
 
 
 def why_index_lacks(cell: Cell, index: str) -> str | None:
-    try:
-        page = _torch_page(index)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        cause = f"HTTP {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else error
+    page, cause = _torch_page(index)
+    if cause:
         return f"the {cell.backend} index cannot be read ({cause})"
     abi = "cp" + cell.python.replace(".", "")
     platform = "win_amd64" if cell.os == "windows" else 'linux[^-"<]*x86_64'
@@ -91,5 +87,12 @@ def why_index_lacks(cell: Cell, index: str) -> str | None:
 
 
 @functools.cache
-def _torch_page(index: str) -> str:
-    return unquote(httpx.get(f"{index.rstrip('/')}/torch/", follow_redirects=True, timeout=15).raise_for_status().text)
+def _torch_page(index: str) -> tuple[str, str | None]:
+    """The page, or why it cannot be read."""
+    import httpx  # slow to import
+
+    try:
+        response = httpx.get(f"{index.rstrip('/')}/torch/", follow_redirects=True, timeout=15)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        return "", str(error) or type(error).__name__
+    return unquote(response.text), None if response.is_success else f"HTTP {response.status_code}"

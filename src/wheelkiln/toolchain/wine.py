@@ -10,7 +10,8 @@ from pathlib import Path
 
 from wheelkiln.errors import StepError
 from wheelkiln.process import Log, capture
-from wheelkiln.toolchain.cache import Cache, link_tree
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.host import project_environment
 
 # Wine's own versions lack functions that torch calls, so those that come with Python are preferred.

@@ -12,10 +12,12 @@ from wheelkiln.errors import StepError
 from wheelkiln.wheel.label import Label
 
 
-def relabel(
-    tree: Path, label: Label, *, local_version: bool, python_tags: str | None, platform: str | None = None
-) -> None:
-    """`python_tags`, such as `py3-none`, and `platform` replace the wheel's own. Packing gives the name and RECORD."""
+def relabel(tree: Path, label: Label, *, local_version: bool, python_tags: str, platform: str | None = None) -> None:
+    """`python_tags` and `platform` replace the wheel's own. Packing gives the name and RECORD.
+
+    The tags are a pair such as `py3-none`, or one such as `cp312`, which keeps the wheel's ABI tag. That gives each
+    Python's build a name of its own, also where the project tags them all alike.
+    """
     (dist_info,) = tree.glob("*.dist-info")
     name, old_version = dist_info.stem.rsplit("-", 1)
     version = Version(old_version).public + (f"+{label}" if local_version else "")
@@ -50,11 +52,12 @@ def _metadata_headers(headers: list[str], version: str, label: Label) -> list[st
     return [*kept, f"Requires-Dist: {torch}"]
 
 
-def _wheel_headers(headers: list[str], python_tags: str | None, platform: str | None) -> list[str]:
+def _wheel_headers(headers: list[str], python_tags: str, platform: str | None) -> list[str]:
     def retag(tag: re.Match[str]) -> str:
-        return f"Tag: {python_tags or tag[1]}-{platform or tag[2]}"
+        pair = python_tags if "-" in python_tags else f"{python_tags}-{tag[1]}"
+        return f"Tag: {pair}-{platform or tag[2]}"
 
-    return list(dict.fromkeys(re.sub(r"^Tag: ([^-]+-[^-]+)-(.*)", retag, header) for header in headers))
+    return list(dict.fromkeys(re.sub(r"^Tag: [^-]+-([^-]+)-(.*)", retag, header) for header in headers))
 
 
 def _parse_requirement(text: str) -> Requirement:

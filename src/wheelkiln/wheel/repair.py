@@ -28,7 +28,7 @@ class Bundling:
 class Repair:
     label: Label
     local_version: bool
-    python_tags: str | None
+    python_tags: str
     family: str  # the cell's, also under a stand-in torch
     bundling: Bundling | None  # None for a wheel that already holds what it needs
     environment: Mapping[str, str]  # for a Linux wheel, with patchelf on PATH
@@ -90,6 +90,8 @@ def _drop_foreign_search_paths(wheel: Wheel, tree: Path, environment: Mapping[st
         kept = [entry for entry in binary.search_paths if entry.startswith(("$ORIGIN", "${ORIGIN}"))]
         if len(kept) < len(binary.search_paths):
             dropped += [Path(entry) for entry in binary.search_paths if entry not in kept]
-            change = ["--force-rpath", "--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]
-            log.run(["patchelf", *change, tree / members[binary.path]], env=environment, cwd=tree)
+            # Setting the path overwrites the old one, which removing it would leave in the file.
+            changes = [["--force-rpath", "--set-rpath", ":".join(kept)], *([] if kept else [["--remove-rpath"]])]
+            for change in changes:
+                log.run(["patchelf", *change, tree / members[binary.path]], env=environment, cwd=tree)
     return list(dict.fromkeys(dropped))

@@ -15,10 +15,16 @@ import tomli_w
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
 from wheelkiln.matrix.axes import Cell, backend_family, cuda_version, host_os
-from wheelkiln.pipeline.engines.workshop import Order, Workshop, build_variables, linux_library_variables
+from wheelkiln.pipeline.engines.workshop import (
+    Order,
+    Workshop,
+    build_variables,
+    linux_library_variables,
+    source_date_epoch,
+)
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.process import Log, capture
-from wheelkiln.toolchain.cache import link_tree
+from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
 from wheelkiln.toolchain.host import project_environment, require_linux_host, tool_environment
 from wheelkiln.toolchain.libraries import Libraries, provide_libraries
@@ -35,15 +41,21 @@ _ROCM_IMAGE = "pytorch/manylinux2_28-builder:{backend}"
 def provision_cibuildwheel(order: Order, log: Log) -> Workshop:
     cell, settings = order.build.target, order.build.settings
     _check_host(order)
-    source = choose_source(cell, order.pypi_backend, log)
+    order.cache.used.untracked = True  # an image or a Visual Studio can change under its name
     own_toolkit = bool(settings.container if cell.os == "linux" else _installed_toolkit(cell))
+    if order.survey.has_cuda_sources and cuda_version(cell.backend) and not (own_toolkit or _own_options(order.source)):
+        remedy = "set `container` to an image that has it" if cell.os == "linux" else "install NVIDIA's toolkit"
+        raise UnavailableError(f"the .cu files need the nvcc of CUDA {cuda_version(cell.backend)}; {remedy}")
+    source, why_stand_in = choose_source(cell, order.pypi_backend)
+    if why_stand_in:
+        log.warning(why_stand_in)
     libraries = provide_libraries(
         order.cache, log, cell, settings.native_libraries, None if own_toolkit else settings.cuda_libraries
     )
     tools = [provide_build_tools(order.cache, log)] if cell.os == "linux" else []
     return Workshop(
         compile=Invocation(order, source, libraries).compile,
-        variables=project_environment(order.work, *tools),
+        variables=project_environment(order.work, *tools) | {"SOURCE_DATE_EPOCH": source_date_epoch()},
         bundling=None,
         stand_ins=stand_ins_for(cell, InstalledTorch(cell.torch, source.backend)),
     )
@@ -108,6 +120,7 @@ class Invocation:
             "source": self.order.source.relative_to(self.order.top).as_posix(),
             "torch": self._cell.torch,
             "backend": self.torch.backend,
+            "undeclared": self.order.survey.undeclared_requirements,
             "build_settings": dict(self.order.build.settings.build_settings),
             "prefix": self.libraries.prefix and str(self.libraries.prefix),
             "library_folders": [str(folder) for folder in self.libraries.folders],
@@ -123,7 +136,7 @@ class Invocation:
             "before-build": f"{_RUN_HELPER} prepare",
             "before-test": f"{_RUN_HELPER} install-torch",
             "environment": self._assignments(own),
-            "environment-pass": [*self.variables, "MAX_JOBS", "PIP_INDEX_URL"],
+            "environment-pass": [*self.variables, "PIP_INDEX_URL"],
             "config-settings": dict(settings.build_settings),
             "inherit": {
                 **dict.fromkeys(("before-build", "before-test"), "prepend"),
@@ -147,8 +160,14 @@ class Invocation:
 
     def _values(self) -> dict[str, str]:
         cuda_home = self.libraries.cuda_home or _installed_toolkit(self._cell)
+        told = build_variables(self.order) | {
+            "SOURCE_DATE_EPOCH": source_date_epoch(),
+            "MAX_JOBS": str(self.order.jobs),
+        }
+        own = str(_own_options(self.order.source))
+        chosen = ("TORCH_CUDA_ARCH_LIST",) if self.order.build.settings.gpu_architectures else ()
         return {
-            **build_variables(self.order.build),
+            **{name: value for name, value in told.items() if name in chosen or name not in own},
             **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
             **self.order.build.settings.environment,
         }

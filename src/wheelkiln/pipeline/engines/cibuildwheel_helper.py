@@ -47,7 +47,7 @@ def _prepare(order: dict[str, Any]) -> None:
         Path(order["prefix"]).parent.mkdir(parents=True, exist_ok=True)
         Path(order["prefix"]).symlink_to(_FOLDER / "libraries")
     _install_torch(order)
-    _pip_install("build")
+    _pip_install("build", *order["undeclared"])
     _install_beside_torch(_builder(order).build_system_requires, order)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from wheelkiln.matrix.axes import version_key
+
 # Projects name host folders outright, as in find_library(... PATHS /usr/local/lib).
 _HIDE_THE_HOST = """\
 set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
@@ -19,16 +21,21 @@ _TORCH_PACKAGE = """\
 set(TORCH_INCLUDE_DIRS "${TORCH_INSTALL_PREFIX}/include" "${TORCH_INSTALL_PREFIX}/include/torch/csrc/api/include")
 set(TORCH_LIBRARIES torch)
 set(TORCH_FOUND TRUE)
+set(TORCH_CXX_FLAGS "")
 if(NOT TARGET torch)
   foreach(name c10 torch_cpu torch)
     find_library(wheelkiln_${name} ${name} PATHS "${TORCH_INSTALL_PREFIX}/lib" NO_DEFAULT_PATH REQUIRED)
     add_library(${name} UNKNOWN IMPORTED)
     set_target_properties(${name} PROPERTIES IMPORTED_LOCATION "${wheelkiln_${name}}")
     target_include_directories(${name} INTERFACE ${TORCH_INCLUDE_DIRS})
-    target_compile_features(${name} INTERFACE cxx_std_17)
+    target_compile_features(${name} INTERFACE cxx_std_${wheelkiln_standard})
   endforeach()
   target_link_libraries(torch_cpu INTERFACE c10 ${CMAKE_DL_LIBS})
   target_link_libraries(torch INTERFACE torch_cpu)
+  foreach(name torch_cpu torch)
+    add_library(${name}_library INTERFACE IMPORTED)
+    target_link_libraries(${name}_library INTERFACE ${name})
+  endforeach()
 endif()
 """
 
@@ -50,8 +57,10 @@ def write_toolchain_file(folder: Path, prefixes: Sequence[Path], settings: Mappi
 def write_torch_package(folder: Path, torch: Path, release: str) -> Path:
     """A `find_package(Torch)` for torch's CPU libraries, where torch's own would need nvcc or MSVC."""
     folder.mkdir(parents=True)
+    standard = 20 if version_key(release) >= version_key("2.13") else 17
+    facts = f"set(TORCH_INSTALL_PREFIX {_quoted(torch)})\nset(wheelkiln_standard {standard})\n"
     files = {
-        "TorchConfig.cmake": f"set(TORCH_INSTALL_PREFIX {_quoted(torch)})\n{_TORCH_PACKAGE}",
+        "TorchConfig.cmake": facts + _TORCH_PACKAGE,
         "TorchConfigVersion.cmake": f"set(PACKAGE_VERSION {_quoted(release)})\n{_TORCH_PACKAGE_VERSION}",
     }
     for name, text in files.items():

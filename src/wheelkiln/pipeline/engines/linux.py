@@ -1,16 +1,20 @@
 """The local engine for Linux cells: manylinux_2_28 with no container, and the host's toolchains out of sight."""
 
 from functools import partial
+from pathlib import Path
 
-from wheelkiln.matrix.axes import backend_family
+from wheelkiln.matrix.axes import backend_family, cuda_version
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
+from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
+from wheelkiln.pipeline.engines.torch_view import name_cuda_version, pretend_there_is_a_gpu
 from wheelkiln.pipeline.engines.workshop import Order, Workshop, linux_library_variables, local_variables
 from wheelkiln.process import Log
-from wheelkiln.toolchain.environment import make_torch_environment
+from wheelkiln.toolchain.cuda import assemble_toolkit, provide_nvcc
 from wheelkiln.toolchain.gcc import MANYLINUX, provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import find_rocm, provide_libraries
+from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
@@ -19,33 +23,52 @@ _COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED
 
 def provision_linux(order: Order, log: Log) -> Workshop:
     cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
-    rocm = find_rocm(cell.backend) if backend_family(cell.backend) == "rocm" else None
+    rocm = [find_rocm(cell.backend)] if backend_family(cell.backend) == "rocm" else []
+    cache.used.untracked |= bool(rocm)
     gcc = provide_gcc(cache, log)
     tools = provide_build_tools(cache, log)
     libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
     environment, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "env")
-
     torch_folder = environment.site_packages / "torch"
-    cmake_settings = {}
-    if backend_family(torch.backend) == "cuda":  # whose own CMake package would demand nvcc
+    scripts = CompilerScripts(cache, work, gcc, tools, torch_folder)
+    programs = [environment.python.parent, scripts.write_gcc(), gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
+
+    cuda, cuda_home, cmake_settings = cuda_version(cell.backend), libraries.cuda_home, {}
+    if torch.backend != cell.backend:
+        name_cuda_version(torch_folder, cuda)
+    if cuda and order.survey.needs_nvcc:
+        nvcc = provide_nvcc(cache, log, cuda)
+        cuda_home = work / "cuda"
+        driver = assemble_toolkit(cuda_home, nvcc, libraries.cuda_home, environment.site_packages)
+        scripts.write_nvcc(cuda_home / "bin" / "nvcc", driver, nvcc)
+        programs.append(cuda_home / "bin")
+    elif backend_family(torch.backend) == "cuda":  # whose own CMake package would demand nvcc
         cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)
-    prefixes = [prefix for prefix in (libraries.prefix, rocm) if prefix]
-    programs = [environment.python.parent, gcc / "path", tools, *([rocm / "bin"] if rocm else [])]
+    if order.builds_gpu_code and order.survey.asks_for_gpu:
+        log.note("setup.py builds GPU code only beside a GPU, so torch tells it that there is one")
+        pretend_there_is_a_gpu(torch_folder, order.architectures or ("8.0",))
+
+    prefixes = [*_under_one_name(libraries.prefix, work), *rocm]
+    toolchain_file = write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
     variables = {
         **project_environment(work, *programs),
-        **local_variables(order, torch_folder, libraries.cuda_home),
+        **local_variables(order, torch_folder, cuda_home),
         **_COMPILERS,
         **(linux_library_variables(prefixes) if prefixes else {}),
-        **({"ROCM_PATH": str(rocm)} if rocm else {}),
-        "CMAKE_TOOLCHAIN_FILE": str(
-            write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
-        ),
+        **({"ROCM_PATH": str(rocm[0])} if rocm else {}),
+        "CMAKE_TOOLCHAIN_FILE": str(toolchain_file),
     }
     return Workshop(
-        compile=partial(compile_wheel, order.source, environment, variables, settings),
+        compile=partial(compile_wheel, order, environment, variables),
         variables=variables,
-        bundling=Bundling(
-            MANYLINUX, (*libraries.folders, *([rocm / "lib"] if rocm else []), sysroot_of(gcc) / "lib64")
-        ),
+        bundling=Bundling(MANYLINUX, (*libraries.folders, *(sdk / "lib" for sdk in rocm), sysroot_of(gcc) / "lib64")),
         stand_ins=stand_ins_for(cell, torch),
     )
+
+
+def _under_one_name(prefix: Path | None, work: Path) -> list[Path]:
+    """Each CUDA version has a prefix of its own, which must not count as a difference for the compiler cache."""
+    if prefix is None:
+        return []
+    (work / "libraries").symlink_to(prefix)
+    return [work / "libraries"]

@@ -9,10 +9,11 @@ from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_p
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.workshop import Order, Workshop, local_variables
 from wheelkiln.process import Log
-from wheelkiln.toolchain.environment import make_empty_environment, make_torch_environment
+from wheelkiln.toolchain.environment import make_empty_environment
 from wheelkiln.toolchain.gcc import MINGW, provide_build_tools, provide_mingw
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import provide_libraries
+from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
@@ -40,6 +41,8 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
         )
     if not any(order.source.rglob("CMakeLists.txt")):
         raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
+    if order.survey.has_cuda_sources and order.builds_gpu_code:
+        raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
     mingw = provide_mingw(cache, log)
     tools = provide_build_tools(cache, log)
     libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
@@ -60,12 +63,14 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     variables = {
         **project_environment(work, environment.python.parent, mingw, tools),
         **local_variables(order, torch_folder, libraries.cuda_home),
-        "LDFLAGS": "-static",  # users have no MinGW runtime
+        "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
+        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "SETUPTOOLS_EXT_SUFFIX": f".cp{cell.python.replace('.', '')}-win_amd64.pyd",
         "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
     }
     return Workshop(
-        compile=partial(compile_wheel, order.source, environment, variables, settings),
+        compile=partial(compile_wheel, order, environment, variables),
         variables=variables,
         bundling=Bundling("win_amd64", libraries.folders),
         stand_ins=("MinGW stood in for MSVC, in a cross-build on Linux", *stand_ins_for(cell, torch)),

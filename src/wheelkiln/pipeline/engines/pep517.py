@@ -4,19 +4,22 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from build import BuildBackendException, BuildException, ProjectBuilder
 from packaging.requirements import InvalidRequirement, Requirement
 
 from wheelkiln.errors import StepError, WheelkilnError
-from wheelkiln.matrix.settings import BuildSettings
+from wheelkiln.pipeline.engines.workshop import Order
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.wheel.relabel import is_torch_requirement
 
+# The backend's own, which the log has no use for.
+warnings.filterwarnings("ignore", module="build|pyproject_hooks")
 
-def compile_wheel(
-    source: Path, environment: Environment, toolchain: Mapping[str, str], settings: BuildSettings, out: Path, log: Log
-) -> Path:
+
+def compile_wheel(order: Order, environment: Environment, toolchain: Mapping[str, str], out: Path, log: Log) -> Path:
+    from build import BuildBackendException, BuildException, ProjectBuilder  # slow to import
+
+    source, settings = order.source, order.build.settings
     variables = {**toolchain, **settings.environment}
     if "LDFLAGS" in toolchain and "LDFLAGS" in settings.environment:
         variables["LDFLAGS"] = f"{toolchain['LDFLAGS']} {settings.environment['LDFLAGS']}"
@@ -25,19 +28,19 @@ def compile_wheel(
         log.run(cmd, env={**variables, **(extra_environ or {})}, cwd=source, timeout=settings.build_timeout)
 
     try:
-        with warnings.catch_warnings():  # the backend's own, which the log has no use for
-            warnings.simplefilter("ignore")
-            builder = ProjectBuilder(source, str(environment.python), run_hook)
-            environment.install(_without_torch(builder.build_system_requires), log)
-            more = builder.get_requires_for_build("wheel", settings.build_settings)
-            environment.install(_without_torch(more), log)
-            return Path(builder.build("wheel", out, settings.build_settings))
+        builder = ProjectBuilder(source, str(environment.python), run_hook)
+        environment.install(order.survey.undeclared_requirements, log)  # first, so that a declared version wins
+        environment.install(_without_torch(builder.build_system_requires), log)
+        environment.install(_without_torch(builder.get_requires_for_build("wheel", settings.build_settings)), log)
+        return Path(builder.build("wheel", out, settings.build_settings))
     except BuildBackendException as error:
         if isinstance(error.exception, WheelkilnError):
             raise error.exception from None
         raise StepError(f"the build backend failed: {error}") from error
     except BuildException as error:
         raise StepError(str(error)) from error
+    finally:
+        environment.check_template()
 
 
 def _without_torch(requirements: Iterable[str]) -> list[str]:

@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.axes import Cell, backend_family, cuda_version
 from wheelkiln.matrix.plan import Build
+from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.cuda import cmake_architectures, default_architectures
 from wheelkiln.toolchain.host import join_paths
 from wheelkiln.wheel.repair import Bundling
 
-_BYTES_PER_COMPILER = 2 << 30
+# A search path is removed from the wheel, but the room that it took is not.
+_RPATH_LENGTH = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,18 @@ class Order:
     work: Path  # an empty folder, the engine's own
     top: Path  # where a fresh copy of the checkout lies whenever the engine compiles
     source: Path  # the project in that copy
+    survey: Survey
+    jobs: int
+
+    @property
+    def builds_gpu_code(self) -> bool:
+        return self.survey.needs_nvcc and backend_family(self.build.target.backend) in ("cuda", "rocm")
+
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        cuda = cuda_version(self.build.target.backend)
+        default = default_architectures(cuda) if cuda and self.survey.needs_nvcc else ()
+        return self.build.settings.gpu_architectures or default
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,34 +53,42 @@ def cell_variables(cell: Cell) -> dict[str, str]:
     return {f"WHEELKILN_{axis.upper()}": value for axis, value in cell.axes.items()}
 
 
-def build_variables(build: Build) -> dict[str, str]:
+def build_variables(order: Order) -> dict[str, str]:
     """What every build is told, whatever its engine."""
-    variables = cell_variables(build.target)
-    if architectures := build.settings.gpu_architectures:
+    cell = order.build.target
+    switches = {name: value for name, value in order.survey.switches.items() if "CUDA" not in name}
+    if order.builds_gpu_code:
+        switches = {"FORCE_CUDA": "1", **order.survey.switches}
+    elif backend_family(cell.backend) == "cpu":
+        switches["FORCE_ONLY_CPU"] = "1"
+    variables = cell_variables(cell) | switches
+    if architectures := order.architectures:
         variables |= dict.fromkeys(("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH"), ";".join(architectures))
+        variables["CUDAARCHS"] = cmake_architectures(architectures)
     return variables
 
 
 def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) -> dict[str, str]:
     """What the local engine tells every build, whatever its system."""
-    if cuda_home is None and Path("/usr/local/cuda").exists():  # where torch looks when it is told nothing
-        cuda_home = order.work / "no-cuda"
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    jobs = os.environ.get("MAX_JOBS") or str(max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_PER_COMPILER)))
-    return build_variables(order.build) | {
+    return build_variables(order) | {
         **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
         "WHEELKILN_TORCH_DIR": str(torch_folder),
         "PKG_CONFIG_LIBDIR": str(order.work / "no-packages"),
-        "MAX_JOBS": jobs,
-        "CMAKE_BUILD_PARALLEL_LEVEL": jobs,
+        "MAX_JOBS": str(order.jobs),
+        "CMAKE_BUILD_PARALLEL_LEVEL": str(order.jobs),
         "CUDA_VISIBLE_DEVICES": "",  # a wheel must not depend on the builder's GPU
-        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "SOURCE_DATE_EPOCH": source_date_epoch(),
+        "PYTHONHASHSEED": "0",  # the order of a set can become the order of linking
         "CCACHE_DIR": str(order.cache.root / "ccache"),
         # Every build has a folder of its own, which must not count as a difference.
         "CCACHE_BASEDIR": str(order.work.parent),
         "CCACHE_NOHASHDIR": "1",
     }
+
+
+def source_date_epoch() -> str:
+    """The time that a wheel's files have: the user's, else the earliest that a zip file can hold."""
+    return os.environ.get("SOURCE_DATE_EPOCH") or "315532800"
 
 
 def linux_library_variables(prefixes: Sequence[Path]) -> dict[str, str]:
@@ -78,5 +101,7 @@ def linux_library_variables(prefixes: Sequence[Path]) -> dict[str, str]:
         ),
         "C_INCLUDE_PATH": includes,
         "CPLUS_INCLUDE_PATH": includes,
-        "LDFLAGS": shlex.join(flag for each in prefixes for flag in (f"-L{each}/lib", f"-Wl,-rpath,{each}/lib")),
+        "LDFLAGS": shlex.join(
+            flag for each in prefixes for flag in (f"-L{each}/lib", f"-Wl,-rpath,{each!s:/<{_RPATH_LENGTH}}/lib")
+        ),
     }

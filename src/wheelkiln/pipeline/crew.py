@@ -1,0 +1,116 @@
+"""The threads that overlap downloads, builds and smoke tests, within the machine's cores and memory."""
+
+import contextlib
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import TypeVar
+
+from wheelkiln.pipeline.survey import Survey
+from wheelkiln.process import POLL_SECONDS, check_stop, stop_thread_on
+from wheelkiln.toolchain.capacity import jobs_asked_for, usable_cores, usable_memory
+
+T = TypeVar("T")
+
+_COMPILER_BYTES = 2 << 30
+_NVCC_BYTES = 4 << 30
+_PYTHON_BYTES = 1 << 30  # with torch imported
+_LOOKUPS = 6  # threads beyond the cores, since looking a result up waits for the network
+
+
+class Budget:
+    """Amounts that tasks take and give back. The first in line that fits goes next."""
+
+    def __init__(self, **amounts: int) -> None:
+        self._whole = Counter(amounts)
+        self._free = Counter(amounts)
+        self._line: dict[object, Counter[str]] = {}
+        self._changed = threading.Condition()
+
+    @contextlib.contextmanager
+    def taking(self, **amounts: int) -> Iterator[None]:
+        """A task that wants more than there is gets all of it."""
+        claim, ticket = Counter(amounts) & self._whole, object()
+        with self._changed:
+            self._line[ticket] = claim
+            try:
+                while next((each for each, wanted in self._line.items() if wanted <= self._free), None) is not ticket:
+                    self._changed.wait(POLL_SECONDS)
+                    check_stop()
+            finally:
+                del self._line[ticket]
+                self._changed.notify_all()
+            self._free -= claim
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._free += claim
+                self._changed.notify_all()
+
+
+@dataclass(frozen=True)
+class Compilers:
+    jobs: int  # what the build is told
+    busy: int  # how many of them its sources can keep busy
+    bytes_each: int
+
+
+class Crew:
+    """Leaving the block stops whatever still runs."""
+
+    def __init__(self) -> None:
+        self._asked = jobs_asked_for()
+        self._cores, self._memory = self._asked or usable_cores(), usable_memory()
+        self._budget = Budget(cores=self._cores, compilers=self._cores, memory=self._memory, gpus=1)
+        self._stop = threading.Event()
+        self._builders = self._pool(1 if self._asked == 1 else max(2, self._cores // 2))
+        self._testers = self._pool(1 if self._asked == 1 else self._cores + _LOOKUPS)
+        self._fetchers = self._pool(1)
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        for pool in (self._builders, self._testers, self._fetchers):
+            pool.shutdown(cancel_futures=True)
+
+    def start_build(self, task: Callable[[], T]) -> "Future[T]":
+        return self._builders.submit(task)
+
+    def start_test(self, task: Callable[[], T]) -> "Future[T]":
+        return self._testers.submit(task)
+
+    def fetch_ahead(self, task: Callable[[], object]) -> None:
+        """Nothing waits for this task. If it fails, the step that needs it tries again and reports that."""
+
+        def fetch() -> None:
+            with self.running_python():
+                task()
+
+        self._fetchers.submit(fetch)
+
+    def compilers_for(self, survey: Survey, *, with_nvcc: bool) -> Compilers:
+        each = _NVCC_BYTES if with_nvcc else _COMPILER_BYTES
+        jobs = self._asked or max(1, min(self._cores, self._memory // each))
+        return Compilers(jobs, min(jobs, survey.source_count or jobs), each)
+
+    def compiling(self, compilers: Compilers) -> contextlib.AbstractContextManager[None]:
+        """Configuring and linking use one core, so one is left for other work."""
+        busy = compilers.busy
+        return self._budget.taking(cores=max(1, busy - 1), compilers=busy, memory=busy * compilers.bytes_each)
+
+    def running_python(self, *, on_gpu: bool = False) -> contextlib.AbstractContextManager[None]:
+        return self._budget.taking(cores=1, memory=_PYTHON_BYTES, gpus=on_gpu)
+
+    def _pool(self, threads: int) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(threads, initializer=stop_thread_on, initargs=(self._stop,))
+
+
+def result_of(future: "Future[T]") -> T:
+    while not wait([future], POLL_SECONDS).done:  # on Windows, Ctrl-C cannot end a longer wait
+        pass
+    return future.result()

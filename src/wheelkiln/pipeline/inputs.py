@@ -1,0 +1,58 @@
+"""Everything that goes into a build or a smoke test before it runs. `Used` adds what it then takes from the cache."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from wheelkiln.errors import UnavailableError
+from wheelkiln.matrix.axes import Cell, version_key
+from wheelkiln.matrix.plan import Build, Plan
+from wheelkiln.pipeline.results import result_key
+from wheelkiln.pipeline.source import Snapshot
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.launcher import can_launch
+from wheelkiln.toolchain.torch import TorchTemplate
+from wheelkiln.toolchain.wine import find_wine
+
+
+def build_result_key(plan: Plan, build: Build, snapshot: Snapshot, cache: Cache) -> str | None:
+    """None where some input cannot be followed, so that the result is neither kept nor reused."""
+    settings = build.settings
+    torches = _torches(plan, [build.target, *one_cell_of_each_torch(build)], cache)
+    if torches is None or _names_host_path([*settings.environment.values(), *settings.build_settings.values()]):
+        return None
+    project = plan.config.source.relative_to(snapshot.original).as_posix()
+    return result_key(snapshot.files_digest, snapshot.history, project, build.oldest_python, settings, torches)
+
+
+def smoke_result_key(
+    plan: Plan, build: Build, cell: Cell, wheel: tuple[str, str], script: Path | None, snapshot: Snapshot, cache: Cache
+) -> str | None:
+    """`wheel` is its name and its hash."""
+    torches = _torches(plan, [cell], cache)
+    if torches is None or _names_host_path(build.settings.environment.values()):
+        return None
+    if script and not script.is_relative_to(snapshot.copy):  # what it reads is not known
+        return None
+    files = script and (script.relative_to(snapshot.copy).as_posix(), snapshot.files_digest)
+    own = plan.cells[cell]
+    wine = cell.os == "windows" and find_wine()
+    return result_key(wheel, files, build.settings, own.smoke_requires, own.smoke_timeout, torches, wine)
+
+
+def one_cell_of_each_torch(build: Build) -> list[Cell]:
+    oldest_last = sorted(build.cells, key=lambda cell: version_key(cell.python), reverse=True)
+    return sorted({cell.torch: cell for cell in oldest_last}.values(), key=lambda cell: version_key(cell.torch))
+
+
+def _torches(plan: Plan, cells: Iterable[Cell], cache: Cache) -> list[object] | None:
+    try:
+        templates = [TorchTemplate.of(cache, cell, plan.config.compatibility.pypi_backend(cell)) for cell in cells]
+    except UnavailableError:
+        return None
+    return [(each.cell, each.source, each.newer_release, can_launch(each.cell.os)) for each in templates]
+
+
+def _names_host_path(values: Iterable[str]) -> bool:
+    """Such as an SDK's folder, whose contents could change."""
+    return any(re.search(r"(?:^|[\s=:;,'\"]|-[A-Za-z]+)/[^/\s]", value) for value in values)

@@ -1,0 +1,106 @@
+"""The results of steps that passed, kept under a hash of everything that went into them."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import wheelkiln
+from wheelkiln.release.files import sha256_of
+from wheelkiln.toolchain.cache import Cache, Used
+from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.host import describe_host
+from wheelkiln.toolchain.inventory import stamp_of
+from wheelkiln.toolchain.uv import resolve
+
+MOST_BYTES = 5 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    proof: str | None
+    stand_ins: tuple[str, ...]
+    log: bytes
+    wheel: Path | None = None
+
+
+def result_key(*inputs: object) -> str:
+    """Inputs are compared by their repr. wheelkiln's own code, its dependencies and the host are always among them."""
+    return hashlib.sha256(os.fsencode(repr((_own_code(), describe_host(), inputs)))).hexdigest()[:32]
+
+
+def find_result(cache: Cache, key: str, work: Path) -> Result | None:
+    """A result whose toolchains and packages are still the ones that would be used. Its wheel is put in `work`."""
+    folder = cache.root / "results" / key
+    try:
+        kept = json.loads((folder / "result.json").read_bytes())
+        if not all(sha256_of(folder / name) == digest for name, digest in kept["files"].items()):
+            return None
+        if not all(stamp_of(cache.root / "tools" / name) == stamp for name, stamp in kept["entries"].items()):
+            return None
+        for question, changes in kept["resolutions"]:
+            resolution = resolve(cache, tuple(question))
+            if resolution is None or list(resolution.changes) != changes:
+                return None
+        for used in (folder, *(cache.root / "tools" / name for name in kept["entries"])):
+            os.utime(used)
+        wheels = [shutil.copyfile(folder / name, work / name) for name in kept["files"] if name.endswith(".whl")]
+        log = (folder / "log.txt").read_bytes()
+        return Result(proof=kept["proof"], stand_ins=tuple(kept["stand_ins"]), log=log, wheel=next(iter(wheels), None))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # absent or damaged
+        return None
+
+
+def keep_result(cache: Cache, key: str, result: Result, used: Used) -> None:
+    if used.untracked:
+        return
+    # A full disk, or another run that has just kept the same result, costs only time.
+    with contextlib.suppress(OSError), cache.workspace() as work:
+        folder = work / "result"
+        folder.mkdir()
+        (folder / "log.txt").write_bytes(result.log)
+        if result.wheel:
+            shutil.copyfile(result.wheel, folder / result.wheel.name)
+        kept = {
+            "proof": result.proof,
+            "stand_ins": result.stand_ins,
+            "files": {file.name: sha256_of(file) for file in folder.iterdir()},
+            "entries": used.entries,
+            "resolutions": list(used.resolutions.items()),
+        }
+        (folder / "result.json").write_text(json.dumps(kept), encoding="utf-8")
+        forget_result(cache, key)
+        folder.rename(cache.root / "results" / key)
+
+
+def forget_result(cache: Cache, key: str) -> None:
+    with contextlib.suppress(OSError):
+        remove_tree(cache.root / "results" / key)
+
+
+def trim_results(cache: Cache, most_bytes: int = MOST_BYTES) -> None:
+    """Keep those that were used last."""
+    total = 0
+    with contextlib.suppress(OSError):  # another run is trimming too
+        for folder in sorted((cache.root / "results").iterdir(), key=lambda folder: -folder.stat().st_mtime):
+            total += sum(file.stat().st_size for file in folder.iterdir())
+            if total > most_bytes:
+                remove_tree(folder)
+
+
+@functools.cache
+def _own_code() -> str:
+    digest = hashlib.sha256(sys.version.encode())
+    for file in sorted(Path(wheelkiln.__file__).parent.rglob("*")):
+        if file.suffix in (".py", ".toml"):
+            digest.update(file.read_bytes())
+    installed = sorted(
+        package.name for folder in filter(None, sys.path) for package in Path(folder).glob("*.dist-info")
+    )
+    digest.update(os.fsencode(repr(installed)))
+    return digest.hexdigest()

@@ -1,0 +1,81 @@
+"""The log of one attempt, and the progress that the person who waits sees."""
+
+import contextlib
+import logging
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from wheelkiln.errors import CommandError, CommandTimeoutError
+from wheelkiln.process.running import Command, describe_ending, run_program
+
+progress = logging.getLogger("wheelkiln")
+
+_HEARTBEAT_SECONDS = 20
+
+
+class Log:
+    """A log file. wheelkiln's own lines start with `[wheelkiln]`, which `explain` understands."""
+
+    def __init__(self, path: Path, name: str = "") -> None:
+        self.path = path
+        self._prefix = f"{name}: " if name else ""  # since several logs show their progress at once
+        self._latest_output = ""
+        self._next_heartbeat = 0.0
+        self._line_is_open = False
+
+    def step(self, name: str) -> None:
+        self._say(f"step: {name}")
+
+    def note(self, text: str) -> None:
+        self._say(f"note: {text}")
+
+    def show(self, text: str) -> None:
+        """For the person who waits, and not for the file."""
+        progress.info("%s%s", self._prefix, text)
+
+    def announce(self, text: str) -> None:
+        self.note(text)
+        self.show(text)
+
+    def warning(self, text: str) -> None:
+        self._say(f"warning: {text}")
+        self.show(f"warning: {text}")
+
+    def error(self, text: str) -> None:
+        self._say(f"error: {text}")
+
+    def append(self, data: bytes) -> None:
+        with self.path.open("ab") as file:
+            file.write(data)
+        self._line_is_open = not data.endswith(b"\n")
+
+    def run(
+        self, command: Command, *, env: Mapping[str, str], cwd: Path, timeout: float = 3600, quiet: bool = False
+    ) -> None:
+        """Run a program to its end. Whatever it started is stopped with it, also on Ctrl-C."""
+        self._say(f"$ {shlex.join(map(str, command))}")
+        self._latest_output, self._next_heartbeat = "", _HEARTBEAT_SECONDS
+        output = None if quiet else self._take_output
+        status = run_program(command, env=env, cwd=cwd, timeout=timeout, output=output, while_waiting=self._beat)
+        if status is None:
+            self._say(f"timed out after {timeout:.0f} s")
+            raise CommandTimeoutError(f"timed out after {timeout:.0f} s")
+        if status != 0:
+            self._say(describe_ending(status))
+            raise CommandError(describe_ending(status))
+
+    def _beat(self, seconds: float) -> None:
+        if seconds >= self._next_heartbeat:
+            self._next_heartbeat += _HEARTBEAT_SECONDS
+            self.show(f"{seconds:.0f} s  {self._latest_output or 'still running'}")
+
+    def _take_output(self, chunk: bytes) -> None:
+        with contextlib.suppress(OSError):  # on a full disk, keep reading so that the program can end
+            self.append(chunk)
+        if lines := chunk.strip().splitlines():
+            self._latest_output = lines[-1].decode(errors="replace").strip()[:80]
+
+    def _say(self, text: str) -> None:
+        start = "\n" if self._line_is_open else ""
+        self.append(f"{start}[wheelkiln] {' '.join(text.splitlines())}\n".encode(errors="replace"))

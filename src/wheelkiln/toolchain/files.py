@@ -1,0 +1,64 @@
+"""Operations on folders that hold hard links into the cache."""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Container
+from pathlib import Path
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder if it is there, also where a build left read-only folders in it."""
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def link_tree(
+    source: str | Path,
+    destination: str | Path,
+    *,
+    copied: Callable[[str], bool] = lambda file: False,
+    shared: Container[str] = (),
+) -> None:
+    """Copy a folder as hard links, apart from `copied` files, and `shared` folders, which become symlinks."""
+    Path(destination).mkdir(parents=True, exist_ok=True)
+    with os.scandir(source) as entries:
+        for entry in entries:  # as strings, since pathlib would take longer than the links
+            copy = f"{destination}{os.sep}{entry.name}"
+            if entry.is_symlink():
+                Path(copy).symlink_to(Path(entry).readlink())
+            elif entry.path in shared:
+                Path(copy).symlink_to(entry)
+            elif entry.is_dir():
+                link_tree(entry.path, copy, copied=copied, shared=shared)
+            elif copied(entry.path):
+                shutil.copy2(entry.path, copy)
+            elif not entry.name.startswith(".wheelkiln-"):
+                _link_file(entry.path, copy)
+
+
+def replace_text(file: Path, text: str) -> None:
+    file.unlink()  # it may be a link into the downloads
+    file.write_text(text, encoding="utf-8")
+
+
+def write_script(file: Path, body: str) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(f"#!/bin/sh\n{body}\n", encoding="utf-8")
+    file.chmod(0o755)
+    return file
+
+
+def _link_file(file: str, copy: str) -> None:
+    try:
+        os.link(file, copy)
+    except FileExistsError:
+        pass  # the first stays, since writing through a link would change the cache
+    except OSError:  # a file system without hard links
+        shutil.copy2(file, copy)

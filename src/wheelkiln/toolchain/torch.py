@@ -1,0 +1,103 @@
+"""The cached environment that holds a cell's torch, or its stand-in."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wheelkiln.errors import StepError
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.environment import Environment, installer_python
+from wheelkiln.toolchain.launcher import can_launch, launch
+from wheelkiln.toolchain.python import python_of
+from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, read_torch
+from wheelkiln.toolchain.uv import resolve, run_uv
+
+
+@dataclass(frozen=True)
+class TorchTemplate:
+    """Where a cell's torch is kept. Making one installs nothing."""
+
+    cache: Cache
+    cell: Cell
+    source: TorchSource
+    why_stand_in: str | None = None
+
+    @classmethod
+    def of(cls, cache: Cache, cell: Cell, pypi_backend: str) -> "TorchTemplate":
+        source, reason = choose_source(cell, pypi_backend, lambda source: cls(cache, cell, source).is_cached)
+        return cls(cache, cell, source, reason)
+
+    @property
+    def path(self) -> Path:
+        return self.cache.path_of(*self._key)
+
+    @property
+    def is_cached(self) -> bool:
+        return self.cache.has(*self._key)
+
+    @property
+    def newer_release(self) -> tuple[str, ...]:
+        """What an update would change. Empty unless a patch release has come out."""
+
+        def ask() -> tuple[str, ...]:
+            if not self.is_cached:
+                return ()
+            place = self._environment(python_of(self.cache, self.cell.python)).uv_options
+            resolution = resolve(self.cache, (*place, "--upgrade", "--no-deps", self._requirement), self._index)
+            return resolution.changes if resolution else ()
+
+        return self.cache.once(("outdated", self.path), ask)
+
+    def provide(self, log: Log) -> tuple[Environment, InstalledTorch]:
+        """The template itself, which is only to be read and copied."""
+        if self.why_stand_in:
+            log.warning(self.why_stand_in)
+        template = self._environment(installer_python(self.cache, log, self.cell.python))
+
+        def fill(_: Path) -> None:
+            self._fill(template, log)
+
+        if self.newer_release:
+            self.cache.once(("updated", self.path), lambda: self.cache.entry(*self._key, fill, refill=True))
+        self.cache.entry(*self._key, fill)
+        torch = read_torch(template.site_packages)
+        return replace(template, held=(f"torch=={torch.release}",)), torch
+
+    @property
+    def _key(self) -> tuple[str, object]:
+        cell = self.cell
+        name = f"py{cell.python}-torch{cell.torch}-{self.source.backend}-{cell.os}"
+        return name, (self.source, can_launch(cell.os), python_of(self.cache, cell.python))
+
+    @property
+    def _requirement(self) -> str:
+        return f"torch=={self.cell.torch}.*"
+
+    @property
+    def _index(self) -> dict[str, str]:
+        """Given through the environment, so that no password in the URL reaches the log."""
+        return {"UV_INDEX": self.source.index} if self.source.index else {}
+
+    def _environment(self, installer: Path) -> Environment:
+        return Environment(self.cache, self.path, self.cell.os, installer)
+
+    def _fill(self, template: Environment, log: Log) -> None:
+        cell, backend = self.cell, self.source.backend
+        template.create(log, cell.python)
+        log.announce(f"installing torch {cell.torch} ({backend}) for Python {cell.python} on {cell.os}")
+        run_uv(self.cache, log, ["pip", "install", *template.uv_options, self._requirement], self._index)
+        found = read_torch(template.site_packages)
+        if found.backend != backend:
+            raise StepError(f"asked for the {backend} build of torch {cell.torch}, but got {found}")
+        if can_launch(cell.os):  # leaves the .pyc files that every copy needs
+            with self.cache.workspace() as work, launch(template.python, cell.os, self.cache, work, log) as launcher:
+                launcher.run(["-W", "ignore", "-c", "import os, torch; os._exit(0)"], log)
+
+
+def make_torch_environment(
+    cache: Cache, log: Log, cell: Cell, pypi_backend: str, path: Path, *, with_own_headers: bool = True
+) -> tuple[Environment, InstalledTorch]:
+    """A new environment at `path`, and its torch, which may be a stand-in."""
+    template, torch = TorchTemplate.of(cache, cell, pypi_backend).provide(log)
+    return template.copy(path, with_own_headers=with_own_headers), torch
