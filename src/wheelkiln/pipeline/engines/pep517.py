@@ -12,13 +12,12 @@ from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.wheel.relabel import is_torch_requirement
 
-# The backend's own, which the log has no use for.
-warnings.filterwarnings("ignore", module="build|pyproject_hooks")
-
 
 def compile_wheel(order: Order, environment: Environment, toolchain: Mapping[str, str], out: Path, log: Log) -> Path:
     from build import BuildBackendException, BuildException, ProjectBuilder  # slow to import
+    from pyproject_hooks import BuildBackendWarning
 
+    warnings.filterwarnings("ignore", category=BuildBackendWarning)  # the project's own, which are of no use here
     source, settings = order.source, order.build.settings
     variables = {**toolchain, **settings.environment}
     if "LDFLAGS" in toolchain and "LDFLAGS" in settings.environment:
