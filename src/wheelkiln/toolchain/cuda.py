@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.matrix.axes import version_key
@@ -14,7 +15,7 @@ _TARGET = Path("targets", "x86_64-linux")
 # nvcc finds its parts through this file, and CMake learns from nvcc where the toolkit is.
 _PROFILE = """\
 TOP = $(_HERE_)/..
-CICC_PATH = $(TOP)/nvvm/bin
+CICC_PATH = $(_HERE_)
 NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice
 PATH += $(CICC_PATH):$(TOP)/bin:
 INCLUDES += "-I$(TOP)/include" $(_SPACE_)
@@ -30,34 +31,45 @@ def default_architectures(cuda: str) -> tuple[str, ...]:
     return *generations[:-1], f"{generations[-1]}+PTX"
 
 
-def provide_nvcc(cache: Cache, log: Log, cuda: str) -> Path:
+@dataclass(frozen=True)
+class Toolkit:
+    """`home` lacks `bin/nvcc` and the front ends, which the engine writes as scripts."""
+
+    home: Path
+    prefix: Path  # conda-forge's
+
+    @property
+    def nvcc(self) -> Path:
+        return self.home / "libexec" / "nvcc"
+
+    @property
+    def front_ends(self) -> dict[Path, Path]:
+        """Where nvcc looks for each, and the real program."""
+        real = (self.prefix / "bin" / "cudafe++", self.prefix / "nvvm" / "bin" / "cicc")
+        return {self.nvcc.with_name(program.name): program for program in real}
+
+
+def provide_toolkit(
+    cache: Cache, log: Log, cuda: str, home: Path, declared: Path | None, site_packages: Path
+) -> Toolkit:
+    """Make `home` look like NVIDIA's own installation. `declared` holds the config's `cuda-libraries`."""
     # Plain cuda-nvcc would bring another gcc and sysroot.
     specs = [f"cuda-version={cuda}", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-profiler-api"]
-    return conda_prefix(cache, log, f"nvcc{cuda}", specs)
-
-
-def assemble_toolkit(home: Path, nvcc: Path, declared: Path | None, site_packages: Path) -> Path:
-    """Make `home` look like NVIDIA's own installation. `declared` holds the config's `cuda-libraries`.
-
-    Gives the real nvcc. The caller writes `bin/nvcc` as a script that runs it.
-    """
-    torchs = sorted(site_packages.glob("nvidia/*"))
-    includes = [nvcc / _TARGET / "include", *([declared / "include"] if declared else [])]
-    _link_contents(home / "include", [*includes, *(package / "include" for package in torchs)])
-    libraries = [nvcc / _TARGET / "lib", *([declared / "lib64"] if declared else [])]
-    _link_contents(home / "lib64", [*libraries, *(package / "lib" for package in torchs)])
+    prefix = conda_prefix(cache, log, f"nvcc{cuda}", specs)
+    parts = [prefix / _TARGET, *([declared] if declared else []), *sorted(site_packages.glob("nvidia/*"))]
+    _link_contents(home / "include", [part / "include" for part in parts])
+    _link_contents(home / "lib64", [part / name for part in parts for name in ("lib", "lib64")])
     for library in sorted((home / "lib64").glob("*.so.*")):  # wheels lack the names that a linker looks for
         _link(library.with_name(re.sub(r"\.so\..*", ".so", library.name)), library)
-    _link_contents(home / "bin", [nvcc / "bin"])
+    _link_contents(home / "bin", [prefix / "bin"])
     for name in ("nvcc", "nvcc.profile"):
         (home / "bin" / name).unlink()
     (home / "libexec").mkdir()
     (home / "libexec" / "nvcc.profile").write_text(_PROFILE, encoding="utf-8")
-    _link(home / "libexec" / "crt", home / "bin" / "crt")
-    _link(home / "libexec" / "nvcc", nvcc / "bin" / "nvcc")
-    _link(home / "nvvm", nvcc / "nvvm")
+    for link, target in {"libexec/nvcc": "bin/nvcc", "libexec/crt": "bin/crt", "nvvm": "nvvm"}.items():
+        _link(home / link, prefix / target)
     _link(home / "lib", home / "lib64")
-    return home / "libexec" / "nvcc"
+    return Toolkit(home, prefix)
 
 
 def cmake_architectures(architectures: Sequence[str]) -> str:

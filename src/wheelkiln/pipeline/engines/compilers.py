@@ -4,46 +4,50 @@ from pathlib import Path
 from shlex import quote
 
 from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.inventory import stamp_of
 
 _SCRIPT = """\
-# torch's headers get one path for every Python, so that their object files are shared.
-headers={headers} same_headers={same_headers}
+old={old} new={new} previous=
 for argument; do
   shift
-  case $argument in *"$headers"*) argument=${{argument%%"$headers"*}}$same_headers${{argument#*"$headers"}};; esac
+  case $previous,$argument in {after},*"$old"*) argument=${{argument%%"$old"*}}$new${{argument#*"$old"}};; esac
   set -- "$@" "$argument"
+  previous=$argument
 done
-CCACHE_COMPILERCHECK=string:{identity} exec {ccache} {compiler} {options} "$@"\
+{command} "$@"\
 """
 
 
 class CompilerScripts:
     def __init__(self, cache: Cache, work: Path, gcc: Path, tools: Path, torch: Path) -> None:
-        self._cache, self._work, self._gcc, self._tools = cache, work, gcc, tools
-        self._headers, self._same_headers = torch / "include", work / "torch" / "include"
-        self._same_headers.parent.symlink_to(torch)
+        self._cache, self._work, self._gcc, self._tools, self._torch = cache, work, gcc, tools, torch
+        (work / "torch").symlink_to(torch)
 
     def write_gcc(self) -> Path:
         """A folder for PATH."""
         maps = [f"-ffile-prefix-map={self._cache.root}=/wheelkiln", f"-ffile-prefix-map={self._work.parent}=/build"]
         options = " ".join([*map(quote, maps), '-fdebug-prefix-map="$PWD"=.'])
         for name, compiler in {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}.items():
-            self._write(self._work / "compilers" / name, self._gcc / "path" / compiler, options, self._gcc)
+            self._write_cached(self._work / "compilers" / name, self._gcc / "path" / compiler, options, self._gcc)
         return self._work / "compilers"
 
-    def write_nvcc(self, script: Path, nvcc: Path, prefix: Path) -> None:
+    def write_nvcc(self, toolkit: Toolkit) -> None:
         # Otherwise the names of its temporary files, which hold a process id, end up in the symbol table.
-        self._write(script, nvcc, "--objdir-as-tempdir", self._gcc, prefix)
+        self._write_cached(toolkit.home / "bin/nvcc", toolkit.nvcc, "--objdir-as-tempdir", self._gcc, toolkit.prefix)
+        for script, program in toolkit.front_ends.items():  # which put a hash of the source's path into symbols
+            command = f"exec {quote(str(program))}"
+            _write_rewriting(script, self._work.parent, Path("/build"), command, after="--orig_src_path_name")
 
-    def _write(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
-        body = _SCRIPT.format(
-            headers=quote(str(self._headers)),
-            same_headers=quote(str(self._same_headers)),
-            identity="-".join(str(stamp_of(prefix)) for prefix in prefixes),
-            ccache=quote(str(self._tools / "ccache")),
-            compiler=quote(str(compiler)),
-            options=options,
-        )
-        write_script(script, body)
+    def _write_cached(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
+        identity = "-".join(str(stamp_of(prefix)) for prefix in prefixes)
+        programs = f"{quote(str(self._tools / 'ccache'))} {quote(str(compiler))}"
+        command = f"CCACHE_COMPILERCHECK=string:{identity} exec {programs} {options}"
+        # torch's headers get one path for every Python, so that their object files are shared.
+        _write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)
+
+
+def _write_rewriting(script: Path, old: Path, new: Path, command: str, *, after: str = "*") -> None:
+    """The script replaces a path in each argument, or in the one `after` an option, and runs the command."""
+    write_script(script, _SCRIPT.format(old=quote(str(old)), new=quote(str(new)), after=after, command=command))

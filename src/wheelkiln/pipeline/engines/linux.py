@@ -10,7 +10,7 @@ from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.torch_view import name_cuda_version, pretend_there_is_a_gpu
 from wheelkiln.pipeline.engines.workshop import Order, Workshop, linux_library_variables, local_variables
 from wheelkiln.process import Log
-from wheelkiln.toolchain.cuda import assemble_toolkit, provide_nvcc
+from wheelkiln.toolchain.cuda import provide_toolkit
 from wheelkiln.toolchain.gcc import MANYLINUX, provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import find_rocm, provide_libraries
@@ -37,10 +37,8 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     if torch.backend != cell.backend:
         name_cuda_version(torch_folder, cuda)
     if cuda and order.survey.needs_nvcc:
-        nvcc = provide_nvcc(cache, log, cuda)
         cuda_home = work / "cuda"
-        driver = assemble_toolkit(cuda_home, nvcc, libraries.cuda_home, environment.site_packages)
-        scripts.write_nvcc(cuda_home / "bin" / "nvcc", driver, nvcc)
+        scripts.write_nvcc(provide_toolkit(cache, log, cuda, cuda_home, libraries.cuda_home, environment.site_packages))
         programs.append(cuda_home / "bin")
     elif backend_family(torch.backend) == "cuda":  # whose own CMake package would demand nvcc
         cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)

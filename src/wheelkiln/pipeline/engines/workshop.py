@@ -83,6 +83,7 @@ def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) ->
         # Every build has a folder of its own, which must not count as a difference.
         "CCACHE_BASEDIR": str(order.work.parent),
         "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "include_file_ctime",  # which changes whenever another cell links the file
     }
 
 
