@@ -13,6 +13,7 @@ from wheelkiln.errors import WheelkilnError
 _COMMANDS = {
     "init": "write a config, a noxfile and a workflow for a torch extension, overwriting nothing",
     "plan": "list the cells and builds of the matrix, and why other cells were dropped",
+    "doctor": "say which cells this host can build and run, and why not the rest",
     "build": "build, repair, audit and smoke-test wheels, and judge the failures",
     "smoke": "prove a finished wheel on this machine",
     "audit": "check wheels without running them",
@@ -22,6 +23,7 @@ _COMMANDS = {
     "github": "judge a pull request's workflow runs, and keep one comment on it",
     "release": "check that every planned cell is proven and has its wheel",
     "index": "publish wheels in a static package index",
+    "cache": "show or prune the cache",
 }
 
 

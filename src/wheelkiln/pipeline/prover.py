@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.audit import audit_step
 from wheelkiln.pipeline.crew import Crew
@@ -21,7 +21,7 @@ from wheelkiln.pipeline.survey import Survey, survey_project
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.release.files import sha256_of
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.host import gpu_devices
+from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit.model import TargetTorch
@@ -130,7 +130,7 @@ class Prover:
             run_smoke_test(test, cache, trail)
 
         log_from = trail.log.path.stat().st_size
-        with self.crew.running_python(on_gpu=cell.backend != "cpu" and bool(gpu_devices())):
+        with self.crew.running_python(on_gpu=backend_family(cell.backend) in gpu_families()):
             passed = trail.take_step("smoke", smoke)
         if passed:
             if key and not trail.attempts:  # a pass after a failure must not hide that the test is flaky

@@ -87,7 +87,7 @@ def trim_results(cache: Cache, most_bytes: int = MOST_BYTES) -> None:
     """Keep those that were used last."""
     total = 0
     with contextlib.suppress(OSError):  # another run is trimming too
-        for folder in sorted((cache.root / "results").iterdir(), key=lambda folder: -folder.stat().st_mtime):
+        for folder in sorted(cache.folders("results"), key=lambda folder: -folder.stat().st_mtime):
             total += sum(file.stat().st_size for file in folder.iterdir())
             if total > most_bytes:
                 remove_tree(folder)

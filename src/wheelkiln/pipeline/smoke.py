@@ -15,7 +15,7 @@ from wheelkiln.pipeline.trail import Trail
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.environment import Environment
-from wheelkiln.toolchain.host import gpu_devices
+from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.launcher import Launcher, check_can_launch, launch
 from wheelkiln.toolchain.libraries import provide_libraries
 from wheelkiln.toolchain.torch import make_torch_environment
@@ -53,8 +53,8 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
         preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, log)
         environment.install([*_dependencies(test.wheel), *test.settings.smoke_requires], log, test.wheel.file)
         with launch(environment.python, cell.os, cache, work, log) as python:
-            if python.wine_version:
-                trail.add_stand_ins([f"Wine {python.wine_version} stood in for Windows"])
+            if python.wine:
+                trail.add_stand_ins([python.wine.as_stand_in])
             device = _TORCH_DEVICES.get(backend_family(cell.backend)) if is_real else None
             try:
                 report = _drive(test, python, work, preload, device, log)
@@ -68,9 +68,9 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
 def _check_driver(test: SmokeTest) -> None:
     for binary in test.wheel.binaries:
         drivers = list(filter(providers.is_driver, binary.needed))
-        if drivers and str(binary.path) in _libraries(test) and not gpu_devices():
+        if drivers and str(binary.path) in _libraries(test) and backend_family(test.cell.backend) not in gpu_families():
             raise UnavailableError(
-                f"{binary.path} needs {drivers[0]}, which comes with a GPU's driver, and this host has no GPU; "
+                f"{binary.path} needs {drivers[0]}, which comes with a GPU's driver, and this host has no such GPU; "
                 'build on one that has, or set release-proof = "audited" and run `wheelkiln smoke` there'
             )
 

@@ -9,7 +9,7 @@ from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.crew import Compilers, Crew
-from wheelkiln.pipeline.engines import provision
+from wheelkiln.pipeline.engines import check_can_build, provision
 from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.survey import Survey
@@ -52,6 +52,7 @@ class BuildSteps:
         return self.crew.compilers_for(self.survey, with_nvcc=with_nvcc)
 
     def _provision(self) -> None:
+        stand_ins = check_can_build(self.build, self.snapshot.locate(self.config.source), self.survey)
         top = self._copy_source()
         order = Order(
             build=self.build,
@@ -64,7 +65,7 @@ class BuildSteps:
             jobs=self._compilers.jobs,
         )
         self._workshop: Workshop = provision(order, self.trail.log)
-        self.trail.add_stand_ins(self._workshop.stand_ins)
+        self.trail.add_stand_ins([*stand_ins, *self._workshop.stand_ins])
 
     def _fetch_torch_of_other_cells(self) -> None:
         cache = self.cache.watched()  # the wheel does not depend on them

@@ -1,12 +1,12 @@
 """A plan as text, as JSON and as a GitHub Actions matrix."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
-from wheelkiln.report.text import inert_for_terminal
+from wheelkiln.report.text import align, inert_for_terminal
 from wheelkiln.report.workflow_jobs import WorkflowJob, spread_over_jobs
 
 
@@ -31,7 +31,7 @@ def plan_as_text(plan: Plan) -> str:
     for build in plan.builds:
         torches, pythons = (" ".join(_values(build.cells, axis)) for axis in ("torch", "python"))
         rows.append((build.id, build.settings.engine, torches, pythons))
-    lines = [f"Cells: {len(plan.cells)}. Builds: {len(plan.builds)}. Dropped: {len(plan.dropped)}.", "", *_align(rows)]
+    lines = [f"Cells: {len(plan.cells)}. Builds: {len(plan.builds)}. Dropped: {len(plan.dropped)}.", "", *align(rows)]
 
     cells_by_reason = defaultdict(list)
     for cell, reason in plan.dropped.items():
@@ -61,8 +61,3 @@ def _matrix_entry(job: WorkflowJob) -> dict[str, Any]:
 
 def _values(cells: Iterable[Cell], axis: str) -> list[str]:
     return list(dict.fromkeys(cell.axes[axis] for cell in cells))
-
-
-def _align(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,8 +1,7 @@
 """Makes untrusted text, such as log lines and job names, safe to show."""
 
 import re
-
-from wheelkiln.triage.logs import mask_secrets
+from collections.abc import Sequence
 
 _ESCAPE_SEQUENCE = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]"  # colours and cursor moves
@@ -31,6 +30,8 @@ def inert_for_terminal(text: str) -> str:
 
 def safe(text: str, limit: int) -> str:
     """Untrusted text as every report shows it: inert, without secrets, and no longer than about `limit`."""
+    from wheelkiln.triage.logs import mask_secrets  # slow to import, and `plan` needs none of it
+
     return inert_for_terminal(shorten(mask_secrets(printable(text)), limit))
 
 
@@ -40,3 +41,8 @@ def shorten(text: str, limit: int) -> str:
         return text
     tail = (limit - 1) // 2
     return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def align(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

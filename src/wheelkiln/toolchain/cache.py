@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 import secrets
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -20,7 +21,8 @@ from wheelkiln.toolchain.inventory import changed_files, stamp_of, write_invento
 
 T = TypeVar("T")
 
-_UNPACKED_DOWNLOADS = ("uv/archive-v*/*", "conda/packages/*")
+_OWN_NAMES = {"results": r"[0-9a-f]{32}", "tools": r".+-[0-9a-f]{12}", "work": r"tmp[0-9a-f]{8}"}
+UNPACKED_DOWNLOADS = ("uv/archive-v*/*", "conda/packages/*")
 
 
 @dataclass
@@ -66,6 +68,11 @@ class Cache:
         with self._among_threads(question):
             self._answers.pop(question, None)
 
+    def folders(self, part: str) -> list[Path]:
+        """By their names, since WHEELKILN_CACHE may be a folder that holds other things too."""
+        found = (self.root / part).iterdir()
+        return sorted(path for path in found if re.fullmatch(_OWN_NAMES[part], path.name) and path.is_dir())
+
     def path_of(self, name: str, recipe: object) -> Path:
         return self.root / "tools" / f"{name}-{_digest(repr((name, recipe)))}"
 
@@ -80,7 +87,7 @@ class Cache:
         path = self.path_of(name, recipe)
         with self.lock(path.name, what=name):
             if refill or stamp_of(path) is None or not self.once((path, stamp_of(path)), lambda: self._is_whole(path)):
-                self._remove_entry(path)
+                self.remove_entry(path)
                 fill(path)
                 write_inventory(path)
             self.used.entries[path.name] = stamp_of(path)
@@ -93,7 +100,7 @@ class Cache:
             changed = changed_files(entry)
             if changed:
                 self._remove_downloads_holding(changed)
-                self._remove_entry(entry)
+                self.remove_entry(entry)
             return changed
 
     @contextlib.contextmanager
@@ -131,7 +138,7 @@ class Cache:
     def sweep_workspaces(self) -> int:
         """Remove the workspaces of runs that were killed, and count those in use."""
         in_use = 0
-        for path in filter(Path.is_dir, (self.root / "work").iterdir()):
+        for path in self.folders("work"):
             try:
                 with FileLock(path.with_suffix(".lock"), blocking=False):
                     remove_tree(path)
@@ -156,7 +163,7 @@ class Cache:
             self._remove_downloads_holding(changed)
         return not changed
 
-    def _remove_entry(self, entry: Path) -> None:
+    def remove_entry(self, entry: Path) -> None:
         for mark in entry.glob(".wheelkiln-*"):  # first, so that a half-removed folder is not taken for whole
             mark.unlink()
         remove_tree(entry)
@@ -164,7 +171,7 @@ class Cache:
     def _remove_downloads_holding(self, files: list[Path]) -> None:
         """Through a hard link, a change also reaches the download that the entry would be made from again."""
         inodes = {file.lstat().st_ino for file in files if file.is_file() and file.lstat().st_nlink > 1}
-        for pattern in _UNPACKED_DOWNLOADS if inodes else ():
+        for pattern in UNPACKED_DOWNLOADS if inodes else ():
             for package in filter(Path.is_dir, self.root.glob(pattern)):
                 if any(file.lstat().st_ino in inodes for file in package.rglob("*")):
                     remove_tree(package)

@@ -88,10 +88,18 @@ def driver_folders() -> list[Path]:
     return [folder for folder in folders if (folder / "libcuda.so.1").exists()]
 
 
-def gpu_devices() -> list[str]:
-    """The device files through which NVIDIA's, AMD's and Intel's GPUs are reached, also under WSL."""
-    patterns = ("nvidia[0-9]*", "kfd", "dri/renderD*", "dxg")
-    return sorted(str(device) for pattern in patterns for device in Path("/dev").glob(pattern))
+def gpu_families() -> list[str]:
+    """The backend families for which this host has a GPU and its driver."""
+    system = Path(os.environ.get("SYSTEMROOT", "/"), "System32")
+    signs = {
+        "cuda": [*Path("/dev").glob("nvidia[0-9]*"), Path("/usr/lib/wsl/lib/libcuda.so.1"), system / "nvcuda.dll"],
+        "rocm": [Path("/dev/kfd")],
+        "xpu": [
+            *(Path("/usr", lib, "libze_intel_gpu.so.1") for lib in ("lib64", "lib/x86_64-linux-gnu")),
+            system / "ze_loader.dll",
+        ],
+    }
+    return [family for family, files in signs.items() if any(file.exists() for file in files)]
 
 
 def describe_host() -> list[object]:
@@ -104,7 +112,8 @@ def describe_host() -> list[object]:
         os.confstr("CS_GNU_LIBC_VERSION") if host_os() == "linux" else platform.version(),
         next((line for line in cpu if line.startswith("flags")), None),
         [file.read_bytes() for file in facts if file.exists()],
-        gpu_devices(),
+        gpu_families(),
+        sorted(Path("/proc/driver/nvidia/gpus").glob("*")),
         driver_folders(),
         sorted((name, value) for name, value in variables.items() if name != "MAX_JOBS"),
     ]

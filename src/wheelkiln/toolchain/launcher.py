@@ -10,7 +10,7 @@ from wheelkiln.matrix.axes import host_os
 from wheelkiln.process import Command, Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import driver_folders, join_paths, project_environment, require_linux_host
-from wheelkiln.toolchain.wine import find_wine, running_wine, windows_path
+from wheelkiln.toolchain.wine import Wine, find_wine, running_wine, windows_path
 
 
 @dataclass(frozen=True)
@@ -18,11 +18,11 @@ class Launcher:
     command: Command
     variables: Mapping[str, str]
     cwd: Path  # an empty folder
-    wine_version: str | None = None
+    wine: Wine | None = None
 
     def spell(self, path: Path) -> str:
         """A path as this Python knows it."""
-        return windows_path(path) if self.wine_version else str(path)
+        return windows_path(path) if self.wine else str(path)
 
     def run(self, arguments: Command, log: Log, variables: Mapping[str, str] | None = None, timeout: int = 600) -> None:
         environment = {**self.variables, **(variables or {})}
@@ -54,7 +54,7 @@ def launch(python: Path, os: str, cache: Cache, work: Path, log: Log) -> Iterato
     variables = project_environment(work, python.parent)
     if os != host_os() and (wine := find_wine()):
         with running_wine(wine, cache, work, log) as wine_variables:
-            yield Launcher([wine.loader, python], wine_variables, work / "run", wine.version)
+            yield Launcher([wine.loader, python], wine_variables, work / "run", wine)
     else:
         if drivers := driver_folders():
             variables["LD_LIBRARY_PATH"] = join_paths(*drivers)

@@ -38,7 +38,7 @@ def test_a_half_filled_entry_is_never_taken_for_whole(cache):
 
 
 def test_a_killed_runs_workspace_is_removed_and_a_live_ones_is_not(cache):
-    abandoned = cache.root / "work" / "tmpdead"
+    abandoned = cache.root / "work" / "tmp0000dead"
     (abandoned / "locked").mkdir(parents=True)
     abandoned.chmod(0o500)
     with cache.workspace() as first, cache.workspace():

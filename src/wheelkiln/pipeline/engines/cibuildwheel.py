@@ -15,6 +15,7 @@ import tomli_w
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
 from wheelkiln.matrix.axes import Cell, backend_family, cuda_version, host_os
+from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.workshop import (
     Order,
     Workshop,
@@ -23,6 +24,7 @@ from wheelkiln.pipeline.engines.workshop import (
     source_date_epoch,
 )
 from wheelkiln.pipeline.git import Checkout
+from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log, capture
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
@@ -40,17 +42,16 @@ _ROCM_IMAGE = "pytorch/manylinux2_28-builder:{backend}"
 
 def provision_cibuildwheel(order: Order, log: Log) -> Workshop:
     cell, settings = order.build.target, order.build.settings
-    _check_host(order)
     order.cache.used.untracked = True  # an image or a Visual Studio can change under its name
-    own_toolkit = bool(settings.container if cell.os == "linux" else _installed_toolkit(cell))
-    if order.survey.has_cuda_sources and cuda_version(cell.backend) and not (own_toolkit or _own_options(order.source)):
-        remedy = "set `container` to an image that has it" if cell.os == "linux" else "install NVIDIA's toolkit"
-        raise UnavailableError(f"the .cu files need the nvcc of CUDA {cuda_version(cell.backend)}; {remedy}")
     source, why_stand_in = choose_source(cell, order.pypi_backend)
     if why_stand_in:
         log.warning(why_stand_in)
     libraries = provide_libraries(
-        order.cache, log, cell, settings.native_libraries, None if own_toolkit else settings.cuda_libraries
+        order.cache,
+        log,
+        cell,
+        settings.native_libraries,
+        None if _has_own_toolkit(order.build) else settings.cuda_libraries,
     )
     tools = [provide_build_tools(order.cache, log)] if cell.os == "linux" else []
     return Workshop(
@@ -212,10 +213,22 @@ def _installed_toolkit(cell: Cell) -> str | None:
     return os.environ.get(f"CUDA_PATH_V{cuda.replace('.', '_')}") if cuda and cell.os == "windows" else None
 
 
-def _check_host(order: Order) -> None:
+def _has_own_toolkit(build: Build) -> bool:
+    return bool(build.settings.container if build.target.os == "linux" else _installed_toolkit(build.target))
+
+
+def check_cibuildwheel(build: Build, source: Path, survey: Survey) -> None:
+    cell = build.target
+    _check_host(cell, source)
+    # A project's own options may name an image, or install a toolkit.
+    if survey.has_cuda_sources and cuda_version(cell.backend) and not (_has_own_toolkit(build) or _own_options(source)):
+        remedy = "set `container` to an image that has it" if cell.os == "linux" else "install NVIDIA's toolkit"
+        raise UnavailableError(f"the .cu files need the nvcc of CUDA {cuda_version(cell.backend)}; {remedy}")
+
+
+def _check_host(cell: Cell, source: Path) -> None:
     from cibuildwheel.platforms import ALL_PLATFORM_MODULES  # slow to import
 
-    cell = order.build.target
     known = ALL_PLATFORM_MODULES["windows" if cell.os == "windows" else "linux"].all_python_configurations()
     if identifier_of(cell) not in (python.identifier for python in known):
         raise UnavailableError(f"cibuildwheel has no Python {cell.python}; use --engine local, or exclude the cell")
@@ -227,14 +240,12 @@ def _check_host(order: Order) -> None:
         return
     require_linux_host("a Linux cell is proven on x86-64 Linux; use such a machine")
     named = [
-        table["container-engine"]
-        for table in _tables_for(cell, _own_options(order.source))
-        if "container-engine" in table
+        table["container-engine"] for table in _tables_for(cell, _own_options(source)) if "container-engine" in table
     ]
     setting = os.environ.get("CIBW_CONTAINER_ENGINE") or (named[-1] if named else "docker")
     engine = "podman" if "podman" in (setting if isinstance(setting, str) else setting.get("name", "")) else "docker"
     try:
-        capture([engine, "version"], env=tool_environment(), cwd=order.work)
+        capture([engine, "version"], env=tool_environment(), cwd=source)
     except StepError as error:
         raise UnavailableError(
             f"cibuildwheel needs {engine} ({str(error).splitlines()[-1]}); install and start it, or use --engine local"

@@ -4,10 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.axes import Cell, cuda_version
+from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.workshop import Order, Workshop, local_variables
+from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import make_empty_environment
 from wheelkiln.toolchain.gcc import MINGW, provide_build_tools, provide_mingw
@@ -33,16 +35,19 @@ _TORCH_PATHS = {
 }
 
 
-def provision_mingw(order: Order, log: Log) -> Workshop:
-    cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
-    if settings.torch_abi != "stable":
+def check_mingw(build: Build, source: Path, survey: Survey) -> None:
+    if build.settings.torch_abi != "stable":
         raise UnavailableError(
             f'torch\'s classic ABI needs MSVC; {_OTHER_ENGINE}, or declare torch-abi = "stable" if that is true'
         )
-    if not any(order.source.rglob("CMakeLists.txt")):
+    if not any(source.rglob("CMakeLists.txt")):
         raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
-    if order.survey.has_cuda_sources and order.builds_gpu_code:
+    if survey.has_cuda_sources and cuda_version(build.target.backend):
         raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
+
+
+def provision_mingw(order: Order, log: Log) -> Workshop:
+    cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
     mingw = provide_mingw(cache, log)
     tools = provide_build_tools(cache, log)
     libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
@@ -73,7 +78,7 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
         compile=partial(compile_wheel, order, environment, variables),
         variables=variables,
         bundling=Bundling("win_amd64", libraries.folders),
-        stand_ins=("MinGW stood in for MSVC, in a cross-build on Linux", *stand_ins_for(cell, torch)),
+        stand_ins=stand_ins_for(cell, torch),
     )
 
 

@@ -1,0 +1,92 @@
+"""`wheelkiln doctor`."""
+
+import argparse
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wheelkiln.cli.selection import add_selection, read_selection
+from wheelkiln.matrix.axes import host_os
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.pipeline.prospects import Prospect, find_prospects
+from wheelkiln.pipeline.source import check_project
+from wheelkiln.report.text import align, inert_for_terminal
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.capacity import usable_cores, usable_memory
+from wheelkiln.toolchain.host import gpu_families
+from wheelkiln.toolchain.wine import find_wine
+
+_CAN = {None: "nothing", "audited": "build", "ran": "build and run", "ran-on-device": "build and run on a GPU"}
+_BYTES_PER_TORCH = 8e9
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+    parser.add_argument("--format", choices=("table", "json"), default="table")
+
+
+def run(options: argparse.Namespace) -> int:
+    plan = make_plan(read_selection(options))
+    check_project(plan.config)
+    cache = Cache.from_environment()
+    prospects, host = find_prospects(plan, cache), _host(cache)
+    if options.format == "json":
+        cells = [
+            {"id": each.cell.id, "proof": each.proof, "reason": each.reason, "stand_ins": each.stand_ins}
+            for each in prospects
+        ]
+        print(json.dumps({"host": host, "cells": cells}, indent=1))
+    else:
+        print(*map(inert_for_terminal, [*_describe_host(host), "", *_describe_cells(prospects)]), sep="\n")
+    return 0
+
+
+def _host(cache: Cache) -> dict[str, Any]:
+    wine = find_wine()
+    return {
+        "os": host_os(),
+        "cores": usable_cores(),
+        "memory": usable_memory(),
+        "gpus": gpu_families(),
+        "wine": wine and wine.version,
+        "git": shutil.which("git") is not None,
+        "cache": str(cache.root),
+        "free_disk": shutil.disk_usage(cache.root).free,
+    }
+
+
+def _describe_host(host: dict[str, Any]) -> Iterator[str]:
+    gpus = f"a GPU for {' and '.join(host['gpus'])}" if host["gpus"] else "no GPU"
+    wine = f"Wine {host['wine']}" if host["wine"] else "no Wine"
+    yield f"This host: {host['os']}, {host['cores']} cores, {host['memory'] / 1e9:.0f} GB of memory, {gpus}, {wine}."
+    yield f"The cache is {host['cache']}, with {host['free_disk'] / 1e9:.0f} GB free."
+    if host["free_disk"] < _BYTES_PER_TORCH:
+        yield "That is too little for another Linux torch; run `wheelkiln cache prune`, or set WHEELKILN_CACHE."
+    if not host["git"]:
+        yield "git is not installed, so a failure cannot be compared with the merge base."
+
+
+def _in_general(stand_in: str) -> str:
+    if "build of torch" in stand_in:
+        return "PyPI's torch stands in for this backend's, whose index is off or cannot be read"
+    return stand_in.replace("stood in", "stands in")
+
+
+def _describe_cells(prospects: Sequence[Prospect]) -> Iterator[str]:
+    notes: dict[str, int] = {}
+    pythons = defaultdict(list)
+    for each in prospects:
+        texts = [each.reason] if each.reason else dict.fromkeys(map(_in_general, each.stand_ins))
+        marks = " ".join(f"[{notes.setdefault(text, len(notes) + 1)}]" for text in texts)
+        pythons[each.cell.os, each.cell.torch, each.cell.backend, _CAN[each.proof], marks].append(each.cell.python)
+    rows = [(*group[:3], " ".join(versions), *group[3:]) for group, versions in pythons.items()]
+    yield from align([("os", "torch", "backend", "python", "this host can", "notes"), *rows])
+    yield from ["", *(f"[{number}] {text}" for text, number in notes.items())] if notes else []
+    runnable = [each for each in prospects if not each.reason]
+    exact = sum(not each.stand_ins for each in runnable)
+    yield from [
+        "",
+        f"It can build and run {len(runnable)} of {len(prospects)} cells, {exact} of them with no stand-in.",
+    ]

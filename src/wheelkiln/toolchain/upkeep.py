@@ -1,0 +1,84 @@
+"""Measures and prunes the cache."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wheelkiln.errors import StepError
+from wheelkiln.toolchain.cache import UNPACKED_DOWNLOADS, Cache
+from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.inventory import stamp_of
+
+_DAY = 24 * 3600
+_STORED_LOGS = "github/*-" + "[0-9a-f]" * 24
+_OTHER_PARTS = {
+    "results": "built wheels and smoke tests that passed",
+    "ccache": "object files",
+    "uv": "other downloads of Python packages",
+    "conda": "other downloads from conda-forge",
+    "github": "logs of workflow runs",
+    "work": "builds and tests that are running",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    holds: str
+    size: int  # in bytes; a file that several parts share counts for the first
+    idle_days: int | None = None
+
+
+def measure(cache: Cache) -> list[Part]:
+    seen: set[int] = set()
+    parts = [
+        Part(f"tools/{entry.name}", _describe(entry), _size(entry, seen), int(_idle_seconds(entry) // _DAY))
+        for entry in cache.folders("tools")
+    ]
+    others = {name: holds for name, holds in _OTHER_PARTS.items() if (cache.root / name).exists()}
+    return parts + [Part(name, holds, _size(cache.root / name, seen)) for name, holds in others.items()]
+
+
+def prune(cache: Cache, days: int) -> None:
+    """Remove what has not been used for so long, and the downloads that only it needed. With 0, everything."""
+    with cache.lock("workspaces", what="the cache"):  # so that no run starts meanwhile
+        if cache.sweep_workspaces():
+            raise StepError(f"a build is using {cache.root}; prune it when that has ended")
+        for entry in cache.folders("tools"):
+            if _idle_seconds(entry) >= days * _DAY or stamp_of(entry) is None:
+                cache.remove_entry(entry)
+        for item in [*cache.folders("results"), *cache.root.glob(_STORED_LOGS), *cache.root.glob("ccache/?/?/*")]:
+            if _idle_seconds(item) >= days * _DAY:
+                remove_tree(item) if item.is_dir() else item.unlink()
+        for package in [package for pattern in UNPACKED_DOWNLOADS for package in cache.root.glob(pattern)]:
+            if package.is_dir() and not any(status.st_nlink > 1 for status in _statuses(package)):
+                remove_tree(package)
+        for folder in [*cache.root.glob("uv/*-v[0-9]*"), cache.root / "conda" / "repodata"] if days == 0 else ():
+            remove_tree(folder)
+
+
+def _describe(entry: Path) -> str:
+    if stamp_of(entry) is None:
+        return "an unfinished installation"
+    return "a torch environment" if "-torch" in entry.name else "a toolchain"
+
+
+def _idle_seconds(path: Path) -> float:
+    return max(0, time.time() - path.lstat().st_mtime)
+
+
+def _size(folder: Path, seen: set[int]) -> int:
+    sizes = {status.st_ino: status.st_size for status in _statuses(folder) if status.st_ino not in seen}
+    seen.update(sizes)
+    return sum(sizes.values())
+
+
+def _statuses(folder: Path) -> Iterator[os.stat_result]:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            try:
+                yield os.lstat(f"{parent}{os.sep}{name}")
+            except FileNotFoundError:  # a running build has removed it
+                continue
