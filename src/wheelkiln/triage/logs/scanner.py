@@ -160,7 +160,9 @@ class _StepScanner:
         near = takewhile(lambda other: finding.line.number - other.line.number <= _REACH, reversed(self._findings))
         follows = finding.rule.follows
         for other in islice(near, _REACH):
-            is_meant = other.rule.name in follows or (other.rule.category in follows and other.level > Level.CLUE)
+            is_meant = other.rule.name.lower() in follows or (
+                other.rule.category in follows and other.level > Level.CLUE
+            )
             if is_meant and not other.outlived:
                 return other
         return None
