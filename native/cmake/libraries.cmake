@@ -1,6 +1,8 @@
 # Creates the libraries, and the functions that fill and describe them.
 
+include(CheckLinkerFlag)
 find_package(Threads REQUIRED)
+set(KILN_RPATH "$ORIGIN/../kiln_image.libs")
 
 function(kiln_add_library name abi)
   add_library(${name} MODULE csrc/${name}.cpp csrc/abi/${abi}.cpp)
@@ -12,7 +14,8 @@ function(kiln_add_library name abi)
     CXX_STANDARD_REQUIRED ON
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
-    SKIP_BUILD_RPATH ON)
+    BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH "${KILN_RPATH}")
 
   if(MSVC)
     target_compile_options(${name} PRIVATE /W3 /WX /EHsc /permissive- /utf-8 /external:W0)
@@ -28,8 +31,15 @@ function(kiln_add_library name abi)
     # Hidden visibility alone would still export the standard library's templates and the static CUDA runtime.
     target_link_options(${name} PRIVATE
       "LINKER:--version-script=${PROJECT_SOURCE_DIR}/csrc/exports.map" LINKER:--no-undefined LINKER:--as-needed)
+    # gold and mold cannot read this script, which works around a fault in GNU ld.
+    set(script "LINKER:-T,${PROJECT_SOURCE_DIR}/csrc/exception_tables.ld")
+    check_linker_flag(CXX "${script}" KILN_LINKER_READS_SCRIPTS)
+    if(KILN_LINKER_READS_SCRIPTS)
+      target_link_options(${name} PRIVATE "${script}")
+    endif()
     # Some compilers, such as conda-forge's, add a search path of their own.
-    install(CODE "file(RPATH_REMOVE FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/kiln_image/${name}.so\")")
+    install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/kiln_image/${name}.so\"
+                       NEW_RPATH \"${KILN_RPATH}\")")
   endif()
   set_property(GLOBAL APPEND PROPERTY kiln_libraries ${name})
 endfunction()
@@ -62,3 +72,8 @@ if(NOT KILN_STABLE_ONLY)
   kiln_add_library(image classic)
 endif()
 kiln_add_library(image_stable stable)
+
+if(MINGW)  # Its runtime is linked in.
+  install(FILES licenses/mingw-runtime.txt licenses/mingw-winpthreads.txt
+          DESTINATION "${SKBUILD_METADATA_DIR}/licenses/licenses")
+endif()

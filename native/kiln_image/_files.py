@@ -6,9 +6,10 @@ from pathlib import Path
 import torch
 
 StrPath = str | os.PathLike[str]
+Buffer = bytes | bytearray | memoryview
 
 
-def as_tensor(data: bytes | bytearray | memoryview) -> torch.Tensor:
+def as_tensor(data: Buffer) -> torch.Tensor:
     """Copy bytes into a one-dimensional uint8 tensor."""
     buffer = bytearray(data)
     if not buffer:
@@ -27,8 +28,8 @@ def read_file(path: StrPath) -> torch.Tensor:
     return as_tensor(contents)
 
 
-def write_file(filename: StrPath, data: torch.Tensor) -> None:
-    """Write a one-dimensional uint8 CPU tensor, of any stride, to a file."""
+def write_file(filename: StrPath, data: torch.Tensor) -> torch.Tensor:
+    """Write a one-dimensional uint8 CPU tensor, of any stride, to a file, and return it."""
     if data.dtype != torch.uint8 or data.dim() != 1 or not data.is_cpu:
         found = f"{data.dtype} {tuple(data.shape)} on {data.device}"
         raise RuntimeError(f"The data must be a one-dimensional uint8 CPU tensor, not {found}")
@@ -39,3 +40,4 @@ def write_file(filename: StrPath, data: torch.Tensor) -> None:
         Path(filename).write_bytes(contents)
     except OSError as error:
         raise RuntimeError(f"Cannot write the file: {error}") from error
+    return data

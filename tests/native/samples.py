@@ -1,9 +1,12 @@
 """Images to test with, and Pillow as an oracle."""
 
+import contextlib
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import kiln_image
 import numpy as np
 import pytest
 import torch
@@ -56,3 +59,23 @@ def assert_pixels(image: torch.Tensor, expected: np.ndarray, tolerance: int = 0)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     error = np.abs(actual.astype(int) - expected).max()
     assert error <= tolerance, f"pixels differ by up to {error}"
+
+
+@contextlib.contextmanager
+def pixel_limit(limit: int) -> Iterator[None]:
+    before = kiln_image.get_max_pixels()
+    kiln_image.set_max_pixels(limit)
+    try:
+        yield
+    finally:
+        kiln_image.set_max_pixels(before)
+
+
+@contextlib.contextmanager
+def thread_count(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -22,6 +22,18 @@ def test_png_is_lossless(mode: str, level: int) -> None:
     assert_pixels(read_back(kiln_image.encode_png(torch.tensor(pixels), level)), pixels)
 
 
+def test_png_in_several_chunks() -> None:
+    image = torch.randint(256, (3, 700, 700), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    file = kiln_image.encode_png(image, 1)
+    assert file.numpy().tobytes().count(b"IDAT") > 1
+    assert torch.equal(read_back(file), image)
+
+
+def test_png_filters_make_it_as_small_as_pillows() -> None:
+    image = picture("RGB", 200, 300)
+    assert len(kiln_image.encode_png(torch.tensor(planes_of(image)))) < 1.05 * len(saved(image, "PNG"))
+
+
 def test_png_level_is_used() -> None:
     image = torch.zeros(3, 64, 64, dtype=torch.uint8)
     assert len(kiln_image.encode_png(image, 0)) > image.numel() > 10 * len(kiln_image.encode_png(image, 9))

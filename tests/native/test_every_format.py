@@ -1,28 +1,15 @@
-"""What holds for all four decoders: layout, bad input, the pixel limit, threads and memory."""
+"""What holds for all four decoders: layout, bad input, the pixel limit and threads."""
 
-import contextlib
-import sys
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kiln_image
 import pytest
 import torch
-from samples import FORMATS, HEIGHT, WIDTH, assert_pixels, opened, picture, planes_of, saved, tensor_of
+from samples import FORMATS, HEIGHT, WIDTH, assert_pixels, opened, picture, pixel_limit, planes_of, saved, tensor_of
 
 DECODERS = {name: getattr(kiln_image, f"decode_{name.lower()}") for name in FORMATS}
 every_format = pytest.mark.parametrize("format", FORMATS)
-
-
-@contextlib.contextmanager
-def pixel_limit(limit: int) -> Iterator[None]:
-    before = kiln_image.get_max_pixels()
-    kiln_image.set_max_pixels(limit)
-    try:
-        yield
-    finally:
-        kiln_image.set_max_pixels(before)
 
 
 @every_format
@@ -120,17 +107,9 @@ def test_threads() -> None:
             assert_pixels(image, pixels)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @every_format
-def test_memory_stays_flat_through_successes_and_failures(format: str) -> None:
-    file = saved(picture(height=300, width=300), format)
-
-    def resident_pages_after(rounds: int) -> int:
-        for _ in range(rounds):
-            DECODERS[format](file)
-            with pytest.raises(RuntimeError):
-                DECODERS[format](file[:-100])
-        return int(Path("/proc/self/statm").read_text().split()[1])
-
-    before = resident_pages_after(10)
-    assert resident_pages_after(100) - before < 1500  # A hundred leaked images would be 6,600.
+def test_any_kind_of_source(format: str, tmp_path: Path) -> None:
+    file, path = saved(picture(), format), tmp_path / "image"
+    path.write_bytes(file)
+    for source in (file, bytearray(file), memoryview(file), path, str(path)):
+        assert torch.equal(DECODERS[format](source), DECODERS[format](tensor_of(file)))

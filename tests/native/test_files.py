@@ -18,8 +18,8 @@ def test_round_trip_through_an_awkward_name(tmp_path: Path) -> None:
 
 
 def test_write_jpeg(tmp_path: Path) -> None:
-    kiln_image.write_jpeg(torch.tensor(planes_of(picture())), tmp_path / "a.jpg", quality=40)
-    assert (tmp_path / "a.jpg").read_bytes() == saved(picture(), "JPEG", quality=40)
+    written = kiln_image.write_jpeg(torch.tensor(planes_of(picture())), tmp_path / "a.jpg", quality=40)
+    assert (tmp_path / "a.jpg").read_bytes() == written.numpy().tobytes() == saved(picture(), "JPEG", quality=40)
 
 
 @pytest.mark.parametrize("part", [slice(1, None, 2), slice(0)])

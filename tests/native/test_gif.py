@@ -95,6 +95,10 @@ def test_malformed(file: bytes, reason: str) -> None:
         kiln_image.decode_gif(file)
 
 
+def test_the_best_compression_is_accepted() -> None:
+    assert not kiln_image.decode_gif(saved(Image.new("P", (4000, 4000)), "GIF")).any()
+
+
 @pytest.mark.parametrize("path", corpus("go-image/*.gif"))
 def test_corpus_stills(path: Path) -> None:
     file = path.read_bytes()

@@ -14,6 +14,10 @@ Tensor empty_tensor(const std::vector<int64_t>& sizes, int sample_size) {
   return at::empty(sizes, sample_size == 2 ? at::kUInt16 : at::kByte);
 }
 
+Tensor leading_part(const Tensor& flat, const std::vector<int64_t>& sizes) {
+  return flat.as_strided(sizes, contiguous_strides(sizes));
+}
+
 uint8_t* writable_bytes(const Tensor& tensor) {
   return static_cast<uint8_t*>(tensor.mutable_data_ptr());
 }

@@ -17,16 +17,11 @@ bool is_uint8(const Tensor& tensor) {
 }
 
 Tensor allocate(const std::vector<int64_t>& sizes, int32_t dtype, int32_t device_type, int32_t device_index) {
-  std::vector<int64_t> strides(sizes.size());
-  int64_t elements = 1;
-  for (size_t axis = sizes.size(); axis-- > 0;) {
-    strides[axis] = elements;
-    elements *= sizes[axis];
-  }
+  const std::vector<int64_t> strides = contiguous_strides(sizes);
   AtenTensorHandle handle = nullptr;
   if (aoti_torch_empty_strided(static_cast<int64_t>(sizes.size()), sizes.data(), strides.data(), dtype, device_type,
                                device_index, &handle) != AOTI_TORCH_SUCCESS) {
-    throw Error("Out of memory: cannot allocate a tensor of " + std::to_string(elements) + " elements");
+    throw Error("Out of memory: cannot allocate a tensor of " + std::to_string(sizes[0] * strides[0]) + " elements");
   }
   return Tensor(handle);
 }
@@ -69,6 +64,13 @@ ImageView image_view_of(const Tensor& image) {
 Tensor empty_tensor(const std::vector<int64_t>& sizes, int sample_size) {
   const int32_t dtype = sample_size == 2 ? aoti_torch_dtype_uint16() : aoti_torch_dtype_uint8();
   return allocate(sizes, dtype, aoti_torch_device_type_cpu(), 0);
+}
+
+Tensor leading_part(const Tensor& flat, const std::vector<int64_t>& sizes) {
+  AtenTensorHandle handle = nullptr;
+  TORCH_ERROR_CODE_CHECK(aoti_torch__reinterpret_tensor(flat.get(), static_cast<int64_t>(sizes.size()), sizes.data(),
+                                                        contiguous_strides(sizes).data(), 0, &handle));
+  return Tensor(handle);
 }
 
 Tensor empty_cuda_tensor(const std::vector<int64_t>& sizes, int32_t device_index) {

@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-// Turns the errors of libpng and libjpeg, whose handlers must not return, into exceptions.
+// Turns the errors of libjpeg, whose handlers must not return, into exceptions.
 //
 // Note [longjmp and destructors]
 // A longjmp runs no destructors. So a step given to run(), and any callback under it, owns nothing that has one:

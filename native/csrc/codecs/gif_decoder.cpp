@@ -96,31 +96,30 @@ void decode(Bytes bytes, PixelSink& sink) {
   for (const Frame& frame : file.frames) {
     // A frame may be larger than the canvas, and is expanded whole.
     sink.check({std::max<int64_t>(frame.height, 1), std::max<int64_t>(frame.width, 1), kChannels});
+    lzw::check_can_expand({frame.codes.data(), frame.codes.size()}, static_cast<size_t>(frame.width * frame.height));
   }
   const Shape shape = shape_of(file);
+  const size_t frame_size = shape.row_size() * shape.height;
   uint8_t* output = sink.reserve(shape);
   const Colour background = colour_at(file.palette, file.background_index);
+  Canvas(output, shape).fill(0, 0, shape.width, shape.height, background);
 
-  // What the next frame is drawn over.
-  std::vector<uint8_t> base(shape.row_size() * shape.height);
-  Canvas base_canvas(base.data(), shape);
-  base_canvas.fill(0, 0, shape.width, shape.height, background);
-
-  for (const Frame& frame : file.frames) {
-    std::memcpy(output, base.data(), base.size());
-    Canvas(output, shape).draw(frame);
-    switch (frame.control.disposal) {
-      case Disposal::Keep:
-        std::memcpy(base.data(), output, base.size());
-        break;
-      case Disposal::RestoreBackground:
-        base_canvas.fill(frame.left, frame.top, frame.width, frame.height, background);
-        break;
-      case Disposal::RestorePrevious:
-        break;
+  // Each frame leaves the next one's place holding what that is drawn over.
+  for (size_t i = 0; i + 1 < file.frames.size(); ++i, output += frame_size) {
+    const Frame& frame = file.frames[i];
+    uint8_t* next = output + frame_size;
+    if (frame.control.disposal == Disposal::RestorePrevious) {
+      std::memcpy(next, output, frame_size);
     }
-    output += base.size();
+    Canvas(output, shape).draw(frame);
+    if (frame.control.disposal != Disposal::RestorePrevious) {
+      std::memcpy(next, output, frame_size);
+    }
+    if (frame.control.disposal == Disposal::RestoreBackground) {
+      Canvas(next, shape).fill(frame.left, frame.top, frame.width, frame.height, background);
+    }
   }
+  Canvas(output, shape).draw(file.frames.back());
 }
 
 }  // namespace kiln::gif

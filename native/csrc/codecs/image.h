@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -38,12 +40,23 @@ struct Bytes {
   }
 };
 
+using Scratch = std::unique_ptr<uint8_t[]>;
+
+inline Scratch unwritten_bytes(size_t size) {
+  Scratch bytes(new (std::nothrow) uint8_t[size]);
+  if (bytes == nullptr) {
+    throw Error("Out of memory: cannot allocate " + std::to_string(size) + " bytes");
+  }
+  return bytes;
+}
+
 struct Shape {
   int64_t height = 0;
   int64_t width = 0;
   int channels = 0;
   int sample_size = 1;  // in bytes
   int64_t frames = 1;
+  size_t spare_bytes = 0;  // after the pixels, for a decoder that works in place
 
   size_t row_size() const { return static_cast<size_t>(width) * channels * sample_size; }
 };
@@ -88,10 +101,18 @@ struct ImageView {
   int64_t column_stride;
 
   void interleave_row(int64_t y, uint8_t* row) const {
-    for (int channel = 0; channel < shape.channels; ++channel) {
+    // Copies, because a write through `row` could change any member.
+    const int64_t channels = shape.channels;
+    const int64_t width = shape.width;
+    const int64_t step = column_stride;
+    if (step == channels && (channels == 1 || channel_stride == 1)) {
+      std::memcpy(row, data + y * row_stride, shape.row_size());
+      return;
+    }
+    for (int64_t channel = 0; channel < channels; ++channel) {
       const uint8_t* source = data + y * row_stride + channel * channel_stride;
-      for (int64_t x = 0; x < shape.width; ++x) {
-        row[x * shape.channels + channel] = source[x * column_stride];
+      for (int64_t x = 0; x < width; ++x) {
+        row[x * channels + channel] = source[x * step];
       }
     }
   }

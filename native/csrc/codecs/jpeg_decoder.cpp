@@ -30,6 +30,21 @@ void convert_cmyk_row(const uint8_t* cmyk, uint8_t* output, const Shape& shape) 
   }
 }
 
+// A scan of a few bytes can cost a pass over the whole image. Encoders write about ten.
+class ScanLimit : public jpeg_progress_mgr {
+ public:
+  explicit ScanLimit(ErrorTrap& trap) : jpeg_progress_mgr{}, trap_(trap) {
+    progress_monitor = [](j_common_ptr codec) {
+      if (reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number > 500) {
+        static_cast<ScanLimit*>(codec->progress)->trap_.fail("the file has more than 500 scans");
+      }
+    };
+  }
+
+ private:
+  ErrorTrap& trap_;
+};
+
 // See Note [longjmp and destructors].
 class Decompressor {
  public:
@@ -72,19 +87,26 @@ class Decompressor {
   void read_pixels(const Shape& shape, uint8_t* pixels) {
     const bool from_cmyk = codec_.out_color_space == JCS_CMYK && shape.channels != kCmykChannels;
     std::vector<uint8_t> cmyk_row(from_cmyk ? shape.width * kCmykChannels : 0);
+    std::vector<JSAMPROW> rows(shape.height);
+    for (size_t y = 0; y < rows.size(); ++y) {
+      rows[y] = pixels + y * shape.row_size();
+    }
+    ScanLimit scan_limit(trap_);
     trap_.run([&] {
+      codec_.progress = &scan_limit;
       jpeg_start_decompress(&codec_);
-      if (codec_.output_components != (from_cmyk ? kCmykChannels : shape.channels)) {
+      if (codec_.output_components != (from_cmyk ? kCmykChannels : shape.channels) ||
+          codec_.output_width != shape.width || codec_.output_height != shape.height) {
         trap_.fail("libjpeg gives rows of an unexpected size");
       }
-      for (int64_t y = 0; y < shape.height; ++y) {
-        uint8_t* row = pixels + y * shape.row_size();
-        JSAMPROW target = from_cmyk ? cmyk_row.data() : row;
-        if (jpeg_read_scanlines(&codec_, &target, 1) != 1) {
+      while (codec_.output_scanline < codec_.output_height) {
+        const JDIMENSION y = codec_.output_scanline;
+        JSAMPROW cmyk = cmyk_row.data();
+        if (jpeg_read_scanlines(&codec_, from_cmyk ? &cmyk : &rows[y], from_cmyk ? 1 : codec_.output_height - y) == 0) {
           trap_.fail("a row is missing");
         }
         if (from_cmyk) {
-          convert_cmyk_row(target, row, shape);
+          convert_cmyk_row(cmyk, rows[y], shape);
         }
       }
       jpeg_finish_decompress(&codec_);

@@ -40,6 +40,11 @@ struct Span {
 
 }  // namespace
 
+void check_can_expand(Bytes codes, size_t count) {
+  // The best that a code can do is to give a string as long as the table for its twelve bits.
+  require(count / kTableSize <= codes.size * 8 / kMaxCodeBits, kTooShort);
+}
+
 std::vector<uint8_t> expand(Bytes codes, int literal_bits, size_t count) {
   require(literal_bits >= 1 && literal_bits <= 8, "Cannot decode GIF: invalid LZW code size");
   const uint32_t clear_code = 1u << literal_bits;

@@ -1,114 +1,108 @@
 #include "codecs/png_decoder.h"
 
-#include "codecs/png_errors.h"
+#include <algorithm>
+
+#include "codecs/png_converter.h"
+#include "codecs/png_inflate.h"
+#include "codecs/png_unfilter.h"
 
 namespace kiln::png {
 namespace {
 
-// In libpng's fixed point, where 100000 is one.
-constexpr png_fixed_point kRedWeight = 29890;
-constexpr png_fixed_point kGreenWeight = 58700;
-
-struct Reader {
-  Reader() = default;
-  Reader(const Reader&) = delete;
-  ~Reader() { png_destroy_read_struct(&png, &info, nullptr); }
-
-  png_structp png = nullptr;
-  png_infop info = nullptr;
+// A grid of pixels that is stored as an image of its own.
+struct Pass {
+  int64_t left;
+  int64_t top;
+  int64_t column_step;
+  int64_t row_step;
+  int64_t width = 0;
+  int64_t height = 0;
 };
 
-void on_read(png_structp png, png_bytep destination, size_t count) {
-  Bytes& rest = *static_cast<Bytes*>(png_get_io_ptr(png));
-  if (count > rest.size) {
-    on_error(png, "the file is truncated");
+std::vector<Pass> passes_of(const File& file) {
+  if (!file.interlaced) {
+    return {{0, 0, 1, 1, file.width, file.height}};
   }
-  std::memcpy(destination, rest.data, count);
-  rest = {rest.data + count, rest.size - count};
+  constexpr Pass kAdam7[] = {{0, 0, 8, 8}, {4, 0, 8, 8}, {0, 4, 4, 8}, {2, 0, 4, 4},
+                             {0, 2, 2, 4}, {1, 0, 2, 2}, {0, 1, 1, 2}};
+  std::vector<Pass> passes;
+  for (Pass pass : kAdam7) {
+    pass.width = (file.width - pass.left + pass.column_step - 1) / pass.column_step;
+    pass.height = (file.height - pass.top + pass.row_step - 1) / pass.row_step;
+    if (pass.width > 0 && pass.height > 0) {
+      passes.push_back(pass);
+    }
+  }
+  return passes;
 }
 
-bool host_is_little_endian() {
-  const uint16_t one = 1;
-  return *reinterpret_cast<const uint8_t*>(&one) == 1;
+size_t filtered_size(const File& file, const Pass& pass) {
+  return (1 + file.row_size(pass.width)) * pass.height;
 }
 
-void request_stored_channels(png_structp png, int colour_type) {
-  if (colour_type == PNG_COLOR_TYPE_PALETTE) {
-    png_set_packing(png);
-  } else if (colour_type == PNG_COLOR_TYPE_GRAY) {
-    png_set_expand_gray_1_2_4_to_8(png);
+// How far back a filter looks for the pixel to the left.
+int stored_pixel_size(const File& file) {
+  return static_cast<int>(file.row_size(1));
+}
+
+template <size_t kPixelSize>
+void spread(const uint8_t* pixels, const Pass& pass, uint8_t* row) {
+  const size_t step = pass.column_step * kPixelSize;
+  row += pass.left * kPixelSize;
+  for (int64_t x = 0, width = pass.width; x < width; ++x) {
+    std::memcpy(row + x * step, pixels + x * kPixelSize, kPixelSize);
   }
 }
 
-void request_mode(png_structp png, int colour_type, ReadMode mode) {
-  // Palettes become colours, low depths become 8 bits, and tRNS becomes alpha.
-  png_set_expand(png);
-
-  const bool has_colour = (colour_type & PNG_COLOR_MASK_COLOR) != 0;
-  const bool wants_colour = mode == ReadMode::Rgb || mode == ReadMode::RgbAlpha;
-  if (wants_colour && !has_colour) {
-    png_set_gray_to_rgb(png);
-  } else if (has_colour && !wants_colour) {
-    png_set_rgb_to_gray_fixed(png, PNG_ERROR_ACTION_NONE, kRedWeight, kGreenWeight);
-  }
-
-  if (mode == ReadMode::GrayAlpha || mode == ReadMode::RgbAlpha) {
-    png_set_add_alpha(png, 0xFFFF, PNG_FILLER_AFTER);  // only where there is none
-  } else {
-    png_set_strip_alpha(png);
+void read_pass(const File& file, const Pass& pass, const uint8_t* filtered, const Kernels& kernels,
+               const Converter& converter, uint8_t* output) {
+  using Spread = void (*)(const uint8_t*, const Pass&, uint8_t*);
+  constexpr Spread kSpreads[] = {nullptr, spread<1>, spread<2>, spread<3>, spread<4>,
+                                 nullptr, spread<6>, nullptr,   spread<8>};
+  const Shape& shape = converter.shape();
+  const int pixel_size = shape.channels * shape.sample_size;
+  Unfilterer rows(filtered, pass.height, file.row_size(pass.width), stored_pixel_size(file), kernels);
+  std::vector<uint8_t> pixels(pass.column_step > 1 ? pass.width * pixel_size : 0);
+  for (int64_t y = 0; y < pass.height; ++y) {
+    uint8_t* row = output + (pass.top + y * pass.row_step) * shape.row_size();
+    converter.convert(rows.next_row(), pixels.empty() ? row : pixels.data(), pass.width);
+    if (!pixels.empty()) {
+      kSpreads[pixel_size](pixels.data(), pass, row);
+    }
   }
 }
 
 }  // namespace
 
-// See Note [longjmp and destructors].
-void decode(Bytes file, ReadMode mode, PixelSink& sink) {
-  ErrorTrap trap("Cannot decode PNG");
-  Reader reader;
-  png_structp& png = reader.png;
-  png_infop& info = reader.info;
-
-  trap.run([&] {
-    png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &trap, on_error, on_warning);
-    info = png_create_info_struct(png);
-    if (info == nullptr) {
-      trap.fail("libpng could not start");
-    }
-    png_set_read_fn(png, &file, on_read);
-    lift_size_limits(png);
-    // Skips every ancillary chunk but tRNS. Gamma and chromaticities would otherwise alter the conversion to gray.
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    png_read_info(png, info);
-  });
-  Shape shape{png_get_image_height(png, info), png_get_image_width(png, info)};
+void decode(Bytes bytes, ReadMode mode, PixelSink& sink, Instructions instructions) {
+  const File file = parse(bytes);
+  const Kernels kernels = instructions == Instructions::Best ? vector_kernels(stored_pixel_size(file)) : Kernels{};
+  const Converter converter(file, mode, kernels);
+  Shape shape = converter.shape();
   sink.check(shape);
 
-  int passes = 1;
-  trap.run([&] {
-    if (mode == ReadMode::Unchanged) {
-      request_stored_channels(png, png_get_color_type(png, info));
-    } else {
-      request_mode(png, png_get_color_type(png, info), mode);
-    }
-    if (png_get_bit_depth(png, info) == 16 && host_is_little_endian()) {
-      png_set_swap(png);
-    }
-    passes = png_set_interlace_handling(png);
-    png_read_update_info(png, info);
-  });
-  shape.channels = png_get_channels(png, info);
-  shape.sample_size = png_get_bit_depth(png, info) / 8;
-  require(png_get_rowbytes(png, info) == shape.row_size(),
-          "Cannot decode PNG: libpng gives rows of an unexpected size");
+  const std::vector<Pass> passes = passes_of(file);
+  size_t size = 0;
+  for (const Pass& pass : passes) {
+    size += filtered_size(file, pass);
+  }
+  check_can_inflate(file.data_chunks, size);
 
-  uint8_t* pixels = sink.reserve(shape);
-  trap.run([&] {
-    for (int pass = 0; pass < passes; ++pass) {
-      for (int64_t y = 0; y < shape.height; ++y) {
-        png_read_row(png, pixels + y * shape.row_size(), nullptr);
-      }
-    }
-  });
+  // Fresh memory costs more than unfiltering does. So where they nearly fit, the filtered rows are put at the end of
+  // the output, whose rows then overwrite only those that are done with.
+  const size_t output_size = shape.row_size() * shape.height;
+  const bool in_place = !file.interlaced && file.row_size(file.width) <= shape.row_size();
+  shape.spare_bytes = in_place ? std::max(size, output_size) - output_size + kMargin : 0;
+  const Scratch scratch = in_place ? nullptr : unwritten_bytes(size + kMargin);
+  uint8_t* output = sink.reserve(shape);
+  uint8_t* filtered = in_place ? output + (std::max(size, output_size) - size) : scratch.get();
+  inflate(file.data_chunks, filtered, size);
+  std::memset(filtered + size, 0, kMargin);
+
+  for (const Pass& pass : passes) {
+    read_pass(file, pass, filtered, kernels, converter, output);
+    filtered += filtered_size(file, pass);
+  }
 }
 
 }  // namespace kiln::png

@@ -4,8 +4,11 @@
 
 namespace kiln::png {
 
+// Portable is what a processor without SSE4.1 gets. It can be asked for, so that tests can compare the two.
+enum class Instructions { Best, Portable };
+
 // Decodes to 8 bits a sample, or to 16 in native byte order if the file has them.
 // In Unchanged mode a palette image gives its indices.
-void decode(Bytes file, ReadMode mode, PixelSink& sink);
+void decode(Bytes bytes, ReadMode mode, PixelSink& sink, Instructions instructions = Instructions::Best);
 
 }  // namespace kiln::png
