@@ -35,9 +35,16 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
-    patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "tests/**/*.cpp")
+    patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "tests/**/*.cpp", "tests/**/*.h")
     sources = [str(path) for pattern in patterns for path in Path().glob(pattern)]
     session.run("clang-format", "--dry-run", "--Werror", *sorted(sources), log=False)
+
+
+@nox.session(default=False)
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the decoders' PNG, EXIF and GIF parsers for five minutes each, or with `-- --seconds N`."""
+    session.install("-e", ".[dev]")
+    session.run("python", "tests/e2e/fuzz/campaign.py", *session.posargs)
 
 
 @nox.session(default=False, venv_backend="none")
