@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from wheelkiln.errors import InputError
 from wheelkiln.process import POLL_SECONDS, check_stop, progress
-from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.files import remove_download, remove_tree, statuses_under
 from wheelkiln.toolchain.inventory import changed_files, stamp_of, write_inventory
 
 T = TypeVar("T")
@@ -45,6 +45,10 @@ class Cache:
     def from_environment(cls) -> "Cache":
         default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "wheelkiln")
         root = Path(os.environ.get("WHEELKILN_CACHE") or default).expanduser().resolve()
+        if os.pathsep in str(root):
+            raise InputError(
+                f"the cache {root} has a `{os.pathsep}` in its path, which PATH cannot hold; set WHEELKILN_CACHE"
+            )
         try:
             for folder in ("locks", "results", "tools", "work"):
                 (root / folder).mkdir(parents=True, exist_ok=True)
@@ -79,17 +83,16 @@ class Cache:
     def has(self, name: str, recipe: object) -> bool:
         return stamp_of(self.path_of(name, recipe)) is not None
 
-    def entry(self, name: str, recipe: object, fill: Callable[[Path], None], *, refill: bool = False) -> Path:
-        """The folder made from `recipe`, filled on first use, and again if it was damaged.
+    def entry(self, name: str, recipe: object, fill: Callable[[Path], None], *, outdated: int | None = None) -> Path:
+        """The folder made from `recipe`, filled on first use, and again if it is damaged or its stamp is `outdated`.
 
         Toolchains cannot be moved, so a folder is filled in place and marked complete afterwards.
         """
         path = self.path_of(name, recipe)
         with self.lock(path.name, what=name):
-            if refill or stamp_of(path) is None or not self.once((path, stamp_of(path)), lambda: self._is_whole(path)):
-                self.remove_entry(path)
-                fill(path)
-                write_inventory(path)
+            stamp = stamp_of(path)
+            if stamp is None or not self.once((path, stamp), lambda: self._is_whole(path)) or stamp == outdated:
+                self._fill(path, fill)
             self.used.entries[path.name] = stamp_of(path)
             os.utime(path)  # when it was last used
         return path
@@ -131,8 +134,9 @@ class Cache:
             try:
                 yield path
             finally:
-                remove_tree(path)
-                with contextlib.suppress(OSError):  # Windows cannot remove an open file, and does so on release
+                # A later run sweeps what is left. Windows cannot remove an open lock file, and does so on release.
+                with contextlib.suppress(OSError):
+                    remove_tree(path)
                     lock_file.unlink()
 
     def sweep_workspaces(self) -> int:
@@ -145,6 +149,8 @@ class Cache:
                 path.with_suffix(".lock").unlink(missing_ok=True)
             except Timeout:
                 in_use += 1
+            except OSError:  # such as another user's files, which must not stop every later run
+                continue
         return in_use
 
     @contextlib.contextmanager
@@ -156,6 +162,24 @@ class Cache:
             yield
         finally:
             lock.release()
+
+    def _fill(self, entry: Path, fill: Callable[[Path], None]) -> None:
+        self.remove_entry(entry)
+        self.once("downloads checked", self._remove_changed_downloads)
+        try:
+            fill(entry)
+            write_inventory(entry)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.remove_entry(entry)  # the disk may be full
+            raise
+
+    def _remove_changed_downloads(self) -> None:
+        """A new entry may share downloads with any other, and its inventory would vouch for a changed file."""
+        for other in self.folders("tools"):
+            check_stop()
+            if (stamp := stamp_of(other)) and (changed := changed_files(other)) and stamp_of(other) == stamp:
+                self._remove_downloads_holding(changed)
 
     def _is_whole(self, entry: Path) -> bool:
         if changed := changed_files(entry):
@@ -170,11 +194,12 @@ class Cache:
 
     def _remove_downloads_holding(self, files: list[Path]) -> None:
         """Through a hard link, a change also reaches the download that the entry would be made from again."""
-        inodes = {file.lstat().st_ino for file in files if file.is_file() and file.lstat().st_nlink > 1}
+        statuses = [status for file in files for status in statuses_under(file)]
+        inodes = {status.st_ino for status in statuses if status.st_nlink > 1}
         for pattern in UNPACKED_DOWNLOADS if inodes else ():
             for package in filter(Path.is_dir, self.root.glob(pattern)):
-                if any(file.lstat().st_ino in inodes for file in package.rglob("*")):
-                    remove_tree(package)
+                if any(status.st_ino in inodes for status in statuses_under(package)):
+                    remove_download(package)
 
 
 def _digest(text: str) -> str:

@@ -1,14 +1,18 @@
 """Operations on folders that hold hard links into the cache."""
 
+import contextlib
 import os
+import secrets
 import shutil
 import stat
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 
 def remove_tree(path: Path) -> None:
-    """Remove a folder if it is there, also where a build left read-only folders in it."""
+    """Remove whatever is at a path, also where a build left read-only folders in it."""
+    if path.is_symlink() or path.is_file():
+        path.unlink(missing_ok=True)
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
         path.chmod(stat.S_IRWXU)
@@ -17,6 +21,23 @@ def remove_tree(path: Path) -> None:
                 if not folder.is_symlink():
                     folder.chmod(stat.S_IRWXU)
         shutil.rmtree(path)
+
+
+def remove_download(folder: Path) -> None:
+    """Renamed first, since an installer would take a half-removed package for whole."""
+    try:
+        renamed = folder.rename(folder.with_name(f"removed-{secrets.token_hex(8)}"))
+    except FileNotFoundError:  # another run has removed it
+        return
+    shutil.rmtree(renamed, ignore_errors=True)
+
+
+def statuses_under(path: Path) -> Iterator[os.stat_result]:
+    """Of a file, or of each file in a folder. Another run may be removing them meanwhile."""
+    inside = (f"{parent}{os.sep}{name}" for parent, _, names in os.walk(path) for name in names)
+    for file in inside if path.is_dir() else [str(path)]:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            yield os.lstat(file)
 
 
 def link_tree(

@@ -8,6 +8,7 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.environment import Environment, installer_python
+from wheelkiln.toolchain.inventory import stamp_of
 from wheelkiln.toolchain.launcher import can_launch, launch
 from wheelkiln.toolchain.python import python_of
 from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, read_torch
@@ -39,15 +40,7 @@ class TorchTemplate:
     @property
     def newer_release(self) -> tuple[str, ...]:
         """What an update would change. Empty unless a patch release has come out."""
-
-        def ask() -> tuple[str, ...]:
-            if not self.is_cached:
-                return ()
-            place = self._environment(python_of(self.cache, self.cell.python)).uv_options
-            resolution = resolve(self.cache, (*place, "--upgrade", "--no-deps", self._requirement), self._index)
-            return resolution.changes if resolution else ()
-
-        return self.cache.once(("outdated", self.path), ask)
+        return self._update[1]
 
     def provide(self, log: Log) -> tuple[Environment, InstalledTorch]:
         """The template itself, which is only to be read and copied."""
@@ -58,11 +51,23 @@ class TorchTemplate:
         def fill(_: Path) -> None:
             self._fill(template, log)
 
-        if self.newer_release:
-            self.cache.once(("updated", self.path), lambda: self.cache.entry(*self._key, fill, refill=True))
-        self.cache.entry(*self._key, fill)
+        self.cache.entry(*self._key, fill, outdated=self._update[0])
         torch = read_torch(template.site_packages)
         return replace(template, held=(f"torch=={torch.release}",)), torch
+
+    @property
+    def _update(self) -> tuple[int | None, tuple[str, ...]]:
+        """The stamp of the installation that a patch release replaces, and the changes."""
+
+        def ask() -> tuple[int | None, tuple[str, ...]]:
+            if (stamp := stamp_of(self.path)) is None:
+                return None, ()
+            place = self._environment(python_of(self.cache, self.cell.python)).uv_options
+            found = resolve(self.cache, (*place, "--upgrade", "--no-deps", self._requirement), self._index)
+            # With no network, a release that was only heard of must not cost the torch that works.
+            return (stamp, found.changes) if found and found.changes and not found.offline else (None, ())
+
+        return self.cache.once(("outdated", self.path), ask)
 
     @property
     def _key(self) -> tuple[str, object]:
@@ -99,5 +104,9 @@ def make_torch_environment(
     cache: Cache, log: Log, cell: Cell, pypi_backend: str, path: Path, *, with_own_headers: bool = True
 ) -> tuple[Environment, InstalledTorch]:
     """A new environment at `path`, and its torch, which may be a stand-in."""
-    template, torch = TorchTemplate.of(cache, cell, pypi_backend).provide(log)
-    return template.copy(path, with_own_headers=with_own_headers), torch
+    while True:
+        template, torch = TorchTemplate.of(cache, cell, pypi_backend).provide(log)
+        name = template.path.name
+        with cache.lock(name, what=name):
+            if stamp_of(template.path) == cache.used.entries[name]:  # else another run has just replaced it
+                return template.copy(path, with_own_headers=with_own_headers), torch

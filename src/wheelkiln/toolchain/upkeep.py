@@ -1,14 +1,12 @@
 """Measures and prunes the cache."""
 
-import os
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import StepError
 from wheelkiln.toolchain.cache import UNPACKED_DOWNLOADS, Cache
-from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.files import remove_download, remove_tree, statuses_under
 from wheelkiln.toolchain.inventory import stamp_of
 
 _DAY = 24 * 3600
@@ -42,7 +40,7 @@ def measure(cache: Cache) -> list[Part]:
 
 
 def prune(cache: Cache, days: int) -> None:
-    """Remove what has not been used for so long, and the downloads that only it needed. With 0, everything."""
+    """Remove what has not been used for so long, and downloads as old that nothing links. With 0, everything."""
     with cache.lock("workspaces", what="the cache"):  # so that no run starts meanwhile
         if cache.sweep_workspaces():
             raise StepError(f"a build is using {cache.root}; prune it when that has ended")
@@ -51,10 +49,11 @@ def prune(cache: Cache, days: int) -> None:
                 cache.remove_entry(entry)
         for item in [*cache.folders("results"), *cache.root.glob(_STORED_LOGS), *cache.root.glob("ccache/?/?/*")]:
             if _idle_seconds(item) >= days * _DAY:
-                remove_tree(item) if item.is_dir() else item.unlink()
+                remove_tree(item)
         for package in [package for pattern in UNPACKED_DOWNLOADS for package in cache.root.glob(pattern)]:
-            if package.is_dir() and not any(status.st_nlink > 1 for status in _statuses(package)):
-                remove_tree(package)
+            is_old = package.is_dir() and _idle_seconds(package) >= days * _DAY  # a build's own packages are copied
+            if is_old and not any(status.st_nlink > 1 for status in statuses_under(package)):
+                remove_download(package)
         for folder in [*cache.root.glob("uv/*-v[0-9]*"), cache.root / "conda" / "repodata"] if days == 0 else ():
             remove_tree(folder)
 
@@ -70,15 +69,6 @@ def _idle_seconds(path: Path) -> float:
 
 
 def _size(folder: Path, seen: set[int]) -> int:
-    sizes = {status.st_ino: status.st_size for status in _statuses(folder) if status.st_ino not in seen}
+    sizes = {status.st_ino: status.st_size for status in statuses_under(folder) if status.st_ino not in seen}
     seen.update(sizes)
     return sum(sizes.values())
-
-
-def _statuses(folder: Path) -> Iterator[os.stat_result]:
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            try:
-                yield os.lstat(f"{parent}{os.sep}{name}")
-            except FileNotFoundError:  # a running build has removed it
-                continue

@@ -1,9 +1,12 @@
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from wheelkiln.errors import InputError
 from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.inventory import FILE_NAME, stamp_of
 
 
 @pytest.fixture
@@ -45,3 +48,70 @@ def test_a_killed_runs_workspace_is_removed_and_a_live_ones_is_not(cache):
         assert first.exists()
         assert not abandoned.exists()
     assert not first.exists()
+
+
+def install(cache, name="torch", **options):
+    """As an installer does it, in a run of its own: unpack a download unless it is there, and link its files."""
+
+    def fill(path):
+        download = cache.root / "uv" / "archive-v0" / "package"
+        if not download.exists():
+            download.mkdir(parents=True)
+            (download / "file").write_text("whole")
+        path.mkdir()
+        (path / "file").hardlink_to(download / "file")
+
+    return Cache(cache.root).entry(name, None, fill, **options)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda entry: (entry / "file").write_text("changed"),
+        lambda entry: ((entry / "file").write_text("WHOLE"), os.utime(entry / "file", (0, 0))),
+        lambda entry: (entry / "file").unlink(),
+        lambda entry: (entry / "added").touch(),
+        lambda entry: (entry / FILE_NAME).write_text('{"file'),
+        lambda entry: (entry.rename(entry.with_name("moved")), entry.touch()),
+    ],
+    ids=["longer", "same size", "removed", "added", "inventory", "not a folder"],
+)
+def test_a_damaged_entry_is_made_again(cache, damage):
+    damage(install(cache))
+    entry = install(cache)
+    assert ({file.name for file in entry.iterdir()}, (entry / "file").read_text()) == ({"file", FILE_NAME}, "whole")
+
+
+def test_a_change_reaches_no_new_entry_through_a_shared_download(cache):
+    (install(cache, "for-one-python") / "file").write_text("changed")
+    assert (install(cache, "for-another") / "file").read_text() == "whole"
+
+
+def test_an_outdated_entry_is_replaced_once_by_two_runs_and_without_its_damage(cache):
+    entry = install(cache)
+    os.utime(entry / FILE_NAME, ns=(1, 1))
+    install(cache, outdated=1)
+    new = stamp_of(entry)
+    assert new != 1
+    assert stamp_of(install(cache, outdated=1)) == new
+
+    (entry / "file").write_text("changed")
+    assert (install(cache, outdated=new) / "file").read_text() == "whole"
+
+
+def test_a_failed_installation_gives_its_space_back(cache):
+    def fill(path):
+        (path / "half").mkdir(parents=True)
+        raise OSError(28, "No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        cache.entry("gcc", "13", fill)
+    assert not cache.folders("tools")
+
+
+@pytest.mark.parametrize(("name", "words"), [("a:b", "PATH cannot hold"), ("file/cache", "Not a directory")])
+def test_a_place_that_cannot_be_a_cache_is_refused(tmp_path, monkeypatch, name, words):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("WHEELKILN_CACHE", str(tmp_path / name))
+    with pytest.raises(InputError, match=f"{words}; set WHEELKILN_CACHE"):
+        Cache.from_environment()
