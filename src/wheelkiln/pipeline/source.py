@@ -60,7 +60,7 @@ def take_snapshot(config: Config, destination: Path, leave_out: Sequence[Path]) 
     commit = checkout and checkout.commit_of("HEAD")
     if checkout and commit and _tracks_project(checkout, config.source):
         checkout.clone_without_files(destination, commit)
-        _copy_checkout(checkout, destination, leave_out)
+        _copy_checkout(checkout, destination, leave_out, checkout.top)
         return Snapshot(checkout.top, destination, commit, checkout.has_changes(leave_out))
     top = config.root if config.source.is_relative_to(config.root) else config.source
     folders = {top, *_reached_from(config.source, top)}
@@ -93,7 +93,7 @@ def _reached_from(source: Path, top: Path) -> set[Path]:
 def _describe_files(path: Path, top: Path, seen: set[Path]) -> Iterator[str]:
     if path.is_symlink():
         yield f"link {path.readlink()}"
-        target = Path(os.path.realpath(path))
+        target = _real(path)
         if not target.is_relative_to(top) and target not in seen:
             seen.add(target)
             yield from _describe_files(target, top, seen)
@@ -111,20 +111,22 @@ def _tracks_project(checkout: Checkout, source: Path) -> bool:
     return source.is_relative_to(checkout.top) and checkout.ask("check-ignore", "--", source) is None
 
 
-def _copy_checkout(checkout: Checkout, destination: Path, leave_out: Sequence[Path]) -> None:
+def _copy_checkout(checkout: Checkout, destination: Path, leave_out: Sequence[Path], top: Path) -> None:
     inner = [folder for folder in leave_out if checkout.top in folder.parents]
-    for path in checkout.files():
+    files = checkout.files()
+    behind_links = {folder for folder in {path.parent for path in files} if folder != _real(folder)}
+    for path in files:
         copy = destination / path.relative_to(checkout.top)
-        if any(map(path.is_relative_to, inner)):
+        if any(map(path.is_relative_to, inner)) or path.parent in behind_links:  # git still lists what a link replaced
             continue
         if path.is_symlink() or path.is_file():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            _copy_file(path, copy, checkout.top)
+            _copy_file(path, copy, top)
         elif (path / ".git").exists():
             submodule = Checkout(path)
             if commit := submodule.commit_of("HEAD"):
                 submodule.clone_without_files(copy, commit)
-            _copy_checkout(submodule, copy, leave_out)
+            _copy_checkout(submodule, copy, leave_out, top)
 
 
 def _copy_folder(folder: Path, destination: Path, leave_out: Sequence[Path], top: Path) -> None:
@@ -144,7 +146,19 @@ def _is_generated(folder: Path) -> bool:
 
 
 def _copy_file(path: Path, copy: Path, top: Path) -> None:
-    if path.is_symlink() and not path.resolve().is_relative_to(top):  # would dangle in the copy
-        copy.symlink_to(path.resolve())
+    if not path.is_symlink():
+        shutil.copy2(path, copy)
+    elif not _real(path).is_relative_to(top):  # would dangle in the copy
+        copy.symlink_to(_real(path))
+    elif path.readlink().is_absolute() or _climbs_out(path, top):  # would lead back into the user's tree, or nowhere
+        copy.symlink_to(os.path.relpath(_real(path), path.parent))
     else:
-        shutil.copy2(path, copy, follow_symlinks=False)
+        copy.symlink_to(path.readlink())
+
+
+def _climbs_out(link: Path, top: Path) -> bool:
+    return Path(os.path.normpath(link.parent.relative_to(top) / link.readlink())).parts[:1] == ("..",)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # unlike resolve, it accepts a loop

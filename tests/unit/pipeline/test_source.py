@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from repositories import Repository
 
@@ -75,3 +77,26 @@ def test_the_base_has_its_own_version_of_a_submodule(repository, tmp_path):
     Repository(snapshot.copy).git("submodule", "update", "--init")  # as many a setup.py does
     assert Repository(snapshot.copy).git("status", "--porcelain") == ""
     assert repository.contents() == before
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_no_link_leads_from_the_copy_back_into_the_users_tree(repository, tmp_path, in_git):
+    links = {"absolute": repository.path / "sub", "out-and-in": "../project/sub", "plain": "sub"}
+    for name, target in {**links, "loop": "loop"}.items():
+        (repository.path / name).symlink_to(target)
+    if not in_git:
+        shutil.rmtree(repository.path / ".git")
+
+    snapshot = take_snapshot(load_config(repository.path), tmp_path / "copy", [])
+
+    assert {(snapshot.copy / name).resolve() for name in links} == {snapshot.copy / "sub"}
+    assert snapshot.files_digest
+
+
+def test_a_tracked_folder_that_became_a_link_is_copied_as_that_link(repository, tmp_path):
+    (repository.path / "sub").rename(tmp_path / "elsewhere")
+    (repository.path / "sub").symlink_to(tmp_path / "elsewhere")
+
+    snapshot = take_snapshot(load_config(repository.path), tmp_path / "copy", [])
+
+    assert ((snapshot.copy / "sub").readlink(), snapshot.dirty) == (tmp_path / "elsewhere", True)
