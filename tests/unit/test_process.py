@@ -1,3 +1,5 @@
+import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -20,7 +22,7 @@ def run(log, code, **options):
 
 
 def has_ended(pid):
-    for _ in range(500):
+    for _ in range(6000):
         try:
             if ") Z " in Path(f"/proc/{pid}/stat").read_text():
                 return True
@@ -54,3 +56,24 @@ def test_no_child_outlives_a_program_that_passed(log):
 def test_a_missing_program_is_named(log, tmp_path):
     with pytest.raises(StepError, match="cannot run absent"):
         log.run(["absent"], env={}, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGKILL], ids=["exit", "SIGKILL"])
+def test_a_daemon_ends_with_wheelkiln_and_another_runs_does_not(tmp_path, ending):
+    daemon = (
+        "import subprocess as s; "
+        "print(s.Popen(['/bin/sleep', '600'], start_new_session=True, stdout=s.DEVNULL, stderr=s.DEVNULL).pid)"
+    )
+    code = (
+        "import sys; from wheelkiln.process import capture; "
+        f"print(capture([sys.executable, '-c', {daemon!r}], env={{}}, cwd='.'), flush=True); sys.stdin.read()"
+    )
+
+    def start():
+        return subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    with start() as one, start() as other:
+        own, others = (int(run.stdout.readline()) for run in (one, other))
+        one.send_signal(ending) if ending else one.stdin.close()
+        assert has_ended(own)
+        assert Path(f"/proc/{others}/cmdline").read_bytes().startswith(b"/bin/sleep")

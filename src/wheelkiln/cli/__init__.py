@@ -33,8 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             # Windows would write files and pipes in a code page that lacks most of what logs hold.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
-    options = _make_parser(arguments[0] if arguments else "").parse_args(arguments)
     try:
+        options = _make_parser(arguments[0] if arguments else "").parse_args(arguments)
         status: int = options.run(options)
         sys.stdout.flush()
         return status

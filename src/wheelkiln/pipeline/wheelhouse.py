@@ -42,7 +42,7 @@ class Wheelhouse:
         return Wheelhouse(self.path / "base")
 
     def prepare(self, cell_ids: Collection[str] = ("py3*-torch*",)) -> None:
-        """Remove an earlier run's record and summary, and its logs of these cells."""
+        """Remove an earlier run's record and summary, its logs of these cells, and a wheel that it half copied."""
         try:
             is_new = not self.path.exists()
             self.logs.mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ class Wheelhouse:
             raise InputError(f"cannot write to {self.path}: {error.strerror}; choose another with --out") from error
         for house in (self, self.base):
             logs = [log for cell_id in cell_ids for log in house.logs.glob(f"{cell_id}.*.txt")]
-            for file in (house.record, house.summary, *logs):
+            for file in (house.record, house.summary, *logs, *house.path.glob(".*.whl.partial")):
                 file.unlink(missing_ok=True)
 
     def withdraw(self, key: str) -> None:

@@ -1,11 +1,11 @@
 """The log of one attempt, and the progress that the person who waits sees."""
 
-import contextlib
 import logging
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from wheelkiln.atomic import naming
 from wheelkiln.errors import CommandError, CommandTimeoutError
 from wheelkiln.process.running import Command, describe_ending, run_program
 
@@ -23,6 +23,7 @@ class Log:
         self._latest_output = ""
         self._next_heartbeat = 0.0
         self._line_is_open = False
+        self._lost_output: OSError | None = None
 
     def step(self, name: str) -> None:
         self._say(f"step: {name}")
@@ -46,7 +47,7 @@ class Log:
         self._say(f"error: {text}")
 
     def append(self, data: bytes) -> None:
-        with self.path.open("ab") as file:
+        with naming(self.path), self.path.open("ab") as file:
             file.write(data)
         self._line_is_open = not data.endswith(b"\n")
 
@@ -55,9 +56,11 @@ class Log:
     ) -> None:
         """Run a program to its end. Whatever it started is stopped with it, also on Ctrl-C."""
         self._say(f"$ {shlex.join(map(str, command))}")
-        self._latest_output, self._next_heartbeat = "", _HEARTBEAT_SECONDS
+        self._latest_output, self._next_heartbeat, self._lost_output = "", _HEARTBEAT_SECONDS, None
         output = None if quiet else self._take_output
         status = run_program(command, env=env, cwd=cwd, timeout=timeout, output=output, while_waiting=self._beat)
+        if self._lost_output:  # a log with a gap could hide the one failure that the base lacks
+            raise self._lost_output
         if status is None:
             self._say(f"timed out after {timeout:.0f} s")
             raise CommandTimeoutError(f"timed out after {timeout:.0f} s")
@@ -71,8 +74,10 @@ class Log:
             self.show(f"{seconds:.0f} s  {self._latest_output or 'still running'}")
 
     def _take_output(self, chunk: bytes) -> None:
-        with contextlib.suppress(OSError):  # on a full disk, keep reading so that the program can end
+        try:
             self.append(chunk)
+        except OSError as error:  # keep reading, so that the program can end
+            self._lost_output = error
         if lines := chunk.strip().splitlines():
             self._latest_output = lines[-1].decode(errors="replace").strip()[:80]
 

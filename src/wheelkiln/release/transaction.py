@@ -14,6 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from wheelkiln.atomic import naming
 from wheelkiln.errors import InputError
 
 _LOCK = ".wheelkiln.lock"
@@ -109,7 +110,7 @@ def changing(folder: Path) -> Iterator[Change]:
         root.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}; choose another with --out") from error
-    with FileLock(root / _LOCK):
+    with FileLock(root / _LOCK), naming(root):
         change = Change(root)
         change.complete()
         change.clean_up()
