@@ -1,6 +1,7 @@
 // What the PNG specification fixes, for the decoder and the encoder alike.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "codecs/image.h"
@@ -27,7 +28,7 @@ inline int predict(Filter filter, int left, int above, int corner) {
       const int to_above = std::abs(left - corner);
       const int to_corner = std::abs(left + above - 2 * corner);
       const int other = to_above <= to_corner ? above : corner;
-      return (to_left <= to_above) & (to_left <= to_corner) ? left : other;
+      return to_left <= std::min(to_above, to_corner) ? left : other;
     }
     default:
       return 0;
