@@ -1,0 +1,16 @@
+#include "codecs/jpeg_scans.h"
+
+#include "harness.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  // What earlier files left in a checker must not change its verdict.
+  static kiln::jpeg::ScanChecker used;
+  const bool is_whole = kiln::jpeg::ScanChecker().is_whole({data, size});
+  kiln::expect(is_whole == used.is_whole({data, size}));
+  try {
+    kiln::expect(kiln::jpeg::read_layout({data, size}).header_size <= size);
+  } catch (const kiln::Error&) {
+    kiln::expect(!is_whole);
+  }
+  return 0;
+}
