@@ -1,6 +1,6 @@
 """Proves an installed kiln-image wheel against Pillow. Every check runs, whichever of the others fail.
 
-WHEELKILN_BACKEND names the backend that the wheel was built for; WHEELKILN_DEVICE is "cuda" where a GPU can be used.
+WHEELKILN_BACKEND names the backend that the wheel was built for; WHEELKILN_DEVICE names a GPU that can be used.
 """
 
 # ruff: noqa: PT009, PT027
@@ -24,7 +24,7 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__fi
 import kiln_image  # noqa: E402
 
 BACKEND = os.environ.get("WHEELKILN_BACKEND")
-HAS_GPU = os.environ.get("WHEELKILN_DEVICE") == "cuda"
+DEVICE = os.environ.get("WHEELKILN_DEVICE", "")
 
 # Odd and unequal, so that swapped axes and padded rows show.
 HEIGHT, WIDTH = 75, 101
@@ -153,25 +153,35 @@ class CorruptFile(Check):
         self.assert_refuses_half("GIF", "GIF: the file is truncated")
 
 
-class NvJpeg(Check):
+class Device(Check):
     @unittest.skipUnless(BACKEND, "WHEELKILN_BACKEND is not set")
-    def test_is_compiled_in_for_cuda_only(self) -> None:
-        wanted = str(BACKEND).startswith("cu")
-        self.assertEqual(hasattr(torch.ops.kiln_image, "decode_jpegs_cuda"), wanted, "wrong nvJPEG support")
-        self.assertEqual(kiln_image.build_info().nvjpeg, wanted, "wrong nvJPEG support in the manifest")
+    def test_the_wheel_has_its_backends_codec_and_no_other(self) -> None:
+        is_cuda, is_rocm = str(BACKEND).startswith("cu"), str(BACKEND).startswith("rocm")
+        self.assertEqual(kiln_image.build_info().nvjpeg, is_cuda, "wrong nvJPEG support")
+        self.assertEqual(kiln_image.build_info().rocjpeg, is_rocm, "wrong rocJPEG support")
+        self.assertEqual(hasattr(torch.ops.kiln_image, "decode_jpegs_cuda"), is_cuda or is_rocm, "wrong GPU decoder")
+        self.assertEqual(hasattr(torch.ops.kiln_image, "encode_jpeg_cuda"), is_cuda, "wrong GPU encoder")
 
-    @unittest.skipUnless(HAS_GPU, "no GPU")
+    @unittest.skipUnless(DEVICE, "no GPU")
     def test_agrees_with_the_cpu(self) -> None:
         files = [saved(picture(), "JPEG", quality=90, progressive=progressive) for progressive in (False, True)]
-        for file, image in zip(files, kiln_image.decode_jpeg(files, device="cuda"), strict=True):
-            self.assertTrue(image.is_cuda)
-            self.assert_pixels(image.cpu(), kiln_image.decode_jpeg(file).numpy(), tolerance=8)
+        colour_tolerance = 32 if kiln_image.build_info().rocjpeg else 4  # rocJPEG converts colours by BT.709
+        for mode, tolerance in (("GRAY", 2), ("RGB", colour_tolerance)):
+            for file, image in zip(files, kiln_image.decode_jpeg(files, mode, DEVICE), strict=True):
+                self.assertEqual(image.device, file.to(DEVICE).device)
+                self.assert_pixels(image.cpu(), kiln_image.decode_jpeg(file, mode).numpy(), tolerance)
 
-    @unittest.skipUnless(HAS_GPU, "no GPU")
+    @unittest.skipUnless(DEVICE == "cuda", "no GPU with a codec")
     def test_does_not_leave_an_ordinary_file_to_the_cpu(self) -> None:
         files = [saved(picture(), "JPEG")]
-        (image,) = torch.ops.kiln_image.decode_jpegs_cuda(files, 0, HEIGHT * WIDTH, torch.cuda.current_device())
-        self.assertEqual(tuple(image.shape), (3, HEIGHT, WIDTH), "nvJPEG refused the file")
+        (image,) = torch.ops.kiln_image.decode_jpegs_cuda(files, 0, HEIGHT * WIDTH, torch.cuda.current_device(), True)
+        self.assertEqual(tuple(image.shape), (3, HEIGHT, WIDTH), "the GPU's codec refused the file")
+
+    @unittest.skipUnless(DEVICE == "cuda" and kiln_image.build_info().nvjpeg, "nothing to encode on")
+    def test_encodes(self) -> None:
+        pixels = planes_of(picture())
+        file = kiln_image.encode_jpeg(torch.tensor(pixels, device=DEVICE), quality=95)
+        self.assert_pixels(kiln_image.decode_jpeg(file.cpu()), pixels, tolerance=12)
 
 
 if __name__ == "__main__":

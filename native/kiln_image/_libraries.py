@@ -19,16 +19,18 @@ class BuildInfo:
 
     libraries: tuple[str, ...]
     nvjpeg: bool
+    rocjpeg: bool
 
 
 @functools.cache
 def build_info() -> BuildInfo:
-    """Return the native libraries, in the order of loading, and whether nvJPEG is compiled in."""
+    """Return the native libraries, in the order of loading, and which GPU codec is compiled in."""
     try:
         manifest = json.loads((_PACKAGE / "manifest.json").read_bytes())
     except FileNotFoundError as error:
         raise ImportError(f"{_PACKAGE} is not a built copy of kiln_image; install its wheel") from error
-    return BuildInfo(libraries=tuple(manifest["libraries"]), nvjpeg="nvjpeg" in manifest["bindings"])
+    bindings = manifest["bindings"]
+    return BuildInfo(tuple(manifest["libraries"]), nvjpeg="nvjpeg" in bindings, rocjpeg="rocjpeg" in bindings)
 
 
 def _load_libraries() -> None:

@@ -1,72 +1,40 @@
-#ifdef _WIN32
-#include <windows.h>
-#else
-#include <dlfcn.h>
-#endif
-
-#include "abi/abi.h"
+#include "bindings/gpu.h"
 #include "codecs/nvjpeg_decoder.h"
+#include "codecs/nvjpeg_encoder.h"
 
 namespace kiln {
 namespace {
 
-using GetStream = AOTITorchError(int32_t device_index, void** stream);
+constexpr const char* kTorchLibrary = "torch_cuda";
 
-// Linking to torch's CUDA library would keep this one from loading beside a CPU-only torch.
-GetStream* find_get_stream() {
-  const char* name = "aoti_torch_get_current_cuda_stream";
-  void* symbol = nullptr;
-#ifdef _WIN32
-  if (HMODULE library = GetModuleHandleW(L"torch_cuda.dll")) {
-    symbol = reinterpret_cast<void*>(GetProcAddress(library, name));
-  }
-#else
-  if (void* library = dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD)) {
-    symbol = dlsym(library, name);
-  }
-#endif
-  require(symbol != nullptr, "Decoding on a GPU needs a CUDA build of torch");
-  return reinterpret_cast<GetStream*>(symbol);
+KILN_GPU_DECODER(kTorchLibrary, nvjpeg::decode)
+
+// Gives an empty CPU tensor if the image is left to the CPU encoder.
+Tensor encode_jpeg_cuda(const Tensor& image, int64_t quality) {
+  int32_t dtype = 0;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_dtype(image.get(), &dtype));
+  require(dtype == aoti_torch_dtype_uint8(), "The image must have dtype uint8");
+  require(image.dim() == 3, "The image must have three dimensions: channels, height and width");
+  require(image.size(0) == 1 || image.size(0) == 3, "The image must have 1 or 3 channels");
+  require(image.numel() > 0, "The image must not be empty");
+  require(image.is_cuda() && image.is_contiguous(), "The image must be contiguous and on a GPU");
+  require(quality >= 1 && quality <= 100, "The JPEG quality must be from 1 to 100");
+
+  const int32_t device = image.get_device_index();
+  void* stream = current_stream(kTorchLibrary, device);
+  const torch::stable::accelerator::DeviceGuard guard(device);
+  const Shape shape{image.size(1), image.size(2), static_cast<int>(image.size(0))};
+  const gpu::Planes planes{const_cast<uint8_t*>(static_cast<const uint8_t*>(image.const_data_ptr())),
+                           static_cast<size_t>(shape.width), static_cast<size_t>(shape.height * shape.width)};
+  Tensor file = empty_tensor({0}, 1);
+  nvjpeg::encode(planes, shape, static_cast<int>(quality), device, stream, [&](size_t size) {
+    file = empty_cuda_tensor({static_cast<int64_t>(size)}, device);
+    return writable_bytes(file);
+  });
+  return file;
 }
 
-void* current_stream(int32_t device_index) {
-  static GetStream* const get_stream = find_get_stream();
-  void* stream = nullptr;
-  require(get_stream(device_index, &stream) == AOTI_TORCH_SUCCESS, "torch has no stream for this CUDA device");
-  return stream;
-}
-
-// Gives an empty tensor for each file that is left to the CPU decoder.
-std::vector<Tensor> decode_jpegs_cuda(const std::vector<Tensor>& files, int64_t mode, int64_t max_pixels,
-                                      int64_t device) {
-  const auto device_index = static_cast<int32_t>(device);
-  void* stream = current_stream(device_index);
-  const torch::stable::accelerator::DeviceGuard guard(device_index);
-  const Tensor nothing = empty_tensor({0}, 1);
-
-  std::vector<Tensor> images;
-  std::vector<nvjpeg::Job> jobs;
-  for (const Tensor& file : files) {
-    nvjpeg::Job& job = jobs.emplace_back(nvjpeg::plan(bytes_of(file), to_read_mode(mode)));
-    check_pixel_limit(job.shape, max_pixels);
-    if (job.accepted) {
-      images.push_back(empty_cuda_tensor({job.shape.channels, job.shape.height, job.shape.width}, device_index));
-      job.planes = writable_bytes(images.back());
-    } else {
-      images.push_back(nothing);
-    }
-  }
-
-  nvjpeg::decode(jobs, device_index, stream);
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    if (!jobs[i].accepted) {
-      images[i] = nothing;
-    }
-  }
-  return images;
-}
-
-KILN_OPERATOR(decode_jpegs_cuda, "(Tensor[] files, int mode, int max_pixels, int device) -> Tensor[]")
+KILN_OPERATOR(encode_jpeg_cuda, "(Tensor image, int quality) -> Tensor")
 
 }  // namespace
 }  // namespace kiln

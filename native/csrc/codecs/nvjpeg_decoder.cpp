@@ -1,151 +1,216 @@
+// Spreads a batch over the JPEG engines and the CUDA cores. The first threads feed the engines. Meanwhile the others
+// check scans, decode what the engines cannot, and then take large files from the engines' queue.
+// The constants come from measurements on an H100.
 #include "codecs/nvjpeg_decoder.h"
 
-#include <cuda_runtime_api.h>
-#include <nvjpeg.h>
+#include <algorithm>
+#include <chrono>
 
-#include <map>
-#include <memory>
-#include <mutex>
-
-#include "codecs/jpeg_decoder.h"
+#include "codecs/gpu_trial.h"
+#include "codecs/nvjpeg_lanes.h"
 
 namespace kiln::nvjpeg {
 namespace {
 
-void check(cudaError_t status, const char* call) {
-  if (status != cudaSuccess) {
-    throw Error(std::string(call) + " failed: " + cudaGetErrorString(status));
+using Clock = std::chrono::steady_clock;
+using gpu::Job;
+using gpu::Lease;
+
+constexpr size_t kHeadersForEachThread = 16;
+
+// On a slow or busy host, nvJPEG takes longer to submit a small file than the engines take to decode it, and several
+// feeders help. On a fast host, or with large files, they get in each other's way. So a Trial decides.
+constexpr size_t kMostFeeders = 3;
+constexpr size_t kSizeForOneFeeder = 400'000;
+
+// On smaller files or batches, the launches of the CUDA cores slow the engines by more than the cores add.
+constexpr size_t kLargeFile = 300'000;
+constexpr size_t kSmallestSharedBatch = 128;
+
+// The cores leave the last files of a queue, which the engines finish sooner.
+constexpr size_t kFilesLeftToEngines = 8;
+
+// A wave has a file for each engine. This bounds nvJPEG's own memory.
+constexpr size_t kMostWaves = 64;
+
+struct SharedList {
+  Job* take() {
+    const size_t index = next++;
+    return index < jobs.size() ? jobs[index] : nullptr;
   }
-}
 
-const char* describe(nvjpegStatus_t status) {
-  switch (status) {
-    case NVJPEG_STATUS_NOT_INITIALIZED:
-      return "not initialized";
-    case NVJPEG_STATUS_INVALID_PARAMETER:
-      return "invalid parameter";
-    case NVJPEG_STATUS_ALLOCATOR_FAILURE:
-      return "out of memory";
-    case NVJPEG_STATUS_EXECUTION_FAILED:
-      return "execution failed";
-    case NVJPEG_STATUS_ARCH_MISMATCH:
-      return "this GPU is not supported";
-    default:
-      return "internal error";
-  }
-}
-
-void check(nvjpegStatus_t status, const char* call) {
-  if (status != NVJPEG_STATUS_SUCCESS) {
-    throw Error(std::string(call) + " failed: " + describe(status) + " (status " + std::to_string(status) + ")");
-  }
-}
-
-bool blames_the_file(nvjpegStatus_t status) {
-  return status == NVJPEG_STATUS_BAD_JPEG || status == NVJPEG_STATUS_JPEG_NOT_SUPPORTED ||
-         status == NVJPEG_STATUS_INCOMPLETE_BITSTREAM;
-}
-
-template <typename Handle, auto destroy>
-struct Destroy {
-  void operator()(Handle handle) const { destroy(handle); }
+  std::vector<Job*> jobs;
+  std::atomic<size_t> next{0};
 };
 
-template <typename Handle, auto destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle, destroy>>;
-
-// Makes later work on `waiter` wait for what is on `awaited` now. The host does not wait.
-void order_streams(cudaStream_t awaited, cudaStream_t waiter) {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-  const Owned<cudaEvent_t, cudaEventDestroy> owner(event);
-  check(cudaEventRecord(event, awaited), "cudaEventRecord");
-  check(cudaStreamWaitEvent(waiter, event, 0), "cudaStreamWaitEvent");
-}
-
-// The decoder of one device, which must be current whenever it is used.
-class Decoder {
+// The files that suit the engines, largest first, so that those of a wave take equally long.
+class HardwareQueue {
  public:
-  Decoder() {
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-    stream_.reset(stream);
-    nvjpegHandle_t handle = nullptr;
-    check(nvjpegCreateSimple(&handle), "nvjpegCreateSimple");
-    handle_.reset(handle);
-    nvjpegJpegState_t state = nullptr;
-    check(nvjpegJpegStateCreate(handle, &state), "nvjpegJpegStateCreate");
-    state_.reset(state);
+  struct Batch {
+    Job* const* jobs;
+    size_t count;
+  };
+
+  HardwareQueue(std::vector<Job*> jobs, size_t engines, size_t threads)
+      : jobs_(std::move(jobs)), engines_(engines), threads_(threads) {
+    std::sort(jobs_.begin(), jobs_.end(), [](const Job* a, const Job* b) {
+      return std::pair(a->shape.channels, a->file.size) > std::pair(b->shape.channels, b->file.size);
+    });
+    for (const Job* job : jobs_) {
+      bytes_left_ += job->file.size;
+    }
+    if (!jobs_.empty()) {
+      const size_t for_their_size = kSizeForOneFeeder / (bytes_left_ / jobs_.size());
+      feeders_ = std::max<size_t>(1, std::min({kMostFeeders, for_their_size, jobs_.size() / engines, threads}));
+    }
   }
 
-  void decode(std::vector<Job>& jobs, cudaStream_t caller) {
+  size_t feeders() const { return feeders_; }
+  size_t files() const { return jobs_.size(); }
+  size_t bytes() const { return bytes_left_; }  // before any are taken
+  void keep_one_feeder() { feeders_ = 1; }
+
+  // Files of one format. While the cores could help, a fifth of what is left stays in the queue.
+  Batch take_for_engines() {
     const std::lock_guard<std::mutex> lock(mutex_);
-    // The outputs may be recycled memory that work on the caller's stream has yet to read.
-    order_streams(caller, stream_.get());
-    try {
-      for (Job& job : jobs) {
-        job.accepted = job.accepted && knows_subsampling(job.file) && decode_one(job);
-      }
-      order_streams(stream_.get(), caller);
-    } catch (...) {
-      cudaStreamSynchronize(stream_.get());  // The caller is about to free the outputs.
-      throw;
+    const size_t first = next_;
+    const size_t files = can_share() ? (jobs_.size() - first) * 4 / 5 : jobs_.size();
+    const size_t waves = std::min(kMostWaves, files / feeders_ / engines_ + 1);
+    const size_t end = std::min(jobs_.size(), first + waves * engines_);
+    while (next_ < end && jobs_[next_]->shape.channels == jobs_[first]->shape.channels) {
+      take();
     }
+    return {jobs_.data() + first, next_ - first};
+  }
+
+  Job* take_for_cores() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    return can_share() ? take() : nullptr;
   }
 
  private:
-  bool knows_subsampling(Bytes file) const {
-    int components = 0;
-    nvjpegChromaSubsampling_t subsampling = NVJPEG_CSS_UNKNOWN;
-    int widths[NVJPEG_MAX_COMPONENT];
-    int heights[NVJPEG_MAX_COMPONENT];
-    const nvjpegStatus_t status =
-        nvjpegGetImageInfo(handle_.get(), file.data, file.size, &components, &subsampling, widths, heights);
-    return status == NVJPEG_STATUS_SUCCESS && subsampling != NVJPEG_CSS_UNKNOWN;
+  bool can_share() const {
+    const size_t size = next_ < jobs_.size() ? jobs_[next_]->file.size : 0;
+    return threads_ > feeders_ && size >= kLargeFile && jobs_.size() >= kSmallestSharedBatch &&
+           bytes_left_ > kFilesLeftToEngines * size;
   }
 
-  bool decode_one(const Job& job) {
-    nvjpegImage_t output{};
-    for (int channel = 0; channel < job.shape.channels; ++channel) {
-      output.channel[channel] = job.planes + channel * job.shape.height * job.shape.width;
-      output.pitch[channel] = static_cast<size_t>(job.shape.width);
-    }
-    // The state's host buffer is in use until the previous image has reached the device.
-    check(cudaStreamSynchronize(stream_.get()), "cudaStreamSynchronize");
-    const nvjpegStatus_t status =
-        nvjpegDecode(handle_.get(), state_.get(), job.file.data, job.file.size,
-                     job.shape.channels == 1 ? NVJPEG_OUTPUT_Y : NVJPEG_OUTPUT_RGB, &output, stream_.get());
-    if (blames_the_file(status)) {
-      return false;
-    }
-    check(status, "nvjpegDecode");
-    return true;
+  Job* take() {
+    bytes_left_ -= jobs_[next_]->file.size;
+    return jobs_[next_++];
   }
 
   std::mutex mutex_;
-  Owned<cudaStream_t, cudaStreamDestroy> stream_;
-  Owned<nvjpegHandle_t, nvjpegDestroy> handle_;
-  Owned<nvjpegJpegState_t, nvjpegJpegStateDestroy> state_;
+  std::vector<Job*> jobs_;
+  size_t engines_;
+  size_t threads_;
+  size_t feeders_ = 0;
+  size_t next_ = 0;
+  size_t bytes_left_ = 0;
 };
 
-Decoder& decoder_for(int device) {
-  static std::mutex mutex;
-  // Never destroyed: CUDA may have shut down before this library's destructors run.
-  static auto& decoders = *new std::map<int, Decoder>;
-  const std::lock_guard<std::mutex> lock(mutex);
-  return decoders[device];
+// Batches of about the same length share a trial.
+gpu::Trial& feeder_trial(size_t files) {
+  static std::array<gpu::Trial, 3> trials;
+  return trials[files < 48 ? 0 : files < 160 ? 1 : 2];
+}
+
+// Reads the headers, and returns a flag for each job.
+std::vector<char> find_those_for_engines(std::vector<Job>& jobs, const gpu::Call& call) {
+  std::vector<char> suits_engines(jobs.size());
+  std::atomic<size_t> next{0};
+  call.run_workers(std::clamp<size_t>(jobs.size() / kHeadersForEachThread, 1, call.threads), [&](size_t) {
+    KILN_CHECKED(cudaSetDevice, call.device);
+    const Lease<Router> router(call.device);
+    for (size_t i = next++; i < jobs.size(); i = next++) {
+      gpu::read_header(jobs[i], call);
+      suits_engines[i] = jobs[i].accepted && router->suits_engines(jobs[i]);
+    }
+  });
+  return suits_engines;
+}
+
+// The engines start on files that are not checked yet. Damage does them no harm, and its output is dropped.
+// Returns when the caller's earlier work ended.
+Clock::time_point feed_engines(HardwareQueue& queue, const gpu::Call& call) {
+  Clock::time_point start;
+  const Lease<HardwareLane> lane(call.device);
+  lane->stream.run_within(static_cast<cudaStream_t>(call.stream), [&] {
+    KILN_CHECKED(cudaStreamSynchronize, lane->stream);
+    start = Clock::now();
+    for (auto batch = queue.take_for_engines(); batch.count > 0; batch = queue.take_for_engines()) {
+      lane->decode(batch.jobs, batch.count);
+    }
+  });
+  return start;
+}
+
+void feed_cores(SharedList& own, HardwareQueue& queue, const gpu::Call& call) {
+  const auto take = [&] {
+    Job* job = own.take();
+    return job != nullptr ? job : queue.take_for_cores();
+  };
+  Job* job = take();
+  if (job == nullptr) {
+    return;
+  }
+  const Lease<CoreLane> lane(call.device);
+  lane->stream.run_within(static_cast<cudaStream_t>(call.stream), [&] {
+    for (; job != nullptr; job = take()) {
+      if (job->accepted) {
+        lane->decode(*job);
+      }
+    }
+  });
 }
 
 }  // namespace
 
-Job plan(Bytes file, ReadMode mode) {
-  const jpeg::Header header = jpeg::read_header(file, mode);
-  return {file, header.shape, header.is_ordinary};
-}
+void decode(std::vector<Job>& jobs, const gpu::Call& call) {
+  const std::vector<char> suits_engines = find_those_for_engines(jobs, call);
+  call.allocate_outputs(1);
 
-void decode(std::vector<Job>& jobs, int device, void* caller_stream) {
-  check(cudaSetDevice(device), "cudaSetDevice");
-  decoder_for(device).decode(jobs, static_cast<cudaStream_t>(caller_stream));
+  std::vector<Job*> for_engines;
+  SharedList for_cores;
+  SharedList unchecked;
+  size_t tasks = 0;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    Job& job = jobs[i];
+    if (!job.accepted) {
+      continue;
+    }
+    (suits_engines[i] ? for_engines : for_cores.jobs).push_back(&job);
+    if (!job.is_trusted) {
+      unchecked.jobs.push_back(&job);
+    }
+    // A small file's check fits into the time that its feeder would wait for the engines.
+    tasks += job.is_trusted || (suits_engines[i] && job.file.size < kLargeFile) ? 1 : 2;
+  }
+  const size_t workers = std::min(call.threads, tasks);
+  HardwareQueue queue(std::move(for_engines), Library::of(call.device).engines, workers);
+  const auto bytes = static_cast<double>(queue.bytes());
+  gpu::Trial* const trial = queue.feeders() > 1 ? &feeder_trial(queue.files()) : nullptr;
+  if (trial != nullptr && !trial->wants_alternative()) {
+    queue.keep_one_feeder();
+  }
+
+  std::array<Clock::time_point, kMostFeeders> starts;
+  call.run_workers(workers, [&](size_t worker) {
+    KILN_CHECKED(cudaSetDevice, call.device);
+    if (worker < queue.feeders()) {
+      starts[worker] = feed_engines(queue, call);
+    }
+    if (worker == 0 && workers > 1) {
+      feed_cores(for_cores, queue, call);
+    }
+    while (Job* job = unchecked.take()) {
+      gpu::check_scans(*job);
+    }
+    feed_cores(for_cores, queue, call);
+  });
+  if (trial != nullptr) {
+    trial->record(queue.feeders() > 1, std::chrono::duration<double>(Clock::now() - starts[0]).count() / bytes);
+  }
 }
 
 }  // namespace kiln::nvjpeg

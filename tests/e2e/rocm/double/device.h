@@ -1,0 +1,8 @@
+// What the double's two halves share.
+#pragma once
+
+// Device 0 works, and device 1 has no JPEG engine.
+constexpr int kDevicesWithEngine = 1;
+
+// Whether a stream that this thread could have been given has work that is not done.
+bool has_queued_work();
