@@ -48,7 +48,8 @@ def survey_project(source: Path) -> Survey:
     has_cuda_sources = any(file.suffix == ".cu" for file in files)
     native = (file for file in files if file.suffix in (*_COMPILED, *_HEADERS))
     switches = {name: value for name, value in _SWITCH.findall(setup) if value not in ("0", "FALSE", "OFF")}
-    imported = set(re.findall(r"^\s*(?:import|from)\s+(\w+)", setup, re.MULTILINE))
+    statements = re.findall(r"^\s*(?:from\s+(\w+)|import\s+(.+))", setup, re.MULTILINE)
+    imported = {name for statement in statements for name in re.findall(r"(?:^|,\s*)(\w+)", "".join(statement))}
     return Survey(
         source_count=sum(file.suffix in _COMPILED for file in files),
         has_cuda_sources=has_cuda_sources,

@@ -48,6 +48,7 @@ def run_program(
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,
             bufsize=0,
             start_new_session=True,
+            umask=0o022,  # the user's must not reach a wheel
         )
     except OSError as error:
         raise StepError(f"cannot run {command[0]}: {error.strerror}") from error

@@ -55,6 +55,8 @@ def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
     for module in list(tree.rglob("*.abi3.pyd")):  # Linux's way to name it, which Windows' Python does not look for
         module.rename(module.with_name(module.name.replace(".abi3.pyd", ".pyd")))
     relabel(tree, repair.label, local_version=repair.local_version, python_tags=repair.python_tags, platform=platform)
+    for path in tree.rglob("*"):  # which would otherwise tell of the umask of the checkout
+        path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
     (work / "labelled").mkdir()
     run_module("wheel", "pack", "--dest-dir", "labelled", tree)
     (labelled,) = (work / "labelled").iterdir()

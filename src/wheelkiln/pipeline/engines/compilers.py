@@ -1,5 +1,7 @@
-"""The scripts that a Linux build calls as compilers. They add ccache, and keep the build's folder out of the wheel."""
+"""The scripts that a local build calls as compilers. They add ccache, and keep the build's folder out of the wheel."""
 
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from shlex import quote
 
@@ -25,12 +27,12 @@ class CompilerScripts:
         self._cache, self._work, self._gcc, self._tools, self._torch = cache, work, gcc, tools, torch
         (work / "torch").symlink_to(torch)
 
-    def write_gcc(self) -> Path:
-        """A folder for PATH."""
+    def write_gcc(self, compilers: Mapping[str, Path]) -> Path:
+        """A folder for PATH, with a script of each name."""
         maps = [f"-ffile-prefix-map={self._cache.root}=/wheelkiln", f"-ffile-prefix-map={self._work.parent}=/build"]
         options = " ".join([*map(quote, maps), '-fdebug-prefix-map="$PWD"=.'])
-        for name, compiler in {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}.items():
-            self._write_cached(self._work / "compilers" / name, self._gcc / "path" / compiler, options, self._gcc)
+        for name, compiler in compilers.items():
+            self._write_cached(self._work / "compilers" / name, compiler, options, self._gcc)
         return self._work / "compilers"
 
     def write_nvcc(self, toolkit: Toolkit) -> None:
@@ -41,7 +43,8 @@ class CompilerScripts:
             _write_rewriting(script, self._work.parent, Path("/build"), command, after="--orig_src_path_name")
 
     def _write_cached(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
-        identity = "-".join(str(stamp_of(prefix)) for prefix in prefixes)
+        # ccache cannot see what these scripts do, so this file counts as a part of the compiler.
+        identity = "-".join(map(str, [zlib.crc32(Path(__file__).read_bytes()), *map(stamp_of, prefixes)]))
         programs = f"{quote(str(self._tools / 'ccache'))} {quote(str(compiler))}"
         command = f"CCACHE_COMPILERCHECK=string:{identity} exec {programs} {options}"
         # torch's headers get one path for every Python, so that their object files are shared.

@@ -18,6 +18,7 @@ from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
+_GCC_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
 _COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
 
 
@@ -31,7 +32,8 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     environment, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "env")
     torch_folder = environment.site_packages / "torch"
     scripts = CompilerScripts(cache, work, gcc, tools, torch_folder)
-    programs = [environment.python.parent, scripts.write_gcc(), gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
+    compilers = scripts.write_gcc({name: gcc / "path" / real for name, real in _GCC_NAMES.items()})
+    programs = [environment.python.parent, compilers, gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
 
     cuda, cuda_home, cmake_settings = cuda_version(cell.backend), libraries.cuda_home, {}
     if torch.backend != cell.backend:

@@ -7,6 +7,7 @@ from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell, cuda_version
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
+from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.workshop import Order, Workshop, local_variables
 from wheelkiln.pipeline.survey import Survey
@@ -54,12 +55,14 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     target, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "target")
     environment = make_empty_environment(cache, log, cell.python, work / "env")
     torch_folder = _describe_torch(target.site_packages / "torch", environment.site_packages / "torch")
+    scripts = CompilerScripts(cache, work, mingw.parent, tools, torch_folder)
+    compilers = scripts.write_gcc({name: mingw / name for name in (f"{MINGW}-gcc", f"{MINGW}-g++")})
 
     cmake_settings: dict[str, str | Path] = {
         "CMAKE_SYSTEM_NAME": "Windows",
         "CMAKE_SYSTEM_PROCESSOR": "AMD64",
-        "CMAKE_C_COMPILER": mingw / f"{MINGW}-gcc",
-        "CMAKE_CXX_COMPILER": mingw / f"{MINGW}-g++",
+        "CMAKE_C_COMPILER": compilers / f"{MINGW}-gcc",
+        "CMAKE_CXX_COMPILER": compilers / f"{MINGW}-g++",
         "CMAKE_RC_COMPILER": mingw / f"{MINGW}-windres",
         "Torch_DIR": write_torch_package(torch_folder / "share" / "cmake" / "Torch", torch_folder, torch.release),
         **_python_settings(cell, target.path),
@@ -69,8 +72,6 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
         **project_environment(work, environment.python.parent, mingw, tools),
         **local_variables(order, torch_folder, libraries.cuda_home),
         "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
-        "CMAKE_C_COMPILER_LAUNCHER": "ccache",
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "SETUPTOOLS_EXT_SUFFIX": f".cp{cell.python.replace('.', '')}-win_amd64.pyd",
         "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
     }

@@ -63,8 +63,9 @@ def build_variables(order: Order) -> dict[str, str]:
         switches["FORCE_ONLY_CPU"] = "1"
     variables = cell_variables(cell) | switches
     if architectures := order.architectures:
-        variables |= dict.fromkeys(("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH"), ";".join(architectures))
-        variables["CUDAARCHS"] = cmake_architectures(architectures)
+        is_rocm = backend_family(cell.backend) == "rocm"
+        variables["PYTORCH_ROCM_ARCH" if is_rocm else "TORCH_CUDA_ARCH_LIST"] = ";".join(architectures)
+        variables |= {} if is_rocm else {"CUDAARCHS": cmake_architectures(architectures)}
     return variables
 
 
@@ -78,6 +79,7 @@ def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) ->
         "CMAKE_BUILD_PARALLEL_LEVEL": str(order.jobs),
         "CUDA_VISIBLE_DEVICES": "",  # a wheel must not depend on the builder's GPU
         "SOURCE_DATE_EPOCH": source_date_epoch(),
+        "TZ": "UTC",
         "PYTHONHASHSEED": "0",  # the order of a set can become the order of linking
         "CCACHE_DIR": str(order.cache.root / "ccache"),
         # Every build has a folder of its own, which must not count as a difference.

@@ -1,0 +1,137 @@
+"""Times the decoders' 25 buildable Linux cells of torch 2.10, beside a plain loop over the same cells.
+
+    python benchmarks/matrix.py [--no-peer]
+
+The loop builds, repairs, installs and smoke-tests each cell afresh, as cibuildwheel and Nova do, with the same
+compiler, on every core, and with uv as its installer. Both start with every download made and the compiler, the
+Pythons and the codecs installed, as in a pulled image. wheelkiln starts with no torch environment, no compiler cache
+and no result.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.plan import Plan, make_plan
+from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.engines.workshop import cell_variables, linux_library_variables
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.capacity import usable_cores
+from wheelkiln.toolchain.environment import installer_python
+from wheelkiln.toolchain.gcc import MANYLINUX, provide_build_tools, provide_gcc
+from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.libraries import Libraries, provide_libraries
+from wheelkiln.toolchain.uv import run_uv
+from wheelkiln.wheel.providers import never_bundled
+
+ROOT = Path(__file__).resolve().parent.parent
+AXES = {"torch": ("2.10",), "backend": ("cpu", "cu126", "cu128", "cu130", "xpu"), "os": ("linux",)}
+LEAST_RATIO, MOST_RERUN_SECONDS, MOST_PLAN_SECONDS = 5, 3, 0.3
+
+
+class PlainLoop:
+    def __init__(self, plan: Plan, cache: Cache, log: Log) -> None:
+        self._plan, self._cache, self._log = plan, cache, log
+        self._settings = {cell: build.settings for build in plan.builds for cell in build.cells}
+        self._tools = [provide_gcc(cache, log) / "path", provide_build_tools(cache, log)]
+
+    def download(self) -> None:
+        for cell in self._plan.cells:
+            self._libraries(cell)
+        for cell in {cell.python: cell for cell in self._plan.cells}.values():
+            with self._cache.workspace() as work:
+                self._environment(cell, work / "env", "build", "scikit-build-core", "numpy", "pillow")
+
+    def run(self) -> None:
+        for cell in self._plan.cells:
+            with self._cache.workspace() as work:
+                self._test(cell, self._build(cell, work), work)
+
+    def _build(self, cell: Cell, work: Path) -> Path:
+        python = self._environment(cell, work / "build-env", "build", "scikit-build-core")
+        libraries = self._libraries(cell)
+        variables = project_environment(work, python.parent, *self._tools)
+        variables |= linux_library_variables([libraries.prefix] if libraries.prefix else [])
+        variables |= {"CC": "gcc", "CXX": "g++", "CUDA_HOME": str(libraries.cuda_home)}
+        variables["CMAKE_BUILD_PARALLEL_LEVEL"] = str(usable_cores())
+        settings = [f"-C{name}={value}" for name, value in self._settings[cell].build_settings.items()]
+        build = [python, "-m", "build", "--wheel", "--no-isolation", *settings, "-o", "built", self._plan.config.source]
+        self._log.run(build, env=variables, cwd=work)
+        options = [f"--plat={MANYLINUX}", f"--ldpaths={':'.join(map(str, libraries.folders))}", "-w", "repaired"]
+        options += [f"--exclude={pattern}" for pattern in never_bundled(backend_family(cell.backend), "linux")]
+        repair = [sys.executable, "-m", "auditwheel", "repair", *options, *work.glob("built/*.whl")]
+        self._log.run(repair, env=variables, cwd=work)
+        return next(work.glob("repaired/*.whl"))
+
+    def _test(self, cell: Cell, wheel: Path, work: Path) -> None:
+        settings = self._plan.cells[cell]
+        python = self._environment(cell, work / "test-env", str(wheel), *settings.smoke_requires)
+        variables = project_environment(work) | cell_variables(cell)
+        self._log.run([python, self._plan.config.root / str(settings.smoke)], env=variables, cwd=work)
+
+    def _libraries(self, cell: Cell) -> Libraries:
+        settings = self._settings[cell]
+        return provide_libraries(self._cache, self._log, cell, settings.native_libraries, settings.cuda_libraries)
+
+    def _environment(self, cell: Cell, path: Path, *packages: str) -> Path:
+        base = installer_python(self._cache, self._log, cell.python)
+        run_uv(self._cache, self._log, ["venv", "--no-project", "--python", base, path])
+        run_uv(self._cache, self._log, ["pip", "install", "--python", path, f"torch=={cell.torch}.*", *packages])
+        return path / "bin" / "python"
+
+
+def seconds_of(task: Callable[[], object], times: int = 1) -> float:
+    def once() -> float:
+        start = time.monotonic()
+        task()
+        return time.monotonic() - start
+
+    return statistics.median(once() for _ in range(times))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--no-peer", action="store_true", help="time wheelkiln alone")
+    with_peer = not parser.parse_args().no_peer
+    shared = Cache.from_environment()
+    with shared.workspace() as work:
+        clone = work / "clone"
+        subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+        os.environ.update(WHEELKILN_CACHE=str(work / "cache"), WHEELKILN_TORCH_INDEX="off")
+        cache = Cache.from_environment()
+        for downloads in ("conda", "uv"):
+            (shared.root / downloads).mkdir(exist_ok=True)
+            (cache.root / downloads).symlink_to(shared.root / downloads)
+        plan = make_plan(Selection(project=clone, axes=AXES))
+        log = Log(shared.root / "benchmark.txt")
+        loop = PlainLoop(plan, cache, log)
+        loop.download()
+
+        def wheelkiln(*arguments: str) -> None:
+            log.run([sys.executable, "-m", "wheelkiln", *arguments], env=os.environ, cwd=clone)
+
+        select = [f"--{axis}={value}" for axis, values in AXES.items() for value in values]
+        cold = seconds_of(lambda: wheelkiln("build", "--no-base", *select))
+        rerun = seconds_of(lambda: wheelkiln("build", "--no-base", *select), times=5)
+        planning = seconds_of(lambda: wheelkiln("plan"), times=11)
+        print(f"wheelkiln, {len(plan.cells)} cells in {len(plan.builds)} builds  {cold:7.1f} s", flush=True)
+        print(f"An unchanged rerun               {rerun:7.1f} s  (target {MOST_RERUN_SECONDS} s)")
+        print(f"plan, 100 cells                  {planning:7.2f} s  (target {MOST_PLAN_SECONDS} s)", flush=True)
+        is_met = rerun < MOST_RERUN_SECONDS and planning < MOST_PLAN_SECONDS
+        if with_peer:
+            plain = seconds_of(loop.run)
+            print(f"The plain loop                   {plain:7.1f} s  ({plain / cold:.1f} times; target {LEAST_RATIO})")
+            is_met &= plain / cold >= LEAST_RATIO
+        log.path.unlink()  # it stays if a program fails
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,3 @@
+__global__ void fill(float* values) {
+  values[threadIdx.x] = 1;
+}

@@ -1,0 +1,141 @@
+"""What one run or cell may take from another, and what it may not."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+from e2e.builds import build, wheelkiln
+from repositories import Repository
+from unit.release.releases import distribution, serving
+
+
+def steps_taken(result):
+    assert result.status == 0, result.logs
+    return [step for step in ("compile", "smoke") if f": {step}\n" in result.progress]
+
+
+def test_a_result_is_reused_until_an_input_changes(tiny, tmp_path):
+    """tests/unit/pipeline/test_inputs.py tries every other kind of input."""
+    distribution(tmp_path / "packages", "for_smoke", "1", tag="py3-none-any")
+    distribution(tmp_path / "packages", "for_build", "1", tag="py3-none-any")
+    tiny.append("matrix/matrix.toml", 'smoke-requires = "for-smoke"\n')
+    tiny.replace("pyproject.toml", '"scikit-build-core"', '"scikit-build-core", "for-build"')
+    with serving(tmp_path / "packages") as (url, _):
+
+        def run(*options):
+            return build(tiny, "--no-base", *options, variables={"UV_FIND_LINKS": f"{url}/"})
+
+        first = run()
+        jobs, wheel = first.jobs, first.wheels[0].read_bytes()
+        assert steps_taken(first) == ["compile", "smoke"]
+
+        shutil.rmtree(first.out)
+        again = run()
+        assert steps_taken(again) == []
+        assert (again.jobs, again.wheels[0].read_bytes()) == (jobs, wheel)
+        assert "Building CXX object" in (again.out / jobs[0]["log"]).read_text()
+
+        distribution(tmp_path / "packages", "for_smoke", "2", tag="py3-none-any")
+        assert steps_taken(run()) == ["smoke"]
+
+        distribution(tmp_path / "packages", "for_build", "2", tag="py3-none-any")
+        assert steps_taken(run()) == ["compile"]  # which gives the same wheel again
+
+        tiny.replace("ops.cpp", "{LAST_AXIS, 0, 1}", "{LAST_AXIS, 0, 0}")
+        assert (run().status, first.wheels) == (1, [])
+
+
+def test_neither_a_failure_nor_a_flaky_pass_is_reused_and_a_failure_ends_an_earlier_pass(tiny, tmp_path):
+    failures = tmp_path / "failures"
+    failures.mkdir()
+    tiny.append(
+        "smoke.py", f"import pathlib\nfor one in pathlib.Path({str(failures)!r}).iterdir(): one.unlink(); 1/0\n"
+    )
+
+    def conclusions(times_to_fail, *options):
+        for number in range(times_to_fail):
+            (failures / str(number)).touch()
+        result = build(tiny, "--no-base", *options)
+        return [job["conclusion"] for job in result.jobs], ": smoke\n" in result.progress
+
+    assert conclusions(1) == (["failure", "success"], True)
+    assert conclusions(0) == (["success"], True)
+    assert conclusions(2, "--no-cache") == (["failure", "failure"], True)
+    assert conclusions(0) == (["success"], True)
+
+
+def test_an_interrupted_matrix_resumes(tiny, tmp_path):
+    hold, held = tmp_path / "hold", tmp_path / "held"
+    hold.touch()
+    tiny.append(
+        "smoke.py",
+        f"import os, sys, time\nif sys.version_info[1] == 14 and os.path.exists({str(hold)!r}):\n"
+        f"    os.mkdir({str(held)!r})\n    time.sleep(600)\n",
+    )
+    options = ["--no-base", "--python=3.10", "--python=3.14"]
+    command = ["env", "MAX_JOBS=1", sys.executable, "-m", "wheelkiln", "build", *options, f"--out={tmp_path / 'out'}"]
+    with subprocess.Popen(command, cwd=tiny.path) as process:
+        while not held.exists() and process.poll() is None:
+            time.sleep(0.1)
+        process.send_signal(signal.SIGKILL)
+    hold.unlink()
+
+    result = build(tiny, *options)
+
+    assert (result.status, len(result.jobs), len(result.wheels)) == (0, 2, 1)
+    assert [line for line in result.progress.splitlines() if "reused" not in line] == [
+        "py3.14-torch2.10-cpu-linux: smoke"
+    ]
+
+
+def test_what_a_cell_does_to_its_environment_reaches_no_other(tiny):
+    tiny.append(
+        "CMakeLists.txt",
+        'file(APPEND "$ENV{WHEELKILN_TORCH_DIR}/include/torch/version.h" "// tampered")\n',
+    )
+    tiny.append(
+        "smoke.py",
+        """
+import pathlib, packaging
+folder = pathlib.Path(torch.__file__).parent
+edited = [folder / "__init__.py", pathlib.Path(packaging.__file__)]
+assert not any("tampered" in file.read_text() for file in [*edited, folder / "include/torch/version.h"])
+assert not (folder / "left_behind.py").exists()
+for file in [*edited, folder / "left_behind.py"]:
+    with file.open("a") as stream:
+        stream.write("# tampered")
+""",
+    )
+    tiny.append("matrix/matrix.toml", 'smoke-requires = "packaging"\n')
+
+    result = build(tiny, "--no-base", "--backend=cpu", "--backend=xpu", variables={"MAX_JOBS": "1"})
+
+    assert [job["conclusion"] for job in result.jobs] == ["success", "success"], result.logs
+
+
+def test_the_same_inputs_give_the_same_wheel_from_another_folder_at_another_time(tiny, tmp_path):
+    tiny.append("matrix/matrix.toml", 'environment.CCACHE_RECACHE = 1\nnative-libraries = "libdeflate"\n')
+    tiny.append(
+        "matrix/matrix.toml", 'build-settings = { "cmake.build-type" = "RelWithDebInfo", "install.strip" = false }\n'
+    )
+    tiny.append("ops.cpp", 'extern const char* where() { return __FILE__ " " __DATE__ " " __TIME__; }\n')
+    tiny.append("CMakeLists.txt", "if(NOT WIN32)\n  target_link_libraries(ops PRIVATE deflate)\nendif()\n")
+    tiny.append("matrix/matrix.toml", 'release-proof = "audited"\n')  # for a host without Wine
+    tiny.commit()
+    elsewhere = Repository(shutil.copytree(tiny.path, tmp_path / "else" / "where", copy_function=shutil.copy))
+    options = ["--no-base", "--no-cache", "--os=linux", "--os=windows"]
+
+    first = build(tiny, *options)
+    umask = os.umask(0o077)
+    try:
+        for file in elsewhere.path.glob("tiny/*"):
+            file.chmod(0o600)
+        second = wheelkiln("build", elsewhere.path, tmp_path / "second", *options, variables={"TZ": "Asia/Tokyo"})
+    finally:
+        os.umask(umask)
+
+    assert len(first.wheels) == 2, first.logs
+    assert [job["wheel_sha256"] for job in first.jobs] == [job["wheel_sha256"] for job in second.jobs]

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from wheelkiln.cli import main
+from wheelkiln.toolchain.wine import find_wine
+
+
+@pytest.fixture
+def doctor(tmp_path, monkeypatch, capsys):
+    """On a host with no Wine, container engine or GPU."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("WHEELKILN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("wheelkiln.pipeline.prospects.gpu_families", list)
+    (tmp_path / "pyproject.toml").write_text('[tool.wheelkiln]\npython = 3.12\ntorch = 2.10\ntorch-abi = "stable"\n')
+    (tmp_path / "CMakeLists.txt").touch()
+    (tmp_path / "kernel.cu").touch()
+
+    def run(*options):
+        assert main(["doctor", *options]) == 0
+        assert not list((tmp_path / "cache" / "tools").iterdir())
+        return capsys.readouterr().out
+
+    find_wine.cache_clear()
+    yield run
+    find_wine.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("options", "proof", "words"),
+    [
+        (["--backend=cu128"], "ran", None),
+        (["--backend=cpu"], "ran", "cu128 build of torch 2.10 stood in"),
+        (["--backend=rocm"], None, "ROCM_PATH"),
+        (["--os=windows"], "audited", "needs Wine"),
+        (["--os=windows", "--backend=cu128"], None, "nvcc cannot cross-build"),
+        (["--engine=cibuildwheel"], None, "needs docker"),
+    ],
+)
+def test_each_cell_has_its_proof_or_its_reason(doctor, options, proof, words):
+    (cell,) = json.loads(doctor("--format=json", *options))["cells"]
+    said = cell["reason"] or " ".join(cell["stand_ins"])
+    assert cell["proof"] == proof
+    assert words in said if words else not said
+
+
+def test_the_table_groups_pythons_and_gives_each_reason_once(doctor):
+    text = doctor("--python=3.12", "--python=3.13", "--backend=rocm", "--backend=cu128")
+    assert text.count("ROCM_PATH") == 1
+    assert "cu128    3.12 3.13  build and run" in text
+    assert "build and run 2 of 4 cells" in text
+    assert "git is not installed" in text

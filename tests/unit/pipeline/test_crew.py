@@ -1,0 +1,86 @@
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from wheelkiln.errors import InputError
+from wheelkiln.pipeline.crew import Budget, Crew
+from wheelkiln.pipeline.survey import Survey
+from wheelkiln.toolchain.capacity import usable_cores, usable_memory
+
+
+@pytest.fixture
+def crew_on(monkeypatch):
+    def make(cores, gibibytes):
+        monkeypatch.setattr("wheelkiln.pipeline.crew.usable_cores", lambda: cores)
+        monkeypatch.setattr("wheelkiln.pipeline.crew.usable_memory", lambda: gibibytes << 30)
+        return Crew()
+
+    monkeypatch.delenv("MAX_JOBS", raising=False)
+    return make
+
+
+def test_tasks_never_take_more_than_the_budget_and_all_get_their_turn():
+    whole, seeded = Counter(cores=4, memory=8), random.Random(6)
+    claims = [Counter(cores=seeded.randint(1, 5), memory=seeded.randint(0, 9)) for _ in range(200)]
+    budget, running, seen = Budget(**whole), [], []
+
+    def task(claim):
+        with budget.taking(**claim):
+            running.append(claim & whole)
+            seen.append(sum(list(running), Counter()))
+            time.sleep(0.001)
+            running.remove(claim & whole)
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(task, claims))
+    assert len(seen) == 200
+    assert all(taken <= whole for taken in seen)
+
+
+def test_a_test_runs_beside_a_compilation(crew_on):
+    both = threading.Barrier(2, timeout=60)
+
+    def meet(claim):
+        with claim:
+            both.wait()
+
+    with crew_on(2, 16) as crew:
+        compiling = crew.compiling(crew.compilers_for(Survey(source_count=9), with_nvcc=False))
+        tasks = [crew.start_build(lambda: meet(compiling)), crew.start_test(lambda: meet(crew.running_python()))]
+        assert [task.result() for task in tasks] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("cores", "gibibytes", "with_nvcc", "jobs"),
+    [(64, 256, False, 64), (64, 16, False, 8), (64, 16, True, 4), (2, 1, True, 1)],
+)
+def test_the_job_count_respects_memory(crew_on, cores, gibibytes, with_nvcc, jobs):
+    assert crew_on(cores, gibibytes).compilers_for(Survey(), with_nvcc=with_nvcc).jobs == jobs
+
+
+def test_max_jobs_decides(crew_on, monkeypatch):
+    monkeypatch.setenv("MAX_JOBS", "12")
+    assert crew_on(2, 1).compilers_for(Survey(), with_nvcc=True).jobs == 12
+    monkeypatch.setenv("MAX_JOBS", "many")
+    with pytest.raises(InputError, match="MAX_JOBS is 'many'"):
+        crew_on(2, 1)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu.max": "100000 100000", "memory.max": "4096"},
+        {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000", "memory/memory.limit_in_bytes": "4096"},
+    ],
+    ids=["version 2", "version 1"],
+)
+def test_a_containers_limits_count(tmp_path, files):
+    assert usable_memory(tmp_path) > 4096
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert (usable_cores(tmp_path), usable_memory(tmp_path)) == (1, 4096)
