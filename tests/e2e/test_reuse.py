@@ -94,7 +94,7 @@ def test_an_interrupted_matrix_resumes(tiny, tmp_path):
 def test_what_a_cell_does_to_its_environment_reaches_no_other(tiny):
     tiny.append(
         "CMakeLists.txt",
-        'file(APPEND "$ENV{WHEELKILN_TORCH_DIR}/include/torch/version.h" "// tampered")\n',
+        'file(APPEND "$ENV{WHEELKILN_TORCH_DIR}/include/torch/library.h" "// tampered")\n',
     )
     tiny.append(
         "smoke.py",
@@ -102,7 +102,7 @@ def test_what_a_cell_does_to_its_environment_reaches_no_other(tiny):
 import pathlib, packaging
 folder = pathlib.Path(torch.__file__).parent
 edited = [folder / "__init__.py", pathlib.Path(packaging.__file__)]
-assert not any("tampered" in file.read_text() for file in [*edited, folder / "include/torch/version.h"])
+assert not any("tampered" in file.read_text() for file in [*edited, folder / "include/torch/library.h"])
 assert not (folder / "left_behind.py").exists()
 for file in [*edited, folder / "left_behind.py"]:
     with file.open("a") as stream:
