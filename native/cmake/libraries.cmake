@@ -17,8 +17,8 @@ function(kiln_add_library name abi)
     BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH "${KILN_RPATH}")
 
-  if(MSVC)
-    target_compile_options(${name} PRIVATE /W3 /WX /EHsc /permissive- /utf-8 /external:W0)
+  if(MSVC)  # No test builds with it, so its warnings must not fail a user's build.
+    target_compile_options(${name} PRIVATE /W3 /EHsc /permissive- /utf-8 /external:W0)
   else()
     target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow -Werror "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
   endif()

@@ -20,10 +20,6 @@ def decode(
     return _run(f"decode_{format}", files, options, positions)
 
 
-def decode_jpegs(files: list[torch.Tensor], mode: ImageReadMode) -> list[torch.Tensor]:
-    return decode("jpeg", files, mode)
-
-
 def encode(format: Literal["jpeg", "png"], images: list[torch.Tensor], setting: int) -> list[torch.Tensor]:
     """The setting is JPEG's quality or PNG's compression level."""
     return _run(f"encode_{format}", images, (setting,), None)

@@ -56,7 +56,7 @@ def decode_jpeg(
     files = _files(input)
     mode = parse_mode(mode)
     device = torch.device(device)
-    images = _batch.decode_jpegs(files, mode) if device.type == "cpu" else _devices.decode_jpegs(files, mode, device)
+    images = _batch.decode("jpeg", files, mode) if device.type == "cpu" else _devices.decode_jpegs(files, mode, device)
     if apply_exif_orientation:
         images = list(map(upright, images, files))
     return images if isinstance(input, list) else images[0]

@@ -15,26 +15,30 @@ _SUFFIX = ".pyd" if sys.platform == "win32" else ".so"
 
 @dataclass(frozen=True)
 class BuildInfo:
-    """What this copy of the package was built with."""
+    """Which GPU codec this copy of the package was built with."""
 
-    libraries: tuple[str, ...]
     nvjpeg: bool
     rocjpeg: bool
 
 
 @functools.cache
 def build_info() -> BuildInfo:
-    """Return the native libraries, in the order of loading, and which GPU codec is compiled in."""
+    """Return which GPU codec is compiled in."""
+    bindings = manifest()["bindings"]
+    return BuildInfo(nvjpeg="nvjpeg" in bindings, rocjpeg="rocjpeg" in bindings)
+
+
+@functools.cache
+def manifest() -> dict[str, list[str]]:
+    """The build's record of its bindings, and of its libraries in the order of loading."""
     try:
-        manifest = json.loads((_PACKAGE / "manifest.json").read_bytes())
+        return dict(json.loads((_PACKAGE / "manifest.json").read_bytes()))
     except FileNotFoundError as error:
         raise ImportError(f"{_PACKAGE} is not a built copy of kiln_image; install its wheel") from error
-    bindings = manifest["bindings"]
-    return BuildInfo(tuple(manifest["libraries"]), nvjpeg="nvjpeg" in bindings, rocjpeg="rocjpeg" in bindings)
 
 
 def _load_libraries() -> None:
-    for name in build_info().libraries:
+    for name in manifest()["libraries"]:
         path = str(_PACKAGE / f"{name}{_SUFFIX}")
         try:
             # torch.ops.load_library does the same, but leaves the loader's reason out of its message.

@@ -14,10 +14,10 @@ class ImageReadMode(enum.Enum):
     RGBA = RGB_ALPHA
 
 
-def parse_mode(mode: ImageReadMode | str) -> ImageReadMode:
-    """Accept a member, or its name in any case."""
-    if isinstance(mode, ImageReadMode):
-        return mode
+def parse_mode(mode: enum.Enum | str) -> ImageReadMode:
+    """Accept a member, torchvision's member of the same name, or the name in any case."""
+    if isinstance(mode, enum.Enum):
+        return ImageReadMode[mode.name]
     if isinstance(mode, str):
         return ImageReadMode[mode.upper()]
     raise TypeError(f"The mode must be an ImageReadMode or its name, not {mode!r}")

@@ -3,6 +3,7 @@
 import ctypes
 import importlib.util
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 
 PACKAGE = Path(kiln_image.__file__).parent
 SUFFIX = ".pyd" if sys.platform == "win32" else ".so"
-LIBRARIES = kiln_image.build_info().libraries
+LIBRARIES = kiln_image._libraries.manifest()["libraries"]
 
 
 def run_loader_in(folder: Path) -> None:
@@ -20,9 +21,16 @@ def run_loader_in(folder: Path) -> None:
     spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
+def test_the_public_names_are_those_of_the_docs() -> None:
+    docs = (Path(__file__).parents[2] / "docs" / "decoders.md").read_text(encoding="utf-8")
+    table = docs.partition("| Name | Notes |")[2].partition("\n\n")[0]
+    listed = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)", row.split("|")[1])}
+    assert listed == set(kiln_image.__all__) == {name for name in vars(kiln_image) if not name.startswith("_")}
+
+
 def test_the_manifest_lists_what_is_installed() -> None:
-    assert LIBRARIES in [("image", "image_stable"), ("image_stable",)]
-    assert sorted(path.stem for path in PACKAGE.glob(f"*{SUFFIX}")) == list(LIBRARIES)
+    assert LIBRARIES in [["image", "image_stable"], ["image_stable"]]
+    assert sorted(path.stem for path in PACKAGE.glob(f"*{SUFFIX}")) == LIBRARIES
 
 
 @pytest.mark.parametrize("name", LIBRARIES)

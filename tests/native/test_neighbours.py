@@ -72,6 +72,11 @@ def test_same_modes() -> None:
     assert ours == others
 
 
+def test_torchvisions_own_modes_are_taken() -> None:
+    file = saved(picture(), "PNG")
+    assert [len(kiln_image.decode_image(file, mode)) for mode in theirs.ImageReadMode] == [3, 1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("colours", ["L", "RGB", "RGBA"])
 @pytest.mark.parametrize("format", FORMATS)
 def test_same_tensors(format: str, colours: str) -> None:
