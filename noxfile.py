@@ -19,6 +19,8 @@ register_sessions()
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 
+BENCHMARKS = sorted(Path("benchmarks").glob("*.py"), key=lambda path: (path.stem != "matrix", path))
+
 
 @nox.session
 def tests(session: nox.Session) -> None:
@@ -34,6 +36,7 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("mypy", "--ignore-missing-imports", "benchmarks/decoders.py")  # No test runs its calls to wheelkiln.
     session.run("lint-imports")
     patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "tests/**/*.cpp", "tests/**/*.h")
     sources = [str(path) for pattern in patterns for path in Path().glob(pattern)]
@@ -42,7 +45,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def fuzz(session: nox.Session) -> None:
-    """Fuzz the decoders' PNG, EXIF and GIF parsers for five minutes each, or with `-- --seconds N`."""
+    """Fuzz the PNG, EXIF and GIF parsers and the JPEG scan check for five minutes each, or with `-- --seconds N`."""
     session.install("-e", ".[dev]")
     session.run("python", "tests/e2e/fuzz/campaign.py", *session.posargs)
 
@@ -54,7 +57,7 @@ def matrix(session: nox.Session) -> None:
 
 
 @nox.session(default=False, venv_backend="none")
-@nox.parametrize("name", [nox.param(path.stem, id=path.stem) for path in sorted(Path("benchmarks").glob("*.py"))])
+@nox.parametrize("name", [nox.param(path.stem, id=path.stem) for path in BENCHMARKS])
 def bench(session: nox.Session, name: str) -> None:
     """Run a benchmark."""
     session.run(sys.executable, f"benchmarks/{name}.py", *session.posargs)

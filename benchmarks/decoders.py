@@ -23,7 +23,7 @@ import tarfile
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import distribution, version
@@ -39,7 +39,7 @@ LIBRARIES = ("kiln-image", "torchvision", "OpenCV", "Pillow")
 NOISE = 0.02
 
 Files = dict[str, bytes]
-Calls = dict[str, Callable[[], Any]]
+Calls = Mapping[str, Callable[[], Any]]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Case:
 
 def photographs() -> Files:
     package = distribution("scikit-image")
-    return {name: Path(package.locate_file(f"skimage/data/{name}.png")).read_bytes() for name in PHOTOGRAPHS}
+    return {name: Path(str(package.locate_file(f"skimage/data/{name}.png"))).read_bytes() for name in PHOTOGRAPHS}
 
 
 def screenshots() -> Files:
@@ -60,7 +60,7 @@ def screenshots() -> Files:
         subprocess.run([sys.executable, "-m", "pip", "--disable-pip-version-check", *download], check=True)
         with tarfile.open(next(Path(folder).iterdir())) as archive:
             found = (member for member in archive if Path(member.name).match("docs/intro/_images/*.png"))
-            return {Path(member.name).stem: archive.extractfile(member).read() for member in found}
+            return {Path(member.name).stem: file.read() for member in found if (file := archive.extractfile(member))}
 
 
 def charts() -> Files:
@@ -70,7 +70,7 @@ def charts() -> Files:
 
     prices = get_sample_data("goog.npz")["price_data"]
     elevation = get_sample_data("jacksboro_fault_dem.npz")["elevation"]
-    drawings = {
+    drawings: dict[str, tuple[Callable[[Any], object], tuple[float, float], int]] = {
         "line": (lambda axes: axes.plot(prices["date"], prices["close"]), (12, 6), 200),
         "histogram": (lambda axes: axes.hist(np.diff(prices["close"]), bins=60), (6.4, 4.8), 100),
         "scatter": (lambda axes: axes.scatter(prices["volume"], prices["close"], alpha=0.5), (8, 6), 150),
@@ -117,7 +117,7 @@ def decoders(files: Files, format: str, mode: str = "UNCHANGED") -> dict[str, Ca
     import torch
     import torchvision.io
 
-    calls = {}
+    calls: dict[str, Calls] = {}
     for name, file in files.items():
         data = torch.frombuffer(bytearray(file), dtype=torch.uint8)
         options = () if format == "gif" else (mode,)
@@ -139,7 +139,7 @@ def encoders(files: Files, format: str) -> dict[str, Calls]:
     import kiln_image
     import torchvision.io
 
-    calls = {}
+    calls: dict[str, Calls] = {}
     for name, file in files.items():
         image = kiln_image.decode_png(file, "RGB")
         settings = [cv2.IMWRITE_PNG_COMPRESSION, 6] if format == "png" else [cv2.IMWRITE_JPEG_QUALITY, 75]
@@ -243,7 +243,7 @@ def build_and_measure(torch_version: str) -> int:
     from wheelkiln.matrix.config import load_config
     from wheelkiln.process import Log
     from wheelkiln.toolchain.cache import Cache
-    from wheelkiln.toolchain.environment import make_torch_environment
+    from wheelkiln.toolchain.torch import make_torch_environment
 
     cache = Cache.from_environment()
     cell = Cell(python="3.10", torch=torch_version, backend="cpu", os="linux")
@@ -259,7 +259,7 @@ def build_and_measure(torch_version: str) -> int:
         log = Log(work / "log.txt")
         backend = load_config(ROOT).compatibility.pypi_backend(cell)
         environment, _ = make_torch_environment(cache, log, cell, backend, work / "env")
-        environment.install([*work.glob("out/*.whl"), *PEERS, *SOURCES], log)
+        environment.install([*PEERS, *SOURCES], log, *work.glob("out/*.whl"))
         return subprocess.run([environment.python, __file__, "--here", *sys.argv[1:]], check=False).returncode
 
 

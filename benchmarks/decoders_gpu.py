@@ -22,7 +22,8 @@ try:
     import torchvision
     from PIL import Image
 except ModuleNotFoundError as error:
-    sys.exit(f"{error}. Run this with a Python that has a CUDA wheel of kiln-image, torchvision and scikit-image.")
+    print(f"Skipped: {error}. This needs an NVIDIA GPU, a CUDA wheel of kiln-image, torchvision and scikit-image.")
+    sys.exit()
 
 SECONDS_FOR_EACH_ROW = 1.0
 WARM_UP_TURNS = 6
@@ -82,7 +83,8 @@ def compare_decoding(name: str, files: list[torch.Tensor]) -> None:
 
 def main() -> None:
     if not torch.cuda.is_available():
-        sys.exit("torch finds no GPU.")
+        print("Skipped: torch finds no GPU.")
+        return
     warnings.simplefilter("ignore", DeprecationWarning)
     threads = torch.get_num_threads()
     source = mosaic()

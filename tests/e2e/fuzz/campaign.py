@@ -25,6 +25,7 @@ CODECS = {
     "png": ["png_converter", "png_decoder", "png_inflate", "png_kernels", "png_parser", "png_unfilter"],
     "gif": ["gif_decoder", "gif_parser", "lzw"],
     "exif": ["exif"],
+    "jpeg_scans": ["jpeg_huffman", "jpeg_scan_skim", "jpeg_scan_walk", "jpeg_scans"],
 }
 PACKAGES = ["clangxx_impl_linux-64=20", "compiler-rt=20", "llvm-tools=20", "sysroot_linux-64=2.28", "libdeflate"]
 FLAGS = ["-std=c++17", "-O1", "-gline-tables-only", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
@@ -104,7 +105,15 @@ def exif_seeds(chance):
         yield saved(Image.new("L", (1, 1)), format, exif=exif)
 
 
-SEEDS = {"png": png_seeds, "gif": gif_seeds, "exif": exif_seeds}
+def jpeg_seeds(chance):
+    """Large enough to be walked in four parts."""
+    picture = Image.frombytes("RGB", (20, 20), chance.randbytes(1200)).resize((200, 200), Image.Resampling.BICUBIC)
+    for mode, progressive, restarts in itertools.product(("L", "RGB"), (False, True), (0, 2)):
+        options = {"progressive": progressive, "restart_marker_rows": restarts, "optimize": mode == "L"}
+        yield saved(picture.convert(mode), "JPEG", quality=20, **options)
+
+
+SEEDS = {"png": png_seeds, "gif": gif_seeds, "exif": exif_seeds, "jpeg_scans": jpeg_seeds}
 
 
 def main():

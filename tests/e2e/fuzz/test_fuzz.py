@@ -10,7 +10,7 @@ def fuzz(program, runs):
     return campaign.run(program, "-seed=1", f"-runs={runs}", capture_output=True, text=True, errors="replace")
 
 
-@pytest.mark.parametrize(("target", "runs"), [("png", 15_000), ("gif", 10_000), ("exif", 50_000)])
+@pytest.mark.parametrize(("target", "runs"), [("png", 15_000), ("gif", 10_000), ("exif", 50_000), ("jpeg_scans", 5000)])
 def test_nothing_is_found(target, runs, tmp_path):
     done = fuzz(campaign.build(target, tmp_path), runs)
 
