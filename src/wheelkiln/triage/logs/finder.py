@@ -6,6 +6,7 @@ from pathlib import Path
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.findings import Finding, digest
 from wheelkiln.triage.logs.guesses import Baseline, ending_of, guess_from_ending, new_against
+from wheelkiln.triage.logs.paths import whole_path
 from wheelkiln.triage.logs.ranking import rank
 from wheelkiln.triage.logs.rules import Level, Rules
 from wheelkiln.triage.logs.scanner import ScannedStep, scan
@@ -23,6 +24,7 @@ def find_failures(log: Path, rules: Rules, *, base_log: Path | None = None) -> t
     steps, sieve = scan(log, rules)
     by_step = [_findings_of(step, rules, base) for step in steps]
     telling = [finding for findings in by_step for finding in findings if finding.level is not Level.WRAPPER]
+    _tell_namesakes_apart(telling)
     silent = [findings for findings in by_step if findings and findings[0].level is Level.WRAPPER]
     distinct = _distinct(telling or [finding for findings in silent for finding in findings])
     failures = [finding.to_failure() for finding in distinct[:MOST_FAILURES]]
@@ -49,6 +51,16 @@ def _findings_of(step: ScannedStep, rules: Rules, base: Baseline | None) -> list
     wrappers = [finding for finding in step.findings if finding.level is Level.WRAPPER]
     wrappers.sort(key=lambda wrapper: -wrapper.line.indent)  # the innermost says most
     return [guess, *wrappers] if guess else wrappers
+
+
+def _tell_namesakes_apart(findings: list[Finding]) -> None:
+    """Two files can look alike without their roots. Within one log, their whole paths show that they are two."""
+    files: dict[str, dict[str, int]] = {}
+    for finding in findings:
+        if finding.rule.category in ("compile", "lint") and (path := whole_path(finding.line.body)):
+            seen = files.setdefault(finding.identity, {})
+            if number := seen.setdefault(path, len(seen)):
+                finding.absorb([f"namesake {number}"])
 
 
 def _distinct(findings: list[Finding]) -> list[Finding]:

@@ -23,7 +23,17 @@ _SOURCE_FOLDERS = (
     *("cpu", "cuda", "hip", "xpu", "mps", "ops", "kernels"),
 )
 _TEMPORARY = re.compile(r"/(?:tmp|[Tt]emp|_temp|T)/[^/]+$")
-_RANDOM_NAME = re.compile(r"^[0-9a-f-]{16,}|(?<=[-_.])(?=[a-z_]*\d)(?=\d*[a-z_])[a-z0-9_]{6,}$|(?<=[-_])\d{4,}\b")
+_RANDOM_NAME = re.compile(
+    r"""
+    ^[0-9a-f-]{16,}
+    | (?<=[-_])\d{5,}\b
+    | (?<=[-_.]) (?=[a-z_]*\d) (?=\d*[a-z_])
+      (?: [0-9a-f]{6,}$
+        | (?![a-z_]{3,}\d+(?:v\d+|[a-z])?(?:_[a-z]+\d*)*$) [a-z0-9_]{6,}$ )   # but not a name such as resnet50_v2
+    """,
+    re.VERBOSE,
+)
+_IN_TEMPORARY = re.compile(r"/(?:tmp|[Tt]emp|_temp|T)/")
 _PIP_FOLDER = re.compile(r"^(pip-[a-z-]+-)\w{8}$")
 _BUILD_FOLDER = re.compile(r"^(temp|lib|bdist)\.(?:linux|win|macosx).*")
 
@@ -32,11 +42,25 @@ def mask_paths(text: str) -> str:
     return _PATH.sub(_mask, text) if "/" in text or "\\" in text else text
 
 
+def whole_path(text: str) -> str | None:
+    """The absolute path that starts the text, less a known root. None for one that may differ by chance."""
+    match = _PATH.match(text)
+    if not match or not (path := _with_slashes(match[1])).startswith("/"):
+        return None
+    if roots := [root.end() for root in _ROOT.finditer(path)]:
+        path = path[roots[-1] :]
+    return None if _IN_TEMPORARY.search(path) else "/".join(_BUILD_FOLDER.sub(r"\1", part) for part in _resolve(path))
+
+
+def _with_slashes(written: str) -> str:
+    return re.sub(r"[/\\]+", "/", written[2:] if written[1:2] == ":" else written)
+
+
 def _mask(match: re.Match[str]) -> str:
     written = match[1]
     if written.startswith("//"):  # the rest of a URL
         return written
-    path = re.sub(r"[/\\]+", "/", written[2:] if written[1:2] == ":" else written)
+    path = _with_slashes(written)
     roots = [root.end() for root in _ROOT.finditer(path)]
     parts = _resolve(path[roots[-1] :] if roots else path)
     if not parts:

@@ -16,6 +16,7 @@ KEYWORDS = frozenset(
 _MOST_DOUBTED = 200
 _NOT_FROM_A_TEST = ("crash", "disk", "coverage")
 _TEST = Rule(name="failed-test", level=Level.ORIGIN, category="test")
+_UNNAMED = Rule(name="unnamed-tests", level=Level.CLUE, category="test")
 _NODE = r"(?P<node>[^\s:\[]++(?:::[^\s\[]++(?:\[.*?\](?= - |$| FAILED| ERROR))?|(?<=\.py)))"
 _OUTCOME = r"(?:FAILED|ERROR|SUBFAIL(?:ED)? ?(?P<subtest>[(\[].{0,200}?[)\]]))"
 _SUMMARY = re.compile(rf"{_OUTCOME} (?:\[[\d.]+s\] )?{_NODE}(?: - (?P<message>.*))?$")
@@ -25,6 +26,7 @@ _PROGRESS = re.compile(
 _BANNER = re.compile(r"=+ (test session starts|FAILURES|ERRORS|PASSES|XFAILURES|[a-z ]+ summary(?: info)?) =+$")
 _HEADING = re.compile(r"_+ (?!_ )(?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?(.+) _+$")
 _TOTALS = re.compile(r"=* ?(?:\d+ (?:subtests )?[a-z]+,? )+in [\d.]+ ?s")
+_FAILED_COUNT = re.compile(r"(\d+) (?:failed|errors?)\b")
 _UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\S+ \([\w.]+\).*)")
 _UNITTEST_PROGRESS = re.compile(r"\w+ \([\w.]+\) \.\.\. ")
 _UNITTEST_TOTALS = re.compile(r"Ran \d+ tests? in [\d.]+s")
@@ -88,14 +90,15 @@ class RunnerReports:
             self._verdicts[test] = finding, f"{earlier} {message}".strip()
         else:
             if _TOTALS.match(text) or _UNITTEST_TOTALS.match(text):
-                self.finish(line.number)
+                self.finish(finding_at(line, _UNNAMED, passage.around(index)))
             elif self._start is None and _UNITTEST_PROGRESS.match(text):
                 self._start = line.number
             return False
         return True
 
-    def finish(self, end: int | None = None) -> None:
-        """`end` is the line of the run's totals. Without one the run was cut short, and its output still counts."""
+    def finish(self, totals: Finding | None = None) -> None:
+        """Without a line of totals the run was cut short, and its output still counts."""
+        end = totals.line.number if totals else None
         self._close(end or 0)
         first = self._sections[0].heading.line.number if self._sections else None
         printed = self._take_findings_from(min(filter(None, (self._start, first)), default=None))
@@ -113,8 +116,12 @@ class RunnerReports:
             tests.append((section, _describe(section, inside)))
         loose += reversed(printed)
         failures = self._join_verdicts(tests)
-        if end is not None:
+        if totals:
             loose = [finding for finding in loose if failures and finding.rule.category in _NOT_FROM_A_TEST]
+            unnamed = sum(map(int, _FAILED_COUNT.findall(totals.line.body))) - len(failures)
+            if failures and unnamed > 0:
+                totals.substance = [f"{unnamed} failed tests without a name"]
+                loose.append(totals)
         self._findings += sorted([*loose, *failures], key=lambda finding: finding.line.number)
         self._reset()
 

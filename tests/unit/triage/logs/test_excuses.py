@@ -89,3 +89,37 @@ def test_what_only_looks_like_noise(news, template, one, other):
 def test_what_each_run_makes_anew_is_noise(explain, news, template, one, other):
     assert not explain(template.format(other))[0].vague
     assert news(template.format(other), template.format(one)) == []
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("model_resnet50", "model_resnet18", False),
+        ("model_resnet50_v2", "model_resnet50_v1", False),
+        ("model_vgg16_bn", "model_vgg19_bn", False),
+        ("model-vit_b_16", "model-vit_l_32", False),
+        ("image_1024.png", "image_2048.png", False),
+        ("model_k3j2x9ab", "model_0q_7zz1m", True),
+        ("model_abc123", "model_def456", True),
+        ("worker_31245.sock", "worker_31977.sock", True),
+    ],
+)
+def test_only_a_random_name_in_a_temporary_folder_is_noise(news, one, other, is_same):
+    head, base = (f"FileNotFoundError: [Errno 2] No such file or directory: '/tmp/{name}'" for name in (one, other))
+    assert bool(news(head, base)) != is_same
+
+
+@pytest.mark.parametrize("place", ["/srv/{}/{}/util.c", "/srv/{}/{}/src/util.c", "/work/{}/source/{}/csrc/util.c"])
+def test_an_error_hides_none_in_another_file_of_the_same_name(news, place):
+    def log(root, *folders):
+        return "".join(f"{place.format(root, folder)}:1:1: error: expected ';'\n" for folder in folders)
+
+    assert news(log("head", "png", "gif"), log("base", "png"))
+    assert news(log("head", "png", "gif", "png"), log("base", "gif", "png")) == []
+
+
+@pytest.mark.parametrize("totals", ["2 failed, 3 passed", "1 failed, 3 passed, 1 error"])
+def test_a_named_test_hides_no_unnamed_one(news, totals):
+    more = FAILED_TEST.replace("1 failed", totals)
+    assert [failure.text for failure in news(more + EXIT, FAILED_TEST + EXIT)] == [f"== {totals} in 1.0s =="]
+    assert news(more + EXIT, more.replace("3 passed", "4 passed") + EXIT) == []
