@@ -199,6 +199,7 @@ jobs:
         with:
           ref: ${{ env.COMMIT }}
           path: project
+          fetch-depth: 0 # the merge base's rules judge a change
           persist-credentials: false
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

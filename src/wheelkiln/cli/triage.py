@@ -1,7 +1,6 @@
 """`wheelkiln triage`: judge the failed jobs of a run record."""
 
 import argparse
-import datetime
 from pathlib import Path
 
 from wheelkiln.cli.evidence import add_trunk_records
@@ -9,7 +8,6 @@ from wheelkiln.record import read_record
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.report.terminal import print_judgement
-from wheelkiln.triage import judge
 from wheelkiln.triage.project_files import FLAKES_FILE, RULES_FILE, load_project_files
 
 
@@ -24,13 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     project = load_project_files(Path(), rules=options.rules, flakes=options.flaky)
-    judgement = judge(
+    judgement = project.judge(
         read_record(options.record),
         base=read_record(options.base) if options.base else None,
         history=[read_record(path) for path in options.history],
-        known_flakes=project.known_flakes,
-        rules=project.rules,
-        today=datetime.datetime.now(datetime.UTC).date(),
     )
     if options.format == "json":
         print(dump_json(to_json(judgement)))

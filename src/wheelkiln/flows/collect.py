@@ -79,15 +79,14 @@ def record_nothing_to_build(plan: Plan, out: Path) -> None:
     """An empty record, which `wheelkiln release` accepts only beside the same index."""
     wheelhouse = Wheelhouse(out.resolve())
     wheelhouse.prepare()
-    checkout = Checkout.holding(plan.config.root)
-    write_record(RunRecord(commit=checkout.commit_of("HEAD") if checkout else None, partial=True), wheelhouse.record)
+    write_record(replace(_record_of_head(plan), partial=True), wheelhouse.record)
     wheelhouse.write(wheelhouse.summary, f"## Nothing to build\n\n{NOTHING_TO_BUILD}\n")
 
 
 def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord, list[str]]:
     """The merged record, and the jobs that left none. The wheels that passed go to the wheelhouse."""
-    checkout = Checkout.holding(plan.config.root)
-    results = Results(folder, checkout.commit_of("HEAD") if checkout else None)
+    head = _record_of_head(plan)
+    results = Results(folder, head.commit)
     merged: dict[str, MergedBuild] = {}
     silent, dirty = [], False
     for job in spread_over_jobs(plan):
@@ -108,7 +107,7 @@ def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord,
     url = _run_url()
     record = RunRecord(
         commit=results.commit,
-        committed_at=_commit_time(checkout),
+        committed_at=head.committed_at,
         dirty=dirty,
         url=url,
         artifacts_url=url and f"{url}#artifacts",
@@ -147,6 +146,10 @@ def _run_url() -> str | None:
     return f"{server}/{repository}/actions/runs/{run}" if server and repository and run else None
 
 
-def _commit_time(checkout: Checkout | None) -> datetime.datetime | None:
-    seconds = checkout and checkout.ask("show", "--no-patch", "--no-show-signature", "--format=%ct", "HEAD")
-    return datetime.datetime.fromtimestamp(int(seconds), datetime.UTC) if seconds else None
+def _record_of_head(plan: Plan) -> RunRecord:
+    """Only the commit and its time, where the project is in git."""
+    checkout = Checkout.holding(plan.config.root)
+    if checkout is None:
+        return RunRecord()
+    commit, time = checkout.run("show", "--no-patch", "--no-show-signature", "--format=%H %cI", "HEAD", "--").split()
+    return RunRecord(commit=commit, committed_at=datetime.datetime.fromisoformat(time).astimezone(datetime.UTC))

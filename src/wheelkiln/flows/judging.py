@@ -1,14 +1,14 @@
-"""Judges a run with the project's own rules, and writes its summary."""
+"""Judges a run with the project's rules, and writes its summary."""
 
-import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelkiln.flows.base_files import load_base_files
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import RunRecord
 from wheelkiln.report.markdown import render_markdown
-from wheelkiln.triage import Judgement, judge
+from wheelkiln.triage import Judgement
 from wheelkiln.triage.logs import find_failures
 from wheelkiln.triage.project_files import load_project_files
 
@@ -25,6 +25,7 @@ class Judge:
     """Made before anything is built, so that a mistake in the project's files shows at once."""
 
     def __init__(self, root: Path) -> None:
+        self._root = root
         self._files = load_project_files(root)
 
     def worth_retrying(self, log: Path) -> bool:
@@ -42,15 +43,11 @@ class Judge:
         base_branch: str = "main",
         notes: Sequence[str] = (),
     ) -> Outcome:
-        today = datetime.datetime.now(datetime.UTC).date()
-        judgement = judge(
-            head,
-            base=base,
-            history=history,
-            known_flakes=self._files.known_flakes,
-            rules=self._files.rules,
-            today=today,
-        )
+        files = self._files
+        if base:  # without one no failure can pass, whatever the files say
+            files, remarks = load_base_files(self._root, base.commit, own=files)
+            notes = [*notes, *remarks]
+        judgement = files.judge(head, base, history)
         wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
         last_attempts = {job.name: job for job in head.jobs}.values()
         whole = all(job.wheel or (job.optional and job.conclusion == "unavailable") for job in last_attempts)

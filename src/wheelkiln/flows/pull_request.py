@@ -1,6 +1,5 @@
 """Judges a pull request's workflow runs, and acts on the result."""
 
-import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
 from wheelkiln.record import Job
 from wheelkiln.report.markdown import render_markdown
-from wheelkiln.triage import Judgement, judge
+from wheelkiln.triage import Judgement
 from wheelkiln.triage.project_files import load_project_files
 
 
@@ -85,14 +84,8 @@ class Bot:
             raise GitHubError(f"{run.name!r} was not rerun ({error}){remedy}", error.status) from error
 
     def _judge(self, evidence: Evidence, more_jobs: Sequence[Job] = ()) -> Judgement:
-        return judge(
-            replace(evidence.head, jobs=(*evidence.head.jobs, *more_jobs)),
-            base=evidence.base,
-            history=evidence.history,
-            known_flakes=self._files.known_flakes,
-            rules=self._files.rules,
-            today=datetime.datetime.now(datetime.UTC).date(),
-        )
+        head = replace(evidence.head, jobs=(*evidence.head.jobs, *more_jobs))
+        return self._files.judge(head, evidence.base, evidence.history)
 
 
 def _excused_unread(judgement: Judgement, silent_log: Path) -> set[str]:

@@ -1,8 +1,13 @@
 """What a project tells triage: its own log rules and its known flakes."""
 
+import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelkiln.record import RunRecord
+from wheelkiln.triage.judgement import Judgement
+from wheelkiln.triage.judging import judge
 from wheelkiln.triage.known_flakes import KnownFlake, read_known_flakes
 from wheelkiln.triage.logs import Rules, load_rules
 
@@ -14,6 +19,10 @@ FLAKES_FILE = Path("matrix/flaky.toml")
 class ProjectFiles:
     rules: Rules
     known_flakes: tuple[KnownFlake, ...]
+
+    def judge(self, head: RunRecord, base: RunRecord | None, history: Sequence[RunRecord]) -> Judgement:
+        today = datetime.datetime.now(datetime.UTC).date()
+        return judge(head, base=base, history=history, known_flakes=self.known_flakes, rules=self.rules, today=today)
 
 
 def load_project_files(root: Path, *, rules: Path | None = None, flakes: Path | None = None) -> ProjectFiles:
