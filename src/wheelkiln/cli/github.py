@@ -24,18 +24,13 @@ _LONGEST_NOTE = 1000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="OWNER/NAME", help="the repository ($GITHUB_REPOSITORY)")
     parser.add_argument("--pr", type=int, metavar="N", help="the pull request (those that the event concerns)")
-    parser.add_argument(
-        "--print",
-        nargs="?",
-        const="markdown",
-        choices=("markdown", "json"),
-        help="print the result and post nothing",
-    )
-    parser.add_argument("--format", choices=("markdown", "json"), dest="print", help="the same as --print FORMAT")
+    parser.add_argument("--print", action="store_true", help="print the comment and post nothing")
+    parser.add_argument("--format", choices=("markdown", "json"), help="print in this format; implies --print")
     parser.add_argument("--rerun-flaky", action="store_true", help="rerun a run that has suspected flakes, once")
 
 
 def run(options: argparse.Namespace) -> int:
+    options.print |= options.format is not None
     if (not options.print or options.rerun_flaky) and not read_token():
         raise InputError("GITHUB_TOKEN is not set; without it only --print works")
     store = Store(Cache.from_environment().root / "github")
@@ -61,7 +56,7 @@ def _choose_pull_requests(repository: Repository, options: argparse.Namespace) -
         if error.status == 404:
             raise InputError(f"{error}; check --repo and --pr, and that the token may read them") from error
         raise
-    if options.print == "json" and len(pulls) != 1:
+    if options.format == "json" and len(pulls) != 1:
         raise InputError(f"JSON is for one pull request, and the event concerns {len(pulls)}; give --pr N")
     return pulls
 
@@ -72,7 +67,7 @@ def _refresh(bot: Bot, pull: PullRequest, options: argparse.Namespace) -> bool:
         review = bot.review(pull)
         review, reruns_started = _rerun(bot, review) if options.rerun_flaky else (review, True)
         if options.print:
-            _print(review, options.print)
+            _print(review, options.format)
             return reruns_started and review.judgement.gate == "pass"
         say(f"#{pull.number}: gate {review.judgement.gate}, comment {bot.publish(review)}")
         return reruns_started
@@ -95,7 +90,7 @@ def _rerun(bot: Bot, review: Review) -> tuple[Review, bool]:
     return review, all_started
 
 
-def _print(review: Review, form: str) -> None:
+def _print(review: Review, form: str | None) -> None:
     if form == "json":
         notes = [safe(note, _LONGEST_NOTE) for note in review.notes]
         print(dump_json({**to_json(review.judgement), "pull_request": review.pull.number, "notes": notes}))

@@ -35,10 +35,8 @@ def _without_copies(jobs: Sequence[RunJob]) -> list[RunJob]:
     """A partial rerun lists the untouched jobs again. Only another start time shows that one ran again."""
     kept = [jobs[0]]
     for job in jobs[1:]:
-        if job.conclusion == "skipped" or (job.started_at, job.conclusion) != (
-            kept[-1].started_at,
-            kept[-1].conclusion,
-        ):
+        is_copy = (job.started_at, job.conclusion) == (kept[-1].started_at, kept[-1].conclusion)
+        if job.conclusion == "skipped" or not is_copy:
             kept.append(job)
     return kept
 

@@ -1,9 +1,9 @@
 """Shows the failures of one log, as text or as JSON."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
+from wheelkiln.report.json_report import dump_json
 from wheelkiln.report.text import inert_for_terminal
 from wheelkiln.triage.failure import Failure
 
@@ -16,8 +16,7 @@ def failures_as_json(failures: Sequence[Failure], on_base: Collection[str] | Non
     entries = [
         asdict(failure) | ({} if on_base is None else {"on_base": failure.identity in on_base}) for failure in failures
     ]
-    # A runner acts on `##[` anywhere in a line. The escape hides it, and any JSON reader gives it back.
-    return json.dumps({"failures": entries}, indent=2).replace("##", "#\\u0023")
+    return dump_json({"failures": entries})
 
 
 def failures_as_text(failures: Sequence[Failure], on_base: Collection[str] | None = None) -> str:

@@ -93,12 +93,15 @@ class _Comment:
             ("Can I release?", wording.release_answer(self.judgement)),
         ):
             yield f"- **{question} {answer}** {why}"
+        lacking = [result for result in self.judgement.jobs if wording.state(result) == "unavailable"]
+        if lacking:
+            yield f"- **What is lacking?** {prose(lacking[0].reason)}"
         causes = self._urgent_causes
         if not causes:
             if on_trunk := [cause for cause in self.judgement.causes if cause.verdict == "broken_trunk"]:
                 advice = {wording.rebase_advice(cause, self.branch) or "" for cause in on_trunk}
                 remedy = prose(advice.pop()) if len(advice) == 1 else "See below whether a rebase helps."
-                yield f"- **What broke?** Trunk, in {_count_jobs(on_trunk)}. {remedy}"
+                yield f"- **What broke?** Trunk, in {_count_jobs(on_trunk)}; the merge need not wait. {remedy}"
             return
         if len(causes) == 1:
             yield f"- **What broke?** {_headline(causes[0])}"
@@ -114,11 +117,13 @@ class _Comment:
 
     def _commits(self) -> str:
         head, base = self.judgement.head, self.judgement.base
-        parts = [f"Head {link(code(wording.commit_of(head), 40), head.url)}{' with uncommitted changes' * head.dirty}"]
+        parts = []
+        if head.commit:
+            parts.append(f"Head {link(code(wording.commit_of(head), 40), head.url)}{wording.changes_in(head)}")
         if base:
             commit = link(code(wording.commit_of(base), 40), base.url)
-            parts.append(f"merge base {commit}{' with uncommitted changes' * base.dirty} on {code(self.branch)}")
-        elif self.judgement.causes:
+            parts.append(f"merge base {commit}{wording.changes_in(base)} on {code(self.branch)}")
+        elif parts and self.judgement.causes:
             parts.append("no merge base")
         if (artifacts := link("artifacts", head.artifacts_url)) != "artifacts":
             parts.append(artifacts)
@@ -162,7 +167,7 @@ class _Comment:
 
     def _cause(self, cause: Cause, *, with_headline: bool) -> str:
         failure = cause.failure
-        blocks = [f"{_icon(cause.jobs[0])} {_headline(cause)}"] if with_headline else []
+        blocks = [_summary(cause)] if with_headline else []
         if failure.hint:
             blocks.append(f"💡 {prose(failure.hint)}")
         blocks.append(self._by_reason(cause.jobs, lambda result: _job_with_remarks(result, cause)))
@@ -233,15 +238,14 @@ def _icon(result: JobResult) -> str:
 
 
 def _summary(cause: Cause) -> str:
-    """For a list of several causes, where a job's name says more than "1 of 40 jobs"."""
-    first = cause.jobs[0]
-    if len(cause.jobs) > 1 or cause.blocked:
-        return f"{_icon(first)} {_headline(cause)}"
-    return f"{_job_item(first)}<br>{code(wording.quote(cause.failure), 400)}"
+    return f"{_icon(cause.jobs[0])} {_headline(cause)}"
 
 
 def _headline(cause: Cause) -> str:
-    return f"{prose(wording.spread(cause))}<br>{code(wording.quote(cause.failure), 400)}"
+    """One job's name says more than "1 of 40 jobs"."""
+    is_alone = len(cause.jobs) == 1 and not cause.blocked
+    where = _job_link(cause.jobs[0]) if is_alone else prose(wording.spread(cause))
+    return f"{where}<br>{code(wording.quote(cause.failure), 400)}"
 
 
 def _job_link(result: JobResult) -> str:

@@ -121,14 +121,15 @@ class _Screen:
 
     def _answers(self) -> list[Line]:
         judgement = self._judgement
-        commits = f"Head {wording.commit_of(judgement.head)}{' with uncommitted changes' * judgement.head.dirty}"
-        if judgement.base:
-            commits += f", merge base {wording.commit_of(judgement.base)} on {self._branch}"
+        head, base = judgement.head, judgement.base
+        commits = [f"Head {wording.commit_of(head)}{wording.changes_in(head)}"] if head.commit else []
+        if base and base.commit:
+            commits.append(f"merge base {wording.commit_of(base)} on {self._branch}")
         return [
             *self._prose(
                 f"{wording.title(judgement)} (gate: {judgement.gate})", style=f"bold {_GATE_STYLES[judgement.gate]}"
             ),
-            *self._prose(commits, style="dim"),
+            *self._prose(", ".join(commits), style="dim"),
             *self._prose(f"Can I merge?   {' '.join(wording.merge_answer(judgement))}", hang=15),
             *self._prose(f"Can I release? {' '.join(wording.release_answer(judgement))}", hang=15),
         ]

@@ -20,6 +20,14 @@ _STATES = (
     *("new", "unclassified", "unavailable", "blocked", "pending", "awaiting approval", "cancelled", "missing"),
     *("flaky", "broken trunk", "passed", "optional", "neutral", "skipped"),
 )
+# What decides the gate, by the state of the jobs. A blocked job is counted under the one that it needs.
+_MERGE_REASONS = {
+    "new": "failed in a way that the merge base does not",
+    "unclassified": "failed with no usable result on the merge base to compare with",
+    "unavailable": "could not be built or tested on the machine at hand",
+    "broken trunk": "failed the same way on the merge base",
+    "flaky": "passed on a rerun",
+}
 _OBSTACLES = {
     readiness.NOT_GREEN: ("{} job is not green", "{} jobs are not green"),
     readiness.NOT_RUN: ("{} cell was never installed and run", "{} cells were never installed and run"),
@@ -69,29 +77,27 @@ def commit_of(record: RunRecord) -> str:
     return short_commit(record.commit or "unknown")
 
 
+def changes_in(record: RunRecord) -> str:
+    return " with uncommitted changes" if record.dirty else ""
+
+
 def merge_answer(judgement: Judgement) -> tuple[str, str]:
     """Can I merge? The short answer, and why."""
     deciding = [result for result in judgement.jobs if result.gate == judgement.gate]
     counts = Counter(state(result) for result in deciding if result.verdict != "blocked")
     if not judgement.head.jobs:
         return "No.", "A run with no jobs proves nothing."
-    if judgement.gate == "fail":
-        problems = [
-            f"{count(counts[name], 'job')} {problem}"
-            for name, problem in (
-                ("new", "failed in a way that the merge base does not"),
-                ("unclassified", "failed with no usable result on the merge base to compare with"),
-                ("unavailable", "cannot be built on this host"),
-            )
-            if counts[name]
-        ]
-        return "No.", f"{'; '.join(problems)}."
     if judgement.gate == "pending":
-        return "Not yet.", f"Wait for {count(counts.total(), 'unfinished job')}."
+        approval = f" ({counts['awaiting approval']:,} awaiting approval)" if counts["awaiting approval"] else ""
+        return "Not yet.", f"Wait for {count(counts.total(), 'unfinished job')}{approval}."
     if judgement.gate == "rerun":
-        return "Not yet.", f"Rerun {count(counts.total() or len(deciding), 'job')} first."
-    if judgement.causes:
-        return "Yes.", "No failure is due to this change."
+        why = _list_states(counts).replace("flaky", "probably flaky") or "skipped for a job that has since passed"
+        return "Not yet.", f"Rerun {count(counts.total() or len(deciding), 'job')} first: {why}."
+    reasons = [f"{count(counts[name], 'job')} {reason}" for name, reason in _MERGE_REASONS.items() if counts[name]]
+    if judgement.gate == "fail":
+        return "No.", f"{'; '.join(reasons)}."
+    if reasons:
+        return "Yes.", f"No failure is due to this change: {'; '.join(reasons)}."
     return "Yes.", "Nothing failed."
 
 
@@ -106,7 +112,7 @@ def release_answer(judgement: Judgement) -> tuple[str, str]:
             for obstacle, forms in _OBSTACLES.items()
             if obstacle in obstacles
         ]
-        return "No.", f"{'; '.join(problems)}."
+        return "Not yet." if _only_waits(judgement) else "No.", f"{'; '.join(problems)}."
     proven = _what_is_proven(judgement)
     if judgement.head.partial:
         commit = ", from a commit with no uncommitted changes" if judgement.head.dirty else ""
@@ -211,6 +217,13 @@ def name_some(results: Sequence[JobResult], most: int = 2) -> str:
     if len(results) > most:
         return count(len(results), "cell")
     return " and ".join(f"`{result.name}`" for result in results)
+
+
+def _only_waits(judgement: Judgement) -> bool:
+    """Whether all that holds up a release is jobs that have yet to finish or be rerun."""
+    waiting = {result.name for result in judgement.jobs if result.gate in ("pending", "rerun")}
+    obstacles = judgement.release_obstacles
+    return obstacles.keys() == {readiness.NOT_GREEN} and waiting.issuperset(obstacles[readiness.NOT_GREEN])
 
 
 def _what_is_proven(judgement: Judgement) -> str:

@@ -63,7 +63,7 @@ def judged(bot):
     """The report on pull request 1, with each job's verdict by its name."""
 
     def command():
-        result = bot("--pr", "1", "--print", "json")
+        result = bot("--pr", "1", "--format", "json")
         assert result.out, result.err
         report = json.loads(result.out)
         assert result.status == (report["gate"] != "pass")

@@ -23,7 +23,7 @@ def test_the_first_lines_answer_four_questions(runs):
         "1 new failure, 1 passed",
         "Can I merge? No.",
         "Can I release? No.",
-        "The one Windows job, no Linux job",
+        f"What broke? {WINDOWS}",
         COMPILE,
         "wheelkiln build --os windows",
         "Head aaaaaaa · merge base base on main",
@@ -53,7 +53,7 @@ def test_broken_trunk_alone_may_merge(runs):
     jobs = [runs.failed(IMPORT)]
     text = Page(render_markdown(judged(jobs, jobs))).visible_text
     assert "Can I merge? Yes." in text
-    assert "What broke? Trunk, in 1 job." in text
+    assert "What broke? Trunk, in 1 job; the merge need not wait." in text
     assert "for the fix" not in text
 
 
