@@ -10,7 +10,8 @@ from wheelkiln.cli import main
 from wheelkiln.errors import InputError
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import TargetTorch
+from wheelkiln.wheel.audit.model import Promise, TargetTorch
+from wheelkiln.wheel.label import Label
 
 STUB = 'extern "C" void* PyInit_ops() { return nullptr; }\n'
 UNSTABLE = "namespace c10 { void warn(); } void unstable() { c10::warn(); }\n"
@@ -88,6 +89,8 @@ def test_what_is_declared_stable_uses_no_unstable_symbol(library, errors):
         (UNSTABLE, "cpu", "torch", "unstable ABI"),
         (UNSTABLE, "cpu", "torch>=2.10,<2.12", "unstable ABI"),
         (UNSTABLE, "cpu", "torch==2.10.*; extra == 'x'", "requires no torch"),
+        (UNSTABLE, "cpu", "torch==2.10.*; sys_platform == 'win32'", "requires no torch"),
+        (UNSTABLE, "cpu", "torch==2.10.*; platform_machine != 'x86_64'", "requires no torch"),
         (UNSTABLE, "cpu.torch2.10", "torch==2.11.*", "is for torch 2.10"),
         (STABLE, "cpu.stable", "torch>=2.9", "needs torch 2.10"),
         (calls("torch_from_blob"), "cpu.stable", "torch>=2.10", "needs torch 2.11"),
@@ -226,6 +229,8 @@ def test_a_library_may_be_left_to_the_user_only_among_alternatives(library, tmp_
         ("libcudart.so.13", ["torch==2.10.*"], ["error backend"]),
         ("libcudart.so.12", ["torch>=2.10"], ["warning backend"]),
         ("libgomp.so.1", [], ["error dependencies"]),
+        ("libfoo.so", ["foo-core"], ["warning dependencies"]),
+        ("libfoo.so", ["food"], ["error dependencies"]),
         ("libtvm_ffi.so", ["apache-tvm-ffi"], ["warning dependencies"]),
     ],
 )
@@ -276,7 +281,7 @@ def test_a_bundled_libjpeg_clashes_only_under_its_usual_versions(library, tmp_pa
         (["sm_80", "sm_90", "compute_90"], ["8.0", "8.6", "9.0+PTX", "gfx942"], None),
         (["sm_90a"], ["9.0", "9.0a"], None),
         (["compute_80"], ["9.0"], None),
-        (["sm_80"], ["8.0;9.0"], "has 9.0, but the wheel has sm_80"),
+        (["sm_80"], ["8.0", "9.0"], "has 9.0, but the wheel has sm_80"),
         (["sm_86"], ["8.0"], "no kernel image"),
         (["sm_90"], ["9.0a"], "no kernel image"),
         (["compute_90a"], ["10.0"], "no kernel image"),
@@ -418,3 +423,33 @@ def test_a_config_waives_findings_but_not_its_own_declarations(library, tmp_path
     shown = capsys.readouterr().out
     assert "error [extensions] pkg.other" in shown
     assert "has no effect" in shown
+
+
+def test_a_pin_counts_only_for_the_pythons_of_its_marker(library, errors):
+    options = {"label": "cpu", "requires": "torch==2.10.*; python_version < '3.11' and os_name == 'posix'"}
+    assert errors(library(UNSTABLE), tag="cp310-cp310-manylinux_2_28_x86_64", **options) == []
+    assert_one(errors(library(UNSTABLE), tag="cp312-cp312-manylinux_2_28_x86_64", **options), "torch-pin", "no torch")
+
+
+@pytest.mark.parametrize("path", ["pkg/torch-2.{}/ops.so", "pkg/ops_pt2{}.so"])
+def test_a_copy_for_each_allowed_torch_needs_no_pin(library, errors, path):
+    files = {path.format(minor): library(UNSTABLE) for minor in (9, 10)}
+    assert errors(files, label="cpu", requires="torch>=2.9,<2.11") == []
+    assert_one(errors(files, label="cpu", requires="torch>=2.9,<2.12"), "torch-pin", "unstable ABI")
+    shared = files | {"pkg/other.so": library(UNSTABLE)}
+    assert_one(errors(shared, label="cpu", requires="torch>=2.9,<2.11"), "torch-pin", "unstable ABI")
+
+
+@pytest.mark.parametrize(
+    ("backend", "needs", "is_warned"),
+    [("cu128", ["libcudart.so.12"], True), ("cu128", ["libnppicc.so.12"], False), ("cpu", [], False)],
+)
+def test_a_declared_cuda_library_that_nothing_links_is_a_warning(library, tmp_path, backend, needs, is_warned):
+    wheel = read_wheel(make_wheel(tmp_path, {"pkg/ops.so": library(needs=needs)}))
+    findings = audit_wheel(wheel, Promise(label=Label(backend), cuda_libraries=("npp",))).findings
+    assert [each.severity for each in findings if "cuda-libraries has npp" in each.message] == ["warning"] * is_warned
+
+
+def test_a_bundled_library_does_not_pass_for_a_missing_extension(library, errors):
+    source = "try:\n    _load_library('image')\nexcept OSError:\n    warn('no images')"
+    assert_one(errors({"pkg/__init__.py": source, "pkg.libs/libimagequant.so": library()}), "extensions", "loads image")

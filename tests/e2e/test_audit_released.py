@@ -22,6 +22,7 @@ RELEASES = {
     "with a CI path": ("torchvision==0.23.0", "3.12", X86),
     "unpinned": ("torchcodec==0.7.0", "3.12", X86),
     "for CUDA 13": ("torchcodec==0.11.0", "3.12", X86),
+    "for CUDA 12.1": ("torchaudio==2.2.2", "3.12", "manylinux1_x86_64"),
     "macos": ("torchvision==0.11.3", "3.9", "macosx_11_0_arm64"),
     "sound linux": ("torchaudio==2.10.0", "3.12", X86),
     "sound windows": ("xformers==0.0.35", "3.12", "win_amd64"),
@@ -74,6 +75,12 @@ def test_sound_wheels_pass_and_show_their_gpu_code(wheels, capsys):
     architectures = {each["path"]: " ".join(each["gpu_architectures"]) for each in libraries}
     assert architectures["torchaudio/lib/libtorchaudio.so"] == "sm_70 sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"
     assert architectures["xformers/_C.pyd"] == "sm_75 sm_80 sm_90a compute_80"
+
+
+@pytest.mark.parametrize(("name", "release"), [("sound linux", "12.8"), ("for CUDA 12.1", "12.1")])
+def test_the_cuda_release_is_read_from_the_kernels(wheels, name, release):
+    own = [binary for binary in wheels[name].binaries if binary.gpu_code and ".libs" not in str(binary.path)]
+    assert {found for binary in own for found in binary.gpu_code.cuda_releases} == {release}
 
 
 def unpacked(wheel, path, folder):

@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from wheels import assert_one, audit_errors
+from wheels import assert_one, audit_errors, findings_alone
 
 from wheelkiln.errors import InputError
 from wheelkiln.process import Log
@@ -118,3 +118,15 @@ def test_each_torch_symbol_is_in_the_dll_that_is_named_for_it(dll, errors, tmp_p
     assert errors(dll(STABLE), torches=real) == errors(cuda, label="cu128.stable", torches=stand_in) == []
     assert_one(errors(dll({"c10.dll": ["torch_call_dispatcher"]}), torches=real), "torch-abi", "does not export")
     assert_one(errors(cuda, label="cu128.stable", torches=real), "dependencies", "needs torch_cuda.dll")
+
+
+@pytest.mark.parametrize("name", ["MSVCP140D.dll", "VCRUNTIME140_1D.dll", "ucrtbased.dll", "libtorch_cpu.dll"])
+def test_a_dll_that_only_resembles_a_provided_one_is_missing(dll, errors, name):
+    assert_one(errors(dll({name: ["torch_call_dispatcher"]})), "dependencies", name)
+
+
+@pytest.mark.parametrize(("folder", "severity"), [("pkg.libs", "error"), ("pkg/bin", "warning")])
+def test_torchs_loader_does_not_lead_to_another_folder(dll, tmp_path, folder, severity):
+    files = {"pkg/ops.pyd": dll({"z.dll": ["f"]}), f"{folder}/z.dll": dll(), "pkg/a.py": "torch.ops.load_library(ops)"}
+    (found,) = findings_alone(tmp_path, files, tag="py3-none-win_amd64")
+    assert found.startswith(f"{severity} dependencies: no search path")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import suggest
-from wheelkiln.matrix.axes import AXES, Cell, host_os, host_python, version_key
+from wheelkiln.matrix.axes import AXES, Cell, backend_family, host_os, host_python, version_key
 from wheelkiln.matrix.config import Config, load_config
 from wheelkiln.matrix.selection import PYTHON_ENDS, Selection
 from wheelkiln.matrix.settings import BuildSettings, CellSettings, combine
@@ -150,6 +150,9 @@ def _settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[Buil
     engine = _engine_of(cell, config, selection)
     layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
     build_settings, cell_settings = combine([*layers, {"engine": engine}])
+    is_rocm = backend_family(cell.backend) == "rocm"  # each vendor's compiler refuses the other's names
+    architectures = tuple(name for name in build_settings.gpu_architectures if name.startswith("gfx") == is_rocm)
+    build_settings = replace(build_settings, gpu_architectures=architectures)
     if cell.free_threaded and build_settings.python_abi == "abi3":  # free-threaded Pythons load no abi3 wheel
         build_settings = replace(build_settings, python_abi="cpython")
     if selection.smoke is not None:

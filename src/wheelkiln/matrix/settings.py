@@ -61,18 +61,11 @@ class CellSettings:
     release_stand_ins: bool = False
 
 
-def _read_seconds(table: Fields, key: str) -> int:
-    seconds = table.require(key, int)
-    if seconds < 1:
-        table.fail(key, "must be a positive number of seconds")
-    return seconds
-
-
-def _read_mebibytes(table: Fields, key: str) -> int:
-    size = table.require(key, int)
-    if size < 1:
-        table.fail(key, "must be a positive number of MiB")
-    return size
+def _read_positive(table: Fields, key: str) -> int:
+    number = table.require(key, int)
+    if number < 1:
+        table.fail(key, f"must be a positive number of {'MiB' if key.endswith('mib') else 'seconds'}")
+    return number
 
 
 def _read_waiver(entry: Fields) -> Waiver:
@@ -100,11 +93,13 @@ def _parse_cuda_library(text: str) -> str:
     return text.lower()
 
 
-def _parse_architecture(text: str) -> str:
-    """In the case that the compilers demand: 9.0a+PTX, gfx90a, and torch's names such as Ampere."""
-    word = text.strip().lower()
-    word = word if re.match(r"[0-9]|gfx", word) else word.title()
-    return re.sub(r"(?i)\+ptx", "+PTX", word)
+def _read_architectures(table: Fields, key: str) -> tuple[str, ...]:
+    """Also from one text, as TORCH_CUDA_ARCH_LIST has them, and in the case that the compilers demand."""
+    names = [word.lower().replace("+ptx", "+PTX") for word in re.findall(r"[^;,\s]+", " ".join(table.strings(key)))]
+    for name in names:
+        if not re.fullmatch(r"[0-9]{1,2}\.[0-9][af]?(\+PTX)?|gfx[0-9a-z:+-]+", name):
+            table.fail(key, f"{name!r:.60} is not a GPU architecture, such as 8.0, 9.0a+PTX or gfx942")
+    return tuple(dict.fromkeys(names))
 
 
 def _parse_requirement(text: str) -> str:
@@ -127,18 +122,18 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "stable-extensions": Fields.strings,
     "native-libraries": Fields.strings,
     "cuda-libraries": lambda table, key: table.strings(key, _parse_cuda_library),
-    "gpu-architectures": lambda table, key: table.strings(key, _parse_architecture),
-    "max-wheel-mib": _read_mebibytes,
+    "gpu-architectures": _read_architectures,
+    "max-wheel-mib": _read_positive,
     "waivers": lambda table, key: tuple(map(_read_waiver, table.tables(key))),
     "environment": _read_text_table,
     "build-settings": _read_text_table,
-    "build-timeout": _read_seconds,
+    "build-timeout": _read_positive,
     "container": lambda table, key: table.require(key, str),
     "runner": Fields.strings,
     "gpu-runner": Fields.strings,
     "smoke": Fields.relative_path,
     "smoke-requires": lambda table, key: table.strings(key, _parse_requirement),
-    "smoke-timeout": _read_seconds,
+    "smoke-timeout": _read_positive,
     "optional": lambda table, key: table.require(key, bool),
     "release-proof": lambda table, key: table.choice(key, ("audited", "ran", "ran-on-device")),
     "release-stand-ins": lambda table, key: table.require(key, bool),

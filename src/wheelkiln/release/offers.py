@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from wheelkiln.matrix.axes import backend_family, version_key
 from wheelkiln.release.catalog import Catalog, Entry
-from wheelkiln.wheel.audit.torch_abi import allowed_torch_versions
+from wheelkiln.wheel.requirements import allowed_torch_versions
 
 # Each tool's command, and its option that takes the place of PyPI.
 INSTALLERS = {"pip": ("pip install", "--index-url"), "uv": ("uv pip install", "--default-index")}

@@ -11,6 +11,7 @@ from wheelkiln.matrix.compatibility import Compatibility
 from wheelkiln.scaffold.abi import Suggestion, suggest_python_abi, suggest_torch_abi
 from wheelkiln.scaffold.project import Project
 from wheelkiln.scaffold.sources import is_aside, torch_target_in
+from wheelkiln.wheel.requirements import allows_minor
 
 _OLDEST_PROPOSED_TORCH = "2.10"  # the first with a complete stable ABI; older ones only if the project demands them
 
@@ -82,12 +83,7 @@ def _usable_versions(project: Project, compatibility: Compatibility) -> dict[str
 
 
 def _allow(alternatives: Sequence[SpecifierSet], minor: str) -> bool:
-    """Whether some patch release of a minor version fits one of the alternatives, if there are any."""
-    named = [clause.version for bounds in alternatives for clause in bounds if clause.version.startswith(f"{minor}.")]
-    releases = [f"{minor}.0", f"{minor}.99", *(version for version in named if "*" not in version)]
-    return not alternatives or any(
-        bounds.contains(release, prereleases=True) for bounds in alternatives for release in releases
-    )
+    return not alternatives or any(allows_minor(bounds, minor) for bounds in alternatives)
 
 
 def _backends(project: Project, cuda_backends: Sequence[str]) -> list[str]:

@@ -11,6 +11,8 @@ _FATBIN_HEADER, _FATBIN_ENTRY = "<4s2xHQ", "<H2xIQ12xI8xQ"
 _KINDS = {1: "compute", 2: "sm"}  # PTX and cubin
 _SUFFIX_FLAGS = {1 << 20: "a", 1 << 21: "f"}
 _RELEASE_MARKER = b"Cuda compilation tools, release "
+# Older cubins name no release in words. Their ELF header, with this ABI, has it as the version: 126 for 12.6.
+_OLD_CUBIN_MAGIC, _EM_CUDA = b"\x7fELF\x02\x01\x01\x33\x07" + bytes(7), 190
 _BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
@@ -65,6 +67,10 @@ def _cuda_releases(image: Image, section: Span) -> Iterator[str]:
         at = start + len(_RELEASE_MARKER)
         if match := re.match(rb"(\d+\.\d+),", image.read(at, min(8, section.end - at))):
             yield match[1].decode()
+    for start in image.find_all(_OLD_CUBIN_MAGIC, section):
+        machine, version = image.unpack("<18xHI", start) if start + 24 <= section.end else (0, 0)
+        if machine == _EM_CUDA and 80 <= version < 200:
+            yield f"{version // 10}.{version % 10}"
 
 
 def _bundle_architectures(image: Image, section: Span) -> Iterator[str]:

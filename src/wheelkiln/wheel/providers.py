@@ -39,12 +39,23 @@ def is_dll(library: str) -> bool:
     return library.lower().endswith((".dll", ".drv", ".pyd", ".exe"))
 
 
+def is_debug_runtime(library: str) -> bool:
+    """Only machines with Visual Studio have these."""
+    return bool(re.match(r"(?:(?:msvcp|vcruntime|concrt|vcomp)140(?:_\d|_threads)?|ucrtbase)d[._]", library.lower()))
+
+
+def is_misnamed_dll(library: str) -> bool:
+    """Whether a DLL has the Linux name of a library that torch has, as a careless import library gives it."""
+    has_prefix = is_dll(library) and library.lower().startswith("lib") and library.lower() != "libiomp5md.dll"
+    return has_prefix and (is_torch(library) or is_brought_by_torch(library, None))
+
+
 @functools.lru_cache(maxsize=1024)
 def is_system(library: str) -> bool:
     if is_dll(library):
         name = library.lower()
         is_windows_own = name.startswith(("api-ms-", "ext-ms-")) or name in _WINDOWS_DLLS
-        return is_windows_own or _matches(library, _DATA.strings("windows-runtime"))
+        return not is_debug_runtime(library) and (is_windows_own or _matches(library, _DATA.strings("windows-runtime")))
     policy = manylinux_policy("manylinux_2_28_x86_64")
     return bool(re.fullmatch(r"(ld(-linux[\w-]*|64)|(ld-|libc\.)musl-\w+)\.so\.\d|libc\.so", library)) or (
         policy is not None and library in policy.libraries

@@ -32,8 +32,8 @@ def test_a_config_is_read_as_people_type_and_save_it(tmp_path, encoding):
         ("[compatibility.2.10]\npython = 3.9", '[compatibility."2.10"]\npython = ["3.9"]'),
         ("smoke = 'tests\\smoke.py'\nSource = 'a\\b'", 'smoke = "tests/smoke.py"\nsource = "a/b"'),
         (
-            'gpu-architectures = [8.0, "8.0", "9.0A+ptx", "GFX90A", "ampere"]',
-            'gpu-architectures = ["8.0", "9.0a+PTX", "gfx90a", "Ampere"]',
+            'gpu-architectures = [8.0, "8.0", "9.0A+ptx", "GFX90A", "8.6;8.9 8.0"]',
+            'gpu-architectures = ["8.0", "9.0a+PTX", "gfx90a", "8.6", "8.9"]',
         ),
         ("environment = { V = 3.10, v = 2.10 }", 'environment = { V = "3.10", v = "2.10" }'),
     ],

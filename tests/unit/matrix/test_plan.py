@@ -152,3 +152,10 @@ def test_build_takes_the_hosts_system_unless_one_is_given(plan):
     config = 'torch = "2.10"\nos = ["linux", "windows"]\n'
     assert {cell.os for cell in plan(config, host_only=True).cells} == {"linux"}
     assert {cell.os for cell in plan(config, host_only=True, axes={"os": ("windows",)}).cells} == {"windows"}
+
+
+def test_each_gpu_vendor_gets_its_own_architectures(plan):
+    config = 'torch = "2.10"\nbackend = ["cu128", "rocm"]\ngpu-architectures = ["9.0", "gfx942"]'
+    assert [build.settings.gpu_architectures for build in plan(config).builds] == [("9.0",), ("gfx942",)]
+    with pytest.raises(InputError, match="'sm_90' is not a GPU architecture"):
+        plan(config.replace("9.0", "sm_90"))

@@ -114,3 +114,29 @@ def test_other_projects_labels_are_understood(local, label):
 )
 def test_a_symbol_is_shown_as_its_user_wrote_it(demangled, short):
     assert short_name(demangled) == short
+
+
+@pytest.mark.parametrize(
+    ("files", "is_missing"),
+    [
+        ({"__init__.py": "from .sub.ops import f", "sub/ops.py": "from .. import _C"}, True),
+        ({"__init__.py": "from . import sub", "sub/__init__.py": "from pkg._C import f"}, True),
+        ({"__init__.py": "from . import _C", "_C.cpp": ""}, True),
+        ({"__init__.py": "from .native import f", "native.pyi": ""}, True),
+        ({"__init__.py": "from .native import f", "native.pyi": "", "native.py": ""}, False),
+        ({"__init__.py": "", "ops.py": "from . import _C"}, False),
+        ({"__init__.py": guarded("from . import ops", "pass"), "ops.py": "from . import _C"}, False),
+        ({"__init__.py": "from other import _C\nfrom . import ops", "ops.py": "from . import _C"}, False),
+        ({"__init__.py": "sys.modules[name] = made\nfrom . import ops", "ops.py": "import pkg._C"}, False),
+    ],
+)
+def test_imports_are_followed_to_a_module_that_can_be_loaded(tmp_path, files, is_missing):
+    found = audit_errors(tmp_path, {f"pkg/{name}": text for name, text in files.items()})
+    assert [" loads pkg." in each for each in found] == [True] * is_missing
+
+
+def test_the_name_and_tags_inside_are_compared_by_meaning(tmp_path):
+    tag, metadata = "py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64", "pkg-1.0+cpu.stable.dist-info/METADATA"
+    assert audit_errors(tmp_path, {metadata: "Name: PKG\nVersion: 1.0+cpu.stable"}, tag=tag) == []
+    (found,) = audit_errors(tmp_path, {metadata: "Name: other\nVersion: 1.0+cpu.stable"})
+    assert "says pkg but METADATA says other" in found

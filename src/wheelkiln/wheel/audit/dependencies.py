@@ -29,7 +29,7 @@ def check_dependencies(wheel: Wheel, promise: Promise, python_side: PythonSide) 
                 users_of_missing[library].append(binary)
             elif not _reaches(binary, library, copies, wheel):
                 is_certain = not _may_be_loaded_first(binary, library, copies[0], wheel, python_side)
-                if is_certain or binary.os == "linux":
+                if binary.os == "linux" or not python_side.adds_dll_folder:
                     out_of_reach[binary.os, is_certain].append((binary, copies[0]))
     yield from _report_missing(users_of_missing, wheel, promise, requirements)
     for (os, is_certain), pairs in out_of_reach.items():
@@ -68,7 +68,7 @@ def is_required(library: str, requirements: list[Requirement]) -> bool:
 
 
 def _is_provided(library: str, wheel: Wheel, promise: Promise) -> bool:
-    if providers.is_renamed(library):
+    if providers.is_renamed(library) or providers.is_misnamed_dll(library):
         return False
     if providers.is_system(library) or providers.is_torch(library) or providers.is_driver(library):
         return True
@@ -102,9 +102,11 @@ def _report_missing(
                 "finds it there; load it in the smoke test",
             )
             continue
-        remedy = (
-            "do not link it" if providers.is_interpreter(library) else "bundle it, or require a package that has it"
-        )
+        remedy = "bundle it, or require a package that has it"
+        if providers.is_interpreter(library):
+            remedy = "do not link it"
+        elif providers.is_debug_runtime(library):
+            remedy = "it is for debugging, so build in Release mode"
         yield Finding(
             "dependencies",
             f"{library} is not in the wheel, the system or a required package, so {names} will fail to load; {remedy}",
@@ -126,9 +128,7 @@ def _likely_package(library: str, user: Binary, wheel: Wheel, requirements: list
     folders = {folder.parts[0] for folder in searched_folders(user, library, wheel) if folder.parts}
     words = {canonicalize_name(word) for word in (providers.plain_name(library).removeprefix("lib"), *folders)}
     words -= {"torch", wheel.name}
-    named = (
-        each.name for each in requirements for word in words if f"-{canonicalize_name(each.name)}".endswith(f"-{word}")
-    )
+    named = (each.name for each in requirements for word in words if f"-{word}-" in f"-{canonicalize_name(each.name)}-")
     return next(named, None)
 
 
@@ -149,7 +149,8 @@ def _may_be_loaded_first(binary: Binary, library: str, copy: Binary, wheel: Whee
         return False  # a package may load its own libraries in order, but nothing does so for what a repair added
     others = (other for other in wheel.binaries if library in other.needed)
     return (
-        python_side.guides_loader
+        python_side.calls_loader
+        or (python_side.loads_through_torch and not providers.is_grafted(copy.path))
         or copy.is_python_module
         or any(_reaches(other, library, [copy], wheel) for other in others)
     )

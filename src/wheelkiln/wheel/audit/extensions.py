@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, untruth, warning
 from wheelkiln.wheel.binary import MODULE_HOOKS, Binary
 from wheelkiln.wheel.python_side import Load, PythonSide
 
+_MODULE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
 _OPTIONAL_NAME = re.compile(r"cuda|gpu|rocm|hip|xpu|mps|metal|avx|version", re.IGNORECASE)
 
 
@@ -69,16 +71,16 @@ def _check_loads(wheel: Wheel, python_side: PythonSide) -> Iterator[Finding]:
 def _is_present(load: Load, wheel: Wheel) -> bool:
     files = wheel.installed_files
     if load.is_module:
-        # Only the first step is certain, and only for a private name: code can make modules that are no files.
+        # Only the first step is certain, and only for a private name or one with a stub: code can make modules too.
         package, name = load.name.split(".")[:2]
-        own = (
-            file.parts[1] for file in files if file.parts[:1] == (package,) and file.parts[1:] and file.suffix != ".pyi"
-        )
-        return not re.match(r"_[^_]", name) or any(each.partition(".")[0] == name for each in own)
+        own = [file for file in files if f"{file}/".startswith((f"{package}/{name}.", f"{package}/{name}/"))]
+        if any(file.suffix in _MODULE_SUFFIXES or (file.parts[2:] and file.suffix != ".pyi") for file in own):
+            return True
+        return not re.match(r"_[^_]", name) and not any(file.suffix == ".pyi" for file in own)
     if "/" in load.name or re.search(r"\.(so|dll|dylib)\b", load.name):
         return True  # a file name, which may be of the user's system
     stem = load.name.rpartition(".")[2].removeprefix("lib")
-    return any(stem in binary.path.name for binary in wheel.binaries)
+    return any(stem in binary.path.name for binary in wheel.binaries if not providers.is_grafted(binary.path))
 
 
 def _is_path(declared: str) -> bool:

@@ -8,6 +8,7 @@ from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.backend import gpu_evidence
 from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of
+from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import in_order
 
 
@@ -15,7 +16,7 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     backend, family = promise.label.backend, promise.family
     if backend is None or family not in ("cuda", "rocm"):  # an xpu wheel may be CPU code built against XPU torch
         return
-    own = [binary.gpu_code for binary in wheel.binaries if not providers.is_grafted(binary.path)]
+    own = [binary.gpu_code for binary in wheel.binaries if not _is_vendors(binary)]
     codes = [code for code in own if code and code.family == family]
     remedy = f"make the build turn {family} on, or drop this backend"
     if not any(found == family for binary in wheel.binaries for found, _ in gpu_evidence(binary)):
@@ -39,7 +40,7 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
         )
     if codes and all(code.architectures for code in codes):
         present = {name for code in codes for name in code.architectures}
-        for entry in re.findall(r"[^;,\s]+", " ".join(promise.gpu_architectures)):
+        for entry in promise.gpu_architectures:
             if shortfall := (_cuda_shortfall if family == "cuda" else _rocm_shortfall)(entry, present):
                 is_certain, outcome = shortfall
                 yield error_if(
@@ -48,6 +49,11 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
                     f"gpu-architectures has {entry}, but the wheel has {' '.join(in_order(present))}, so {outcome}; "
                     "make the build follow the list, or take that out of it",
                 )
+
+
+def _is_vendors(binary: Binary) -> bool:
+    name = binary.path.name
+    return providers.is_grafted(binary.path) or bool(providers.gpu_family_of(name) and not providers.is_torch(name))
 
 
 def _cuda_shortfall(entry: str, present: Collection[str]) -> tuple[bool, str] | None:

@@ -1,8 +1,9 @@
 """The `tags` check: the file name, METADATA, WHEEL, RECORD and the binaries all tell one story."""
 
 from collections.abc import Iterator
+from itertools import product
 
-from packaging.utils import canonicalize_version
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.model import Finding, some_of, untruth, warning
@@ -10,10 +11,12 @@ from wheelkiln.wheel.binary import Binary
 
 
 def check_tags(wheel: Wheel) -> Iterator[Finding]:
+    yield from _check_name(wheel)
     yield from _check_versions(wheel)
     yield from _check_record(wheel)
     outside = {str(tag) for tag in wheel.tags}
-    inside = {str(tag).strip().lower() for tag in wheel.wheel_info.get_all("Tag", [])}
+    lines = (str(line).strip().lower().split("-", 2) for line in wheel.wheel_info.get_all("Tag", []))
+    inside = {"-".join(tag) for line in lines for tag in product(*(part.split(".")[:16] for part in line))}
     if inside != outside:
         yield untruth(
             "tags",
@@ -41,6 +44,16 @@ def for_its_platform(wheel: Wheel) -> tuple[Binary, ...]:
 
 def _runs_on(binary: Binary, platform: str) -> bool:
     return platform.endswith(binary.machine) and ("win" if binary.os == "windows" else "linux") in platform
+
+
+def _check_name(wheel: Wheel) -> Iterator[Finding]:
+    name = str(wheel.metadata.get("Name", "no name")).strip()
+    if canonicalize_name(name) != wheel.name:
+        yield untruth(
+            "tags",
+            f"the file name says {wheel.name} but METADATA says {name}, so installers will refuse it; "
+            "set the name before building instead of renaming the file",
+        )
 
 
 def _check_versions(wheel: Wheel) -> Iterator[Finding]:

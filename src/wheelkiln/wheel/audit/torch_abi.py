@@ -1,15 +1,17 @@
 """The `torch-abi` and `torch-pin` checks: the wheel installs only beside a torch that can load it."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
 from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.audit.dependencies import unnumbered
 from wheelkiln.wheel.audit.extensions import find_declared
 from wheelkiln.wheel.audit.model import Finding, Promise, some_of, subject, untruth, warning
 from wheelkiln.wheel.label import Label
-from wheelkiln.wheel.requirements import allowed_torch_versions as allowed_torch_versions
-from wheelkiln.wheel.requirements import torch_specifiers
+from wheelkiln.wheel.requirements import allowed_torch_versions, torch_specifiers
 from wheelkiln.wheel.torch_use import TorchUse, oldest_torch_with, short_name
 
 _FIRST_STABLE = "2.9"
@@ -35,8 +37,9 @@ def check_torch_pin(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) ->
     label = promise.label
     yield from _check_variant(wheel, label)
 
-    # Alternatives under markers may each pin another version.
-    if any(use.abi == "unstable" for use in uses) and not 0 < len(allowed) <= max(len(specifiers), 1):
+    unstable = [use.path for use in uses if use.abi == "unstable"]
+    is_pinned = 0 < len(allowed) <= max(len(specifiers), 1)  # alternatives under markers may each pin another version
+    if unstable and not is_pinned and not _has_copy_for_each(allowed, unstable):
         yield Finding(
             "torch-pin",
             f"the wheel uses torch's unstable ABI but requires {required}, so installers will pair it with a torch "
@@ -62,6 +65,14 @@ def check_torch_pin(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) ->
             f"requires {required}, so it fails to load beside an older one; require torch>={floor}"
             + ("" if floor == _FIRST_STABLE else ", or lower TORCH_TARGET_VERSION"),
         )
+
+
+def _has_copy_for_each(torches: Sequence[str], paths: Sequence[str]) -> bool:
+    """Whether each library is there once for every torch, as in torch-2.9/ops.so, to be picked at run time."""
+    numbers = defaultdict(set)
+    for path in paths:
+        numbers[unnumbered(path)] |= {"".join(digits) for digits in re.findall(r"(?<!\d)(\d)[._]?(\d+)", path)}
+    return bool(torches) and all(torch.replace(".", "") in named for named in numbers.values() for torch in torches)
 
 
 def _check_variant(wheel: Wheel, label: Label) -> Iterator[Finding]:
