@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import Fields, read_text, read_toml
-from wheelkiln.scaffold.setup_script import SetupScript
+from wheelkiln.project.setup_script import SetupScript
 
 _PURE_BACKENDS = ("setuptools", "hatchling", "flit_core", "poetry", "pdm", "uv_build")
 

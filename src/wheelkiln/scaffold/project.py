@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import InputError
+from wheelkiln.project.files import is_aside, reaches_above, walk
 from wheelkiln.scaffold.declarations import Declarations
-from wheelkiln.scaffold.sources import Source, is_aside, read_sources, walk
+from wheelkiln.scaffold.sources import Source, read_sources
 
 _PACKAGING_FILES = ("pyproject.toml", "setup.py")
 _SEARCH_DEPTH = 3
@@ -60,10 +61,7 @@ def inspect(folder: Path, top: Path) -> Project:
     if not declarations.compiles:
         return Project(folder, declarations, [], [])
     project = Project(folder, declarations, read_sources(folder), _absent_submodules(top))
-    reaches_above = project.file_using("reaches above", own=True) or re.search(
-        r"\.\.[/\\'\"]|parent\.parent|parents\[|pardir|dirname\([\w.]*dirname", declarations.script.text
-    )
-    if reaches_above and folder != top:
+    if folder != top and (project.file_using("reaches above", own=True) or reaches_above(declarations.script.text)):
         return Project(folder, declarations, read_sources(top), project.absent_submodules)
     return project
 

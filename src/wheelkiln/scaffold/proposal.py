@@ -8,9 +8,11 @@ from packaging.specifiers import SpecifierSet
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import host_python, version_key
 from wheelkiln.matrix.compatibility import Compatibility
+from wheelkiln.project.cuda import find_cuda_use
+from wheelkiln.project.files import is_aside
 from wheelkiln.scaffold.abi import Suggestion, suggest_python_abi, suggest_torch_abi
 from wheelkiln.scaffold.project import Project
-from wheelkiln.scaffold.sources import is_aside, torch_target_in
+from wheelkiln.scaffold.sources import torch_target_in
 from wheelkiln.wheel.requirements import allows_minor
 
 _OLDEST_PROPOSED_TORCH = "2.10"  # the first with a complete stable ABI; older ones only if the project demands them
@@ -90,8 +92,7 @@ def _backends(project: Project, cuda_backends: Sequence[str]) -> list[str]:
     """`cuda_backends` are those that `pip install torch` gives."""
     classes = project.declarations.script.extension_classes()
     rocm = project.has_sources(".hip")
-    cuda = project.has_sources(".cu") or bool(project.file_using("cuda", own=True))
-    cuda = cuda or ("CUDAExtension" in classes and not rocm)
+    cuda = find_cuda_use(project.folder).is_for_cuda
     gpu_only = classes == {"CUDAExtension"} or (cuda and project.file_using("cuda required", own=True))
     return [
         *([] if gpu_only else ["cpu"]),

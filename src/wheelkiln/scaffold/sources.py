@@ -1,17 +1,12 @@
 """A project's native sources and CMake files, and what they use."""
 
-import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-_CODE = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".sycl", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
+from wheelkiln.project.files import CMAKE, COMPILED, HEADERS, read_code, walk
+
 _OTHER_LANGUAGES = (".pyx", ".rs", ".i", ".f90")  # their bindings are generated, and cannot be read here
-_MARKS_OF_GENERATED_FOLDERS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "CACHEDIR.TAG")
-_NEVER_SOURCE = ("__pycache__", "node_modules", "site-packages", "wheelhouse")
-_ASIDE = re.compile(r"tests?|testing|examples?|samples?|bench(marks?)?|docs?|(third|3rd)[_-]?party|extern(al)?|vendor")
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 
 
 def _include(headers: str) -> str:
@@ -25,7 +20,6 @@ _IN_CODE = {
     "bindings": _include(r"pybind11/|boost/python|torch/(?:extension|python)\.h") + "|PYBIND11_MODULE",
     "cpython": _include("nanobind/") + r"|Py(?<![A-Za-z0-9]Py)(?!Init_|MODINIT_FUNC|Object\b|_LIMITED_API)[A-Z_]",
     "limited api": r"#[ \t]*define[ \t]+Py_LIMITED_API",
-    "cuda": _include(r"cuda(?:_runtime(?:_api)?)?\.h|(?:ATen|c10)/cuda/"),
 }
 _IN_CMAKE = {
     "cmake torch": r"(?i)find_package\s*\(\s*Torch\b",
@@ -44,30 +38,14 @@ class Source:
     torch_target: str | None = None  # the oldest torch that it asks for
 
 
-def walk(folder: Path, *, depth: int | None = None) -> Iterator[Path]:
-    """The files that are neither hidden nor generated, in order."""
-    for parent, folders, files in os.walk(folder):
-        here = Path(parent)
-        too_deep = depth is not None and len(here.relative_to(folder).parts) >= depth
-        folders[:] = [] if too_deep else sorted(name for name in folders if not _is_generated(here / name))
-        yield from (here / name for name in sorted(files))
-
-
-def is_aside(file: Path) -> bool:
-    """A test, an example or someone else's code, which says little about what the wheel is for."""
-    return any(_ASIDE.fullmatch(part.lower()) for part in file.parts[:-1])
-
-
 def read_sources(folder: Path) -> list[Source]:
     sources = []
     for file in walk(folder):
         path, name = file.relative_to(folder), file.name.lower().removesuffix(".in")
         if name.endswith(_OTHER_LANGUAGES):
             sources.append(Source(path, frozenset({"other language"})))
-        elif name.endswith(_CODE) and file.is_file():
-            sources.append(_read(path, _COMMENT_OR_STRING.sub(r"\1", _text_of(file)), _IN_CODE))
-        elif name.endswith(("cmakelists.txt", ".cmake")) and file.is_file():
-            sources.append(_read(path, re.sub(r"(?m)(?:^|\s)#.*", "", _text_of(file)), _IN_CMAKE))
+        elif name.endswith((*COMPILED, *HEADERS, *CMAKE)):
+            sources.append(_read(path, read_code(file), _IN_CMAKE if name.endswith(CMAKE) else _IN_CODE))
     return sources
 
 
@@ -82,16 +60,3 @@ def torch_target_in(text: str) -> str | None:
 def _read(path: Path, text: str, patterns: dict[str, str]) -> Source:
     uses = frozenset(name for name, pattern in patterns.items() if re.search(pattern, text))
     return Source(path, uses, torch_target_in(text))
-
-
-def _text_of(file: Path) -> str:
-    return file.read_bytes().decode("latin-1")  # only ASCII words matter
-
-
-def _is_generated(folder: Path) -> bool:
-    return (
-        folder.name.startswith(".")
-        or folder.name in _NEVER_SOURCE
-        or (folder.name == "build" and any(folder.glob("lib.*")))
-        or any(os.path.lexists(folder / mark) for mark in _MARKS_OF_GENERATED_FOLDERS)
-    )

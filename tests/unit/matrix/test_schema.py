@@ -33,7 +33,23 @@ TABLES = {
     ),
 }
 VALUES = [
-    *(True, 0, 7, 3.12, "3.14t", "2.10", "cu128", "cuda12.8", "rocm7.1", "rocm", "cuda", "linux", "local", "npp"),
+    *(
+        True,
+        0,
+        7,
+        3.12,
+        "9.0a+PTX",
+        "3.14t",
+        "2.10",
+        "cu128",
+        "cuda12.8",
+        "rocm7.1",
+        "rocm",
+        "cuda",
+        "linux",
+        "local",
+        "npp",
+    ),
     *("none", "stable", "ran", "size", "-nonsense", [], ["cpu", "xpu"], [7], {}, {"a-b": {"c": 1}}, MATCH, [WAIVER]),
 ]
 

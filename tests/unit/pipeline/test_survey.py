@@ -6,12 +6,14 @@ from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.engines.workshop import Order, build_variables
 from wheelkiln.pipeline.survey import survey_project
+from wheelkiln.project.cuda import find_cuda_use
 
 
 @pytest.fixture
 def survey(tmp_path):
     def make(files):
         for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         return survey_project(tmp_path)
 
@@ -34,6 +36,39 @@ def survey(tmp_path):
 )
 def test_who_needs_nvcc(survey, files, needed):
     assert survey(files).needs_nvcc == needed
+
+
+PACKAGE = {"pkg/__init__.py": "", "pkg/kernels/a.cu": ""}
+DATA = "setup(ext_modules=[{}], package_data={{'pkg': ['kernels/*.cu']}})"
+
+
+@pytest.mark.parametrize(
+    ("files", "has_kernels", "is_for_cuda"),
+    [
+        ({"csrc/a.cu": ""}, True, True),
+        ({"tests/a.cu": "", "examples/b.cu": "", "tests/CMakeLists.txt": "project(a CUDA)"}, False, False),
+        ({"env/pyvenv.cfg": "", "env/a.cu": ""}, False, False),
+        ({"third_party/a.cu": ""}, False, False),
+        ({"third_party/a.cu": "", "setup.py": "glob('third_party/*.cu')"}, True, True),
+        ({"setup.py": "from torch.utils.cpp_extension import (\n CUDAExtension)"}, False, False),
+        ({"setup.py": "from tools import build", "tools/build.py": "CUDAExtension('a')"}, False, True),
+        (PACKAGE, False, False),
+        (PACKAGE | {"setup.py": "CUDAExtension('a', glob('pkg/kernels/*'))"}, True, True),
+        (PACKAGE | {"setup.py": DATA.format("CUDAExtension('a', ['a.cpp'])")}, False, True),
+        (PACKAGE | {"setup.py": DATA.format("CUDAExtension('a', ['pkg/kernels/a.cu'])")}, True, True),
+        ({"a/a.cu": "", "pyproject.toml": '[tool.setuptools.package-data]\na = ["*.cu"]'}, False, False),
+        ({"a.cu": "", "pyproject.toml": '[tool.scikit-build]\nwheel.exclude = ["*.cu"]'}, True, True),
+        ({"a.cu": "", "CMakeLists.txt": "embed(a.cu)", "a.cpp": "nvrtcCompileProgram(program);"}, False, True),
+        ({"a.cu": "", "CMakeLists.txt": "file(READ a.cu text)", "a.cpp": "#include <cuda.h>"}, False, True),
+    ],
+)
+def test_only_what_the_build_compiles_must_become_a_kernel(survey, tmp_path, files, has_kernels, is_for_cuda):
+    assert (survey(files).has_cuda_sources, find_cuda_use(tmp_path).is_for_cuda) == (has_kernels, is_for_cuda)
+
+
+def test_sources_above_the_project_get_nvcc(survey, tmp_path):
+    survey({".git/HEAD": "", "csrc/a.cu": "", "python/CMakeLists.txt": "add_subdirectory(../csrc csrc)"})
+    assert survey_project(tmp_path / "python").needs_nvcc
 
 
 @pytest.mark.parametrize(
