@@ -1,5 +1,6 @@
 """Finds and reads a project's config."""
 
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,7 +117,7 @@ def _read_file(file: Path) -> Fields:
 
 
 def _source_of(root: Path, top: Fields) -> Path:
-    return (root / (top.relative_path("source") or ".")).resolve()
+    return Path(os.path.realpath(root / (top.relative_path("source") or ".")))  # resolve raises on a loop of links
 
 
 def _read_section(

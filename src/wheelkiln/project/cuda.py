@@ -21,7 +21,6 @@ _NAMES_CU = re.compile(r"""[\w*}"']\.cu\b""")
 _TURNS_CUDA_ON = re.compile(r"\bCUDAExtension\b|(?i:project|enable_language|check_language)\s*\([^)]*\bCUDA\b")
 _PLAIN_IMPORT = re.compile(r"(?m)^\s*from \S+ import (?!.*Extension as ).*")
 _INCLUDES_CUDA = re.compile(r'#[ \t]*include[ \t]*[<"](?:((?:ATen|c10)/cuda/)|cuda(?:_runtime(?:_api)?)?\.h)')
-_CALLS_NVRTC = re.compile(r"\bnvrtc(?:\.h|CompileProgram)")
 # What copies files into the wheel, or their text into the code.
 _DATA = re.compile(
     r"(?i)\b(?:(?:package[_-]data|data_files)'?\s*[=:]\s*(?:\{[^}]*\}|\[.*?\]\s*(?=[,)]))"
@@ -55,17 +54,17 @@ def find_cuda_use(folder: Path) -> CudaUse:
         return names_cu or (not is_aside(cu) and not ships_cu and (turns_on or not in_package))
 
     includes: set[tuple[bool, bool]] = set()  # whether by someone else's code, and whether of torch's CUDA headers
-    calls_nvrtc = False
+    uses_nvrtc = False
     for path in (path for path in paths if path.suffix in (*COMPILED, *HEADERS) and path.suffix != ".cu"):
         code = read_code(folder / path)
         includes |= {(is_aside(path), bool(of_torch)) for of_torch in _INCLUDES_CUDA.findall(code)}
-        calls_nvrtc = calls_nvrtc or (not is_aside(path) and bool(_CALLS_NVRTC.search(code)))
+        uses_nvrtc = uses_nvrtc or (not is_aside(path) and "nvrtc" in code.lower())
     takes_cu = any(is_compiled(path) for path in paths if path.suffix == ".cu")
     asks = takes_cu or names_cu or (reaches_above(own_build) and _checkout_has_cu(folder))
     vendored_asks = any(_TURNS_CUDA_ON.search(text) for path, text in build_files.items() if is_aside(path))
     has_hip = any(path.suffix == ".hip" for path in own)  # CUDAExtension builds those too
     return CudaUse(
-        compiles_kernels=takes_cu and ("CUDAExtension" in own_build or not calls_nvrtc),  # else perhaps as text
+        compiles_kernels=takes_cu and ("CUDAExtension" in own_build or not uses_nvrtc),  # else they may be embedded
         needs_nvcc=asks or turns_on or vendored_asks or any(of_torch for _, of_torch in includes),
         is_for_cuda=asks or (turns_on and not has_hip) or any(not aside for aside, _ in includes),
     )

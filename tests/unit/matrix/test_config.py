@@ -99,3 +99,9 @@ def test_a_subfolder_takes_only_the_config_that_names_it(tmp_path):
     for config in (load_config(tmp_path / "native"), load_config(tmp_path / "native", file), load_config(tmp_path)):
         assert (config.root, config.source, config.axes) == (tmp_path, tmp_path / "native", {"torch": ("2.10",)})
     assert load_config(tmp_path / "stranger").axes == {}
+
+
+def test_a_source_that_is_a_loop_of_links_is_left_for_the_build_to_refuse(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    (tmp_path / "wheelkiln.toml").write_text('source = "loop"')
+    assert not load_config(tmp_path).source.is_dir()

@@ -38,7 +38,6 @@ VALUES = [
         0,
         7,
         3.12,
-        "9.0a+PTX",
         "3.14t",
         "2.10",
         "cu128",
@@ -51,6 +50,7 @@ VALUES = [
         "npp",
     ),
     *("none", "stable", "ran", "size", "-nonsense", [], ["cpu", "xpu"], [7], {}, {"a-b": {"c": 1}}, MATCH, [WAIVER]),
+    "gfx942",
 ]
 
 

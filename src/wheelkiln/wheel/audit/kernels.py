@@ -28,8 +28,8 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     elif not codes and promise.has_cuda_sources and family == "cuda":
         yield Finding(
             "backend",
-            f"the project compiles .cu files, but the wheel for {backend} holds no kernel, so its operators would fail on "
-            f"a GPU or run on the CPU; {remedy}",
+            f"the project compiles .cu files, but the wheel for {backend} holds no kernel, so its operators would "
+            f"fail on a GPU or run on the CPU; {remedy}",
         )
     releases = {release for code in codes for release in code.cuda_releases}
     if releases and cuda_version(backend) not in releases:

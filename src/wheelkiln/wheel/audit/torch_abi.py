@@ -69,7 +69,7 @@ def check_torch_pin(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) ->
 
 def _has_copy_for_each(torches: Sequence[str], paths: Sequence[str]) -> bool:
     """Whether each library is there once for every torch, as in torch-2.9/ops.so, to be picked at run time."""
-    numbers = defaultdict(set)
+    numbers: dict[str, set[str]] = defaultdict(set)
     for path in paths:
         numbers[unnumbered(path)] |= {"".join(digits) for digits in re.findall(r"(?<!\d)(\d)[._]?(\d+)", path)}
     return bool(torches) and all(torch.replace(".", "") in named for named in numbers.values() for torch in torches)
