@@ -5,6 +5,7 @@ It writes its report last, so that a test that ends the process early proves not
 
 import ctypes
 import faulthandler
+import gc
 import importlib
 import io
 import json
@@ -18,9 +19,13 @@ from typing import Any
 
 
 def _import_torch() -> Any:
+    gc.disable()  # searching torch's new objects for garbage would take a fifth of the time
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Failed to initialize NumPy")
-        return importlib.import_module("torch")
+        torch = importlib.import_module("torch")
+    gc.freeze()
+    gc.enable()
+    return torch
 
 
 def _run_script(script: Path) -> None:
