@@ -36,7 +36,6 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
-    session.run("mypy", "--ignore-missing-imports", "benchmarks/decoders.py")  # No test runs its calls to wheelkiln.
     session.run("lint-imports")
     patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "tests/**/*.cpp", "tests/**/*.h")
     sources = [str(path) for pattern in patterns for path in Path().glob(pattern)]
