@@ -1,6 +1,7 @@
 """The log of one attempt, and the progress that the person who waits sees."""
 
 import logging
+import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -50,6 +51,13 @@ class Log:
         with naming(self.path), self.path.open("ab") as file:
             file.write(data)
         self._line_is_open = not data.endswith(b"\n")
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def rewind(self, size: int) -> None:
+        os.truncate(self.path, size)
 
     def run(
         self, command: Command, *, env: Mapping[str, str], cwd: Path, timeout: float = 3600, quiet: bool = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from uv import find_uv_bin
 
-from wheelkiln.errors import StepError
+from wheelkiln.errors import CommandError, CommandTimeoutError, StepError
 from wheelkiln.process import Command, Log, capture
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import installer_environment
@@ -21,7 +21,19 @@ class Resolution:
 
 
 def run_uv(cache: Cache, log: Log, arguments: Command, variables: Mapping[str, str] | None = None) -> None:
-    log.run([find_uv_bin(), *arguments], env=_environment(cache, variables), cwd=cache.root)
+    """If it fails, the cache alone may do: uv asks the index even about packages that it already has."""
+    environment, start = _environment(cache, variables), log.size
+    try:
+        log.run([find_uv_bin(), *arguments], env=environment, cwd=cache.root)
+    except CommandTimeoutError:
+        raise
+    except CommandError as error:
+        try:
+            capture([find_uv_bin(), *arguments], env=environment | {"UV_OFFLINE": "1"}, cwd=cache.root)
+        except StepError:
+            raise error from None
+        log.rewind(start)  # or that error would count among the causes of a later failure
+        log.warning("the package index did not answer as it should, so the cache alone was used")
 
 
 def resolve(cache: Cache, arguments: tuple[str, ...], variables: Mapping[str, str] | None = None) -> Resolution | None:
