@@ -16,9 +16,11 @@ from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
-from wheelkiln.record import FAILED, RunRecord
+from wheelkiln.record import FAILED, Job, RunRecord
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.torch_source import index_template
+from wheelkiln.triage.logs import find_failures
+from wheelkiln.triage.project_files import load_project_rules
 
 
 def build_and_judge(
@@ -71,5 +73,15 @@ def build_and_judge(
 
 
 def _failed_cells(plan: Plan, record: RunRecord) -> list[Cell]:
-    last_conclusions = {job.name: job.conclusion for job in record.jobs}
-    return [cell for cell in plan.cells if last_conclusions[cell.id] in FAILED]
+    """Those for which the merge base can say something."""
+    last = {job.name: job for job in record.jobs}
+    failed = [cell for cell in plan.cells if last[cell.id].conclusion in FAILED]
+    return [cell for cell in failed if not _never_started(last[cell.id], plan.config.root)]
+
+
+def _never_started(job: Job, root: Path) -> bool:
+    """With no network or a full disk the base would fail alike, and so excuse a change that was never compiled."""
+    if job.step != "provision" or job.log is None:
+        return False
+    failures = find_failures(job.log, load_project_rules(root))
+    return job.conclusion == "timed_out" or any(failure.transient for failure in failures)
