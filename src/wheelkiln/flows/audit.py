@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from wheelkiln.matrix.axes import Cell, host_os
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.config import Config
-from wheelkiln.matrix.settings import BuildSettings, combine
+from wheelkiln.matrix.plan import settings_of
+from wheelkiln.matrix.selection import Selection
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
 from wheelkiln.wheel.audit.model import Audit, Promise
@@ -25,7 +26,7 @@ def _promise_of(wheel: Wheel, config: Config) -> Promise:
     backends = config.axes.get("backend", ())
     if label.backend is None and len(backends) == 1:  # as with local-version = false
         label = replace(label, backend=backends[0])
-    return Promise.configured(label, _settings_of(_cell_of(wheel, label, config), config))
+    return Promise.configured(label, settings_of(_cell_of(wheel, label, config), config, Selection())[0])
 
 
 def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:
@@ -40,11 +41,3 @@ def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:
         backend=label.backend or "",
         os="windows" if tag.platform.startswith("win") else "linux" if "linux" in tag.platform else "",
     )
-
-
-def _settings_of(cell: Cell, config: Config) -> BuildSettings:
-    def under(engine: str | None) -> BuildSettings:
-        layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
-        return combine([{"engine": "local" if host_os() == "linux" else "cibuildwheel"}, *layers])[0]
-
-    return under(under(None).engine)

@@ -11,7 +11,7 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
-from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
+from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.process import progress
 from wheelkiln.record import RunRecord
@@ -26,7 +26,7 @@ def build_base(head: Runner, selection: Selection, failed: list[Cell], checkout:
         plan = plan_on_base(selection, checkout.top, work / "base")
         plan = plan.narrowed_to(cells if plan.cells.keys() & failed else ())
         check_project(plan.config)
-        check_smoke_scripts(plan)
+        check_before_running(plan)
         snapshot = take_snapshot(plan.config, work / "source", leave_out=[])
         runner = replace(head, plan=plan, snapshot=replace(snapshot, commit=commit), wheelhouse=head.wheelhouse.base)
         return runner.build_all(publish=False)

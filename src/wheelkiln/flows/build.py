@@ -13,12 +13,11 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
-from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
+from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import FAILED, Job, RunRecord
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.torch_source import index_template
 from wheelkiln.triage.logs import find_failures
 from wheelkiln.triage.project_files import load_project_rules
 
@@ -36,8 +35,7 @@ def build_and_judge(
     if narrow is not None:
         plan = narrow(plan)
     check_project(plan.config)
-    check_smoke_scripts(plan)
-    index_template()
+    check_before_running(plan)
     judge = Judge(plan.config.root)
     cache = Cache.from_environment()
     wheelhouse = Wheelhouse(out.resolve())
@@ -76,12 +74,12 @@ def _failed_cells(plan: Plan, record: RunRecord) -> list[Cell]:
     """Those for which the merge base can say something."""
     last = {job.name: job for job in record.jobs}
     failed = [cell for cell in plan.cells if last[cell.id].conclusion in FAILED]
-    return [cell for cell in failed if not _never_started(last[cell.id], plan.config.root)]
+    return [cell for cell in failed if not _machine_failed(last[cell.id], plan.config.root)]
 
 
-def _never_started(job: Job, root: Path) -> bool:
-    """With no network or a full disk the base would fail alike, and so excuse a change that was never compiled."""
-    if job.step != "provision" or job.log is None:
-        return False
-    failures = find_failures(job.log, load_project_rules(root))
-    return job.conclusion == "timed_out" or any(failure.transient for failure in failures)
+def _machine_failed(job: Job, root: Path) -> bool:
+    """With no network or a full disk the base would fail alike, and so excuse a change that was never tried."""
+    transient = [failure.transient for failure in find_failures(job.log, load_project_rules(root))] if job.log else []
+    if job.step == "provision":
+        return job.conclusion == "timed_out" or any(transient)
+    return any(transient) and all(transient)

@@ -10,11 +10,10 @@ from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.matrix.plan import covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.runner import Runner, check_smoke_scripts
+from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import Snapshot, describe_checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.torch_source import index_template
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.serving import serves
@@ -35,8 +34,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
             "select one that it is for with --python, --torch, --backend and --os"
         )
     plan = plan.narrowed_to(cells)
-    check_smoke_scripts(plan)
-    index_template()
+    check_before_running(plan)
     judge = Judge(plan.config.root)
     cache = Cache.from_environment()
     wheelhouse = Wheelhouse(out.resolve())
@@ -52,5 +50,5 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
             worth_retrying=judge.worth_retrying,
             reproduce=partial(reproduce_command, selection, wheel=file),
         )
-        record = runner.prove_finished(wheel)
+        record = runner.prove_finished(wheel.file, label)
         return judge.conclude(record, wheelhouse, base_branch=plan.config.base_branch or "main")

@@ -65,7 +65,7 @@ def make_plan(selection: Selection) -> Plan:
             if reason := _why_dropped(cell, config, selection):
                 dropped[cell] = reason
             else:
-                kept[cell] = _settings_of(cell, config, selection)
+                kept[cell] = settings_of(cell, config, selection)
     if not kept:
         reasons = "\n".join(f"  {reason}" for reason in list(dict.fromkeys(dropped.values()))[:8])
         raise InputError(f"the selection matches no cell; change it, or see `wheelkiln plan`:\n{reasons}")
@@ -146,7 +146,7 @@ def _why_dropped(cell: Cell, config: Config, selection: Selection) -> str | None
     return None
 
 
-def _settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[BuildSettings, CellSettings]:
+def settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[BuildSettings, CellSettings]:
     engine = _engine_of(cell, config, selection)
     layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
     build_settings, cell_settings = combine([*layers, {"engine": engine}])

@@ -1,4 +1,7 @@
-"""Takes one build to an audited wheel and starts its cells' smoke tests, reusing each result that still holds."""
+"""Takes one build to an audited wheel and starts its cells' smoke tests, reusing each result that still holds.
+
+The steps are imported when they are taken, which spares a run that reuses everything a third of its time.
+"""
 
 import contextlib
 import functools
@@ -10,21 +13,16 @@ from pathlib import Path
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.matrix.plan import Build, Plan
-from wheelkiln.pipeline.audit import audit_step
 from wheelkiln.pipeline.crew import Crew
 from wheelkiln.pipeline.inputs import build_result_key, one_cell_of_each_torch, smoke_result_key
 from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result
-from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.steps import BuildSteps
 from wheelkiln.pipeline.survey import Survey, survey_project
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.release.files import sha256_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.torch import TorchTemplate
-from wheelkiln.wheel.archive import Wheel, read_wheel
-from wheelkiln.wheel.audit.model import TargetTorch
 from wheelkiln.wheel.label import Label
 
 
@@ -47,6 +45,15 @@ class Prover:
     reuse: bool
     keep: bool
 
+    def ask_for_torch_updates(self) -> None:
+        """All at once, since every result's key waits for one of the answers. A failure shows where that is needed."""
+
+        def ask(cell: Cell) -> object:
+            return TorchTemplate.of(self.cache, cell, self._pypi_backend(cell)).newer_release
+
+        for cell in {replace(cell, backend=""): cell for cell in self.plan.cells}.values():
+            self.crew.start_test(functools.partial(ask, cell))
+
     def start_build(self, build: Build, trail: Trail) -> "Future[Candidate | None]":
         def task() -> Candidate | None:
             file = self._audited_wheel(build, trail)
@@ -66,6 +73,8 @@ class Prover:
         if (result := self._find(key, folder)) and result.wheel:
             trail.reuse(result, "an earlier build")
             return result.wheel
+        from wheelkiln.pipeline.steps import BuildSteps
+
         cache, config = self.cache.watched(), self.plan.config
         source = self.snapshot.locate(config.source)
         survey = cache.once(("survey", source), lambda: survey_project(source))
@@ -89,6 +98,9 @@ class Prover:
         return file
 
     def _audit(self, file: Path, label: Label, build: Build, trail: Trail, cache: Cache, survey: Survey) -> bool:
+        from wheelkiln.pipeline.audit import audit_step
+        from wheelkiln.wheel.audit.model import TargetTorch
+
         def audit() -> None:
             torches = []
             for cell in one_cell_of_each_torch(build):
@@ -117,8 +129,11 @@ class Prover:
             trail.end("success")
             return trail
 
+        from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
+        from wheelkiln.wheel.archive import read_wheel
+
         def smoke() -> None:
-            wheel: Wheel = cache.once(("wheel", candidate.file), lambda: read_wheel(candidate.file))
+            wheel = cache.once(("wheel", candidate.file), lambda: read_wheel(candidate.file))
             test = SmokeTest(
                 cell=cell,
                 wheel=wheel,

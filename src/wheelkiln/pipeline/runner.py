@@ -15,11 +15,15 @@ from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import Job, RunRecord, write_record
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.wheel.archive import Wheel
+from wheelkiln.toolchain.capacity import jobs_asked_for
+from wheelkiln.toolchain.torch_source import index_template
 from wheelkiln.wheel.label import Label
 
 
-def check_smoke_scripts(plan: Plan) -> None:
+def check_before_running(plan: Plan) -> None:
+    """Refuse bad input while the output folder is still untouched."""
+    index_template()
+    jobs_asked_for()
     for script in {settings.smoke for settings in plan.cells.values()}:
         if script and not (plan.config.root / script).is_file():
             raise InputError(
@@ -44,6 +48,7 @@ class Runner:
             self.wheelhouse.withdraw(build_key(self.plan.config.source, build.id))
         with self.cache.workspace() as wheels, Crew() as crew:
             prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, self.reuse, keep=True)
+            prover.ask_for_torch_updates()
             trails = [self._start_trail(build) for build in self.plan.builds]
             started = [prover.start_build(build, trail) for build, trail in zip(self.plan.builds, trails, strict=True)]
             for build, trail, future in zip(self.plan.builds, trails, started, strict=True):
@@ -57,14 +62,14 @@ class Runner:
         trim_results(self.cache)
         return record
 
-    def prove_finished(self, wheel: Wheel) -> RunRecord:
+    def prove_finished(self, wheel: Path, label: Label) -> RunRecord:
         """Audit and smoke-test a wheel that was built elsewhere."""
         record = self._start_record()
         with self.cache.workspace() as wheels, Crew() as crew:
             prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, reuse=False, keep=False)
             for build in self.plan.builds:
                 trail = self._start_trail(build)
-                candidate = prover.start_proof(wheel.file, Label.of(wheel.version), build, trail)
+                candidate = prover.start_proof(wheel, label, build, trail)
                 passed = candidate is not None and self._passed(candidate, trail)
                 record = self._extend(record, build, trail, candidate if passed else None)
         return record

@@ -12,11 +12,11 @@ from pathlib import Path
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.config import Config
 from wheelkiln.pipeline.git import Checkout
+from wheelkiln.project.files import is_generated
 from wheelkiln.release.files import sha256_of
 
 # Outside git nothing says what is source, so only what surely is not stays behind.
 _NEVER_SOURCE = (".git", ".nox", ".tox", "__pycache__")
-_MARKS_OF_GENERATED_FOLDERS = ("pyvenv.cfg", "CMakeCache.txt", "CACHEDIR.TAG")
 
 
 @dataclass(frozen=True)
@@ -136,13 +136,8 @@ def _copy_folder(folder: Path, destination: Path, leave_out: Sequence[Path], top
             continue
         if path.is_symlink() or path.is_file():
             _copy_file(path, destination / path.name, top)
-        elif path.is_dir() and not _is_generated(path):
+        elif path.is_dir() and not is_generated(path):
             _copy_folder(path, destination / path.name, leave_out, top)
-
-
-def _is_generated(folder: Path) -> bool:
-    stale_setuptools_output = folder.name == "build" and any(folder.glob("lib.*"))
-    return stale_setuptools_output or any((folder / mark).exists() for mark in _MARKS_OF_GENERATED_FOLDERS)
 
 
 def _copy_file(path: Path, copy: Path, top: Path) -> None:
