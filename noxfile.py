@@ -26,7 +26,8 @@ BENCHMARKS = sorted(Path("benchmarks").glob("*.py"), key=lambda path: (path.stem
 def tests(session: nox.Session) -> None:
     """Run all tests, or with `-- tests/unit` the quick ones alone."""
     session.install("-e", ".[dev]")
-    session.run("pytest", *session.posargs)
+    # By file, since the tests of a file share their builds, and in order, so that the long ones start first.
+    session.run("pytest", "-n=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder", *session.posargs)
 
 
 @nox.session
