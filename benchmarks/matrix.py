@@ -14,13 +14,14 @@ import statistics
 import subprocess
 import sys
 import time
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.matrix.plan import Plan, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.engines.workshop import cell_variables, linux_library_variables
+from wheelkiln.pipeline.engines.variables import cell_variables, linux_library_variables
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import usable_cores
@@ -40,6 +41,8 @@ class PlainLoop:
     def __init__(self, plan: Plan, cache: Cache, log: Log) -> None:
         self._plan, self._cache, self._log = plan, cache, log
         self._settings = {cell: build.settings for build in plan.builds for cell in build.cells}
+        project = tomllib.loads((plan.config.source / "pyproject.toml").read_text(encoding="utf-8"))
+        self._build_requires = ["build", *project["build-system"]["requires"]]
         self._tools = [provide_gcc(cache, log) / "path", provide_build_tools(cache, log)]
 
     def download(self) -> None:
@@ -47,7 +50,7 @@ class PlainLoop:
             self._libraries(cell)
         for cell in {cell.python: cell for cell in self._plan.cells}.values():
             with self._cache.workspace() as work:
-                self._environment(cell, work / "env", "build", "scikit-build-core", "numpy", "pillow")
+                self._environment(cell, work / "env", *self._build_requires, *self._plan.cells[cell].smoke_requires)
 
     def run(self) -> None:
         for cell in self._plan.cells:
@@ -55,11 +58,11 @@ class PlainLoop:
                 self._test(cell, self._build(cell, work), work)
 
     def _build(self, cell: Cell, work: Path) -> Path:
-        python = self._environment(cell, work / "build-env", "build", "scikit-build-core")
+        python = self._environment(cell, work / "build-env", *self._build_requires)
         libraries = self._libraries(cell)
         variables = project_environment(work, python.parent, *self._tools)
         variables |= linux_library_variables([libraries.prefix] if libraries.prefix else [])
-        variables |= {"CC": "gcc", "CXX": "g++", "CUDA_HOME": str(libraries.cuda_home)}
+        variables |= {"CC": "gcc", "CXX": "g++", "CUDA_HOME": str(libraries.cuda_home or "")}
         variables["CMAKE_BUILD_PARALLEL_LEVEL"] = str(usable_cores())
         settings = [f"-C{name}={value}" for name, value in self._settings[cell].build_settings.items()]
         build = [python, "-m", "build", "--wheel", "--no-isolation", *settings, "-o", "built", self._plan.config.source]
@@ -123,7 +126,7 @@ def main() -> int:
         planning = seconds_of(lambda: wheelkiln("plan"), times=11)
         print(f"wheelkiln, {len(plan.cells)} cells in {len(plan.builds)} builds  {cold:7.1f} s", flush=True)
         print(f"An unchanged rerun               {rerun:7.1f} s  (target {MOST_RERUN_SECONDS} s)")
-        print(f"plan, 100 cells                  {planning:7.2f} s  (target {MOST_PLAN_SECONDS} s)", flush=True)
+        print(f"plan, all cells                  {planning:7.2f} s  (target {MOST_PLAN_SECONDS} s)", flush=True)
         is_met = rerun < MOST_RERUN_SECONDS and planning < MOST_PLAN_SECONDS
         if with_peer:
             plain = seconds_of(loop.run)

@@ -34,7 +34,7 @@ from wheelkiln.toolchain.torch_source import TorchSource
 PLAN = make_plan(Selection(project=ROOT, engine="cibuildwheel"))
 OWN_OPTIONS = """
 [tool.cibuildwheel]
-before-all = "yum install -y own"
+before-all = "yum install -y own-$WHEELKILN_BACKEND"
 before-build = "python own.py"
 environment = { OWN = "yes", LDFLAGS = "-lown" }
 config-settings = { own = "yes" }
@@ -81,7 +81,7 @@ def test_cibuildwheel_reads_every_cells_options_beside_the_projects_own(cell, tm
     assert environment["CUDA_HOME"] == str(prefix / "cuda")
     assert environment["LDFLAGS"].startswith("-lown")
     assert environment["PATH"] == ("bin" if cell.os == "linux" else f"bin;{prefix}")
-    assert options.before_all == "yum install -y own"
+    assert options.before_all == "yum install -y own-$WHEELKILN_BACKEND"
     helper = "python {project}/.wheelkiln/helper.py"
     assert options.before_build == f"{helper} prepare && python own.py && {helper} finish"
     assert "--no-isolation" in options.build_frontend.args

@@ -55,7 +55,9 @@ def test_nvcc_gives_the_same_wheel_again(kernel, tmp_path):
     assert result.wheels[0].read_bytes() == kernel.wheels[1].read_bytes()
 
 
-def test_a_silent_fallback_cannot_pass(tmp_path):
+@pytest.mark.parametrize("script", [[], ["--smoke=smoke.py"]], ids=["no script", "a script"])
+def test_a_silent_fallback_cannot_pass(tmp_path, script):
+    (tmp_path / "smoke.py").write_text("import kernel")
     library = library_compiler(tmp_path)(calls("defined_nowhere"), flags=["-Wl,-z,now"])
     files = {
         "kernel/__init__.py": (PROJECTS / "kernel/python/kernel/__init__.py").read_text(),
@@ -63,7 +65,7 @@ def test_a_silent_fallback_cannot_pass(tmp_path):
     }
     wheel = make_wheel(tmp_path, files, version="1+cpu.torch2.10", requires="torch==2.10.*")
 
-    result = wheelkiln("smoke", tmp_path, tmp_path / "out", wheel, "--python=3.10")
+    result = wheelkiln("smoke", tmp_path, tmp_path / "out", wheel, "--python=3.10", *script)
 
     assert (result.status, result.jobs[-1]["step"]) == (1, "smoke")
     assert "defined_nowhere" in result.causes[0]

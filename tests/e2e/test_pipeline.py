@@ -61,8 +61,8 @@ def test_a_build_sees_neither_the_hosts_tools_nor_its_secrets(tiny, tmp_path):
         if(nvcc OR host_program OR host_library OR DEFINED ENV{GITHUB_TOKEN} OR DEFINED ENV{CXXFLAGS})
           message(FATAL_ERROR "leaked: ${nvcc} ${host_program} ${host_library}")
         endif()
-        if(NOT "$ENV{FLAVOUR} $ENV{TORCH_CUDA_ARCH_LIST}" STREQUAL "plain 8.0;9.0+PTX")
-          message(FATAL_ERROR "the config's settings are missing")
+        if(NOT "$ENV{FLAVOUR} $ENV{TORCH_CUDA_ARCH_LIST}" STREQUAL "plain ")
+          message(FATAL_ERROR "the config's variable is missing, or a cpu cell was told of GPUs")
         endif()
         """,
     )
@@ -102,6 +102,13 @@ def test_a_finished_wheel_is_proven_with_no_config_and_no_script(legacy, tmp_pat
 
     assert result.status == 0, result.logs
     assert [(job["name"], job["proof"]) for job in result.jobs] == [("py3.10-torch2.10-cpu-linux", "ran")]
+
+
+def test_a_wheel_does_not_depend_on_the_builders_cpu(tiny):
+    tiny.append("CMakeLists.txt", "target_compile_options(ops PRIVATE -march=native)\n")
+    tiny.append("ops.cpp", "#ifdef __AVX__\n#error not every user has AVX\n#endif\n")
+    result = build(tiny, "--no-base")
+    assert result.status == 0, result.logs
 
 
 def test_with_no_script_a_package_that_cannot_be_imported_is_red(legacy, tmp_path):

@@ -28,6 +28,11 @@ class Cell:
         return asdict(self)
 
     @property
+    def cpython_tag(self) -> str:
+        """cp312, or cp314t."""
+        return f"cp{self.python.replace('.', '')}"
+
+    @property
     def free_threaded(self) -> bool:
         return self.python.endswith("t")
 

@@ -49,6 +49,11 @@ class Checkout:
         listing = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return [self.top / name for name in dict.fromkeys(listing.split("\0")) if name]
 
+    def untracked_files(self) -> set[Path]:
+        return {
+            self.top / name for name in self.run("ls-files", "-z", "--others", "--exclude-standard").split("\0") if name
+        }
+
     def clone_without_files(self, destination: Path, commit: str) -> "Checkout":
         """A repository at `commit` that borrows this one's objects and tags."""
         self.run("clone", "--quiet", "--shared", "--no-checkout", "--", self.top, destination)

@@ -47,7 +47,8 @@ def _prospect_of_run(plan: Plan, cell: Cell, of_build: tuple[str, ...], cache: C
     except UnavailableError as error:
         return Prospect(cell, "audited", str(error), of_build)
     wine = find_wine() if cell.os != host_os() else None
-    on_device = not of_torch and not wine and backend_family(cell.backend) in gpu_families()
+    can_use_device = plan.cells[cell].smoke and not of_torch and not wine  # only a script computes anything
+    on_device = can_use_device and backend_family(cell.backend) in gpu_families()
     stand_ins = dict.fromkeys([*of_build, *of_torch, *([wine.as_stand_in] if wine else [])])
     return Prospect(cell, "ran-on-device" if on_device else "ran", stand_ins=tuple(stand_ins))
 

@@ -108,7 +108,7 @@ class Prover:
                     template, torch = TorchTemplate.of(cache, cell, self._pypi_backend(cell)).provide(trail.log)
                     libraries = template.site_packages / "torch" / "lib"
                     torches.append(TargetTorch(str(torch), libraries, torch.backend != cell.backend))
-            wheel = audit_step(file, label, build, trail, torches, has_cuda_sources=survey.has_cuda_sources)
+            wheel = audit_step(file, label, build, trail, torches, survey)
             cache.once(("wheel", file), lambda: wheel)
 
         return trail.take_step("audit", audit)

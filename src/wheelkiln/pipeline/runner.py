@@ -53,7 +53,7 @@ class Runner:
             started = [prover.start_build(build, trail) for build, trail in zip(self.plan.builds, trails, strict=True)]
             for build, trail, future in zip(self.plan.builds, trails, started, strict=True):
                 candidate = result_of(future)
-                passed = candidate is not None and self._passed(candidate, trail)
+                passed = candidate is not None and self._passed(candidate, trail, must_run=False)
                 if candidate and passed and publish:
                     self.wheelhouse.publish(candidate.file, build_key(self.plan.config.source, build.id))
                 elif candidate:
@@ -70,16 +70,16 @@ class Runner:
             for build in self.plan.builds:
                 trail = self._start_trail(build)
                 candidate = prover.start_proof(wheel, label, build, trail)
-                passed = candidate is not None and self._passed(candidate, trail)
+                passed = candidate is not None and self._passed(candidate, trail, must_run=True)
                 record = self._extend(record, build, trail, candidate if passed else None)
         return record
 
-    def _passed(self, candidate: Candidate, trail: Trail) -> bool:
+    def _passed(self, candidate: Candidate, trail: Trail, *, must_run: bool) -> bool:
         """Waits for the smoke tests. Whether each cell that must pass did."""
         endings = []
         for own in map(result_of, candidate.tests):
             settings = self.plan.cells[own.cells[0]]
-            if own.attempts[-1].conclusion == "unavailable" and settings.release_proof == "audited":
+            if own.attempts[-1].conclusion == "unavailable" and settings.release_proof == "audited" and not must_run:
                 own.attempts[-1] = replace(own.attempts[-1], conclusion="success", step=None)  # as the config allows
             trail.attempts += own.attempts
             if not (own.attempts[-1].conclusion == "unavailable" and settings.optional):

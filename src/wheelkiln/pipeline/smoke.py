@@ -2,15 +2,15 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from packaging.requirements import Requirement
 
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell, backend_family
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
-from wheelkiln.pipeline.engines.workshop import cell_variables
+from wheelkiln.pipeline.contents import Contents, contents_to_try
+from wheelkiln.pipeline.engines.variables import cell_variables
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
@@ -22,12 +22,10 @@ from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import InstalledTorch, stand_ins_for
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.extensions import find_declared
-from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.relabel import is_torch_requirement
+from wheelkiln.wheel.requirements import requirements_of
 
 _DRIVER = Path(__file__).with_name("smoke_driver.py")
-# What find_packages() sweeps into wheels by accident.
-_STRAY_NAMES = ("benchmark", "benchmarks", "build", "doc", "docs", "example", "examples", "setup", "test", "tests")
 _TORCH_DEVICES = {"cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
 
 
@@ -40,6 +38,10 @@ class SmokeTest:
     settings: CellSettings
     pypi_backend: str
 
+    @cached_property
+    def contents(self) -> Contents:
+        return contents_to_try(self.wheel, self.build_settings, has_script=self.script is not None)
+
 
 def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
     cell, log = test.cell, trail.log
@@ -51,7 +53,8 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
         trail.add_stand_ins(stand_ins_for(cell, torch))
         is_real = torch.backend == cell.backend
         preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, log)
-        environment.install([*_dependencies(test.wheel), *test.settings.smoke_requires], log, test.wheel.file)
+        dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
+        environment.install([*dependencies, *test.settings.smoke_requires], log, test.wheel.file)
         with launch(environment.python, cell.os, cache, work, log) as python:
             if python.wine:
                 trail.add_stand_ins([python.wine.as_stand_in])
@@ -66,28 +69,22 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
 
 
 def _check_driver(test: SmokeTest) -> None:
-    for binary in test.wheel.binaries:
+    for binary in test.contents.libraries:
         drivers = list(filter(providers.is_driver, binary.needed))
-        if drivers and str(binary.path) in _libraries(test) and backend_family(test.cell.backend) not in gpu_families():
+        if drivers and backend_family(test.cell.backend) not in gpu_families():
             raise UnavailableError(
                 f"{binary.path} needs {drivers[0]}, which comes with a GPU's driver, and this host has no such GPU; "
-                'build on one that has, or set release-proof = "audited" and run `wheelkiln smoke` there'
+                'build on one that has, or keep the wheel with release-proof = "audited" for `wheelkiln smoke` there'
             )
-
-
-def _dependencies(wheel: Wheel) -> list[str]:
-    """Those that a plain install brings, apart from torch."""
-    requirements = map(Requirement, wheel.metadata.get_all("Requires-Dist") or ())
-    return [str(each) for each in requirements if each.name != "torch" and "extra" not in str(each.marker)]
 
 
 def _drive(test: SmokeTest, python: Launcher, work: Path, preload: list[Path], device: str | None, log: Log) -> Any:
     order_file, report_file = work / "order.json", work / "report.json"
     order = {
         "script": test.script and python.spell(test.script),
-        "packages": _top_level_names(test.wheel),
-        "imports": _imports(test),
-        "libraries": _libraries(test),
+        "packages": test.contents.packages,
+        "imports": test.contents.imports,
+        "libraries": [str(binary.path) for binary in test.contents.libraries],
         "preload": [python.spell(library) for library in preload],
         "device": device,
         "report": python.spell(report_file),
@@ -133,31 +130,3 @@ def _make_up_for_stand_in(test: SmokeTest, environment: Environment, torch: Inst
                 f"set WHEELKILN_TORCH_INDEX to reach the {test.cell.backend} build"
             )
     return supplied
-
-
-def _top_level_names(wheel: Wheel) -> list[str]:
-    names = {file.parts[0].removesuffix(".py") for file in wheel.installed_files if file.suffix == ".py"}
-    return sorted(name for name in names if name.isidentifier() and name not in _STRAY_NAMES)
-
-
-def _imports(test: SmokeTest) -> list[str]:
-    """The packages that hold native code. With no script to exercise the wheel, all its packages and modules."""
-    own = list(filter(_is_projects_own, test.wheel.binaries))
-    holders = {binary.path.parts[0] for binary in own if len(binary.path.parts) > 1}
-    names = [name for name in sorted(holders) if name.isidentifier()]
-    if test.script is None:
-        names += _top_level_names(test.wheel) + [binary.module_name for binary in own if binary.is_python_module]
-    return list(dict.fromkeys(names))
-
-
-def _libraries(test: SmokeTest) -> list[str]:
-    """What must load: the declared extensions, or with no script to exercise the wheel, every library."""
-    declared = [*test.build_settings.extensions, *test.build_settings.stable_extensions]
-    binaries = [binary for name in declared for binary in find_declared(test.wheel, name)]
-    if test.script is None:
-        binaries += filter(_is_projects_own, test.wheel.binaries)
-    return list(dict.fromkeys(str(binary.path) for binary in binaries if binary.is_library))
-
-
-def _is_projects_own(binary: Binary) -> bool:
-    return not binary.path.parts[0].endswith((".libs", ".data"))

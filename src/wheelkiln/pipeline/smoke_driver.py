@@ -11,6 +11,7 @@ import io
 import json
 import os
 import runpy
+import subprocess
 import sys
 import sysconfig
 import warnings
@@ -63,6 +64,14 @@ def _loads_alone(library: Path) -> bool:
     return os.waitpid(child, 0)[1] == 0
 
 
+def _loads_on_windows(library: Path) -> bool:
+    """With no fork, a process of its own must import torch again, so only what the package left unloaded gets one."""
+    if vars(ctypes)["windll"].kernel32.GetModuleHandleW(str(library)):
+        return True
+    trial = [sys.executable, "-I", "-B", "-c", "import ctypes, sys, torch; ctypes.CDLL(sys.argv[1])", str(library)]
+    return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+
+
 def _main(order: dict[str, Any]) -> None:
     faulthandler.enable()
     for stream in (sys.stdout, sys.stderr):
@@ -84,7 +93,8 @@ def _main(order: dict[str, Any]) -> None:
     for name in order["imports"]:
         importlib.import_module(name)
     for library in need_their_package:
-        _load(site_packages / library)
+        if not (sys.platform == "win32" and _loads_on_windows(site_packages / library)):
+            _load(site_packages / library)
 
     origins = {name: getattr(sys.modules.get(name), "__file__", None) for name in order["packages"]}
     report = {

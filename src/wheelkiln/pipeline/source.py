@@ -16,6 +16,7 @@ from wheelkiln.project.files import is_generated
 from wheelkiln.release.files import sha256_of
 
 # Outside git nothing says what is source, so only what surely is not stays behind.
+_BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+\.so|abi3\.so|cp\d+t?-win_\w+\.pyd)$")
 _NEVER_SOURCE = (".git", ".nox", ".tox", "__pycache__")
 
 
@@ -113,7 +114,11 @@ def _tracks_project(checkout: Checkout, source: Path) -> bool:
 
 def _copy_checkout(checkout: Checkout, destination: Path, leave_out: Sequence[Path], top: Path) -> None:
     inner = [folder for folder in leave_out if checkout.top in folder.parents]
-    files = checkout.files()
+    untracked = checkout.untracked_files()
+    folders = {folder for path in untracked for folder in path.parents if checkout.top in folder.parents}
+    generated = set(filter(is_generated, folders))
+    leftovers = {path for path in untracked if _BUILT_IN_PLACE.search(path.name) or generated & set(path.parents)}
+    files = [path for path in checkout.files() if path not in leftovers]
     behind_links = {folder for folder in {path.parent for path in files} if folder != _real(folder)}
     for path in files:
         copy = destination / path.relative_to(checkout.top)
@@ -127,12 +132,14 @@ def _copy_checkout(checkout: Checkout, destination: Path, leave_out: Sequence[Pa
             if commit := submodule.commit_of("HEAD"):
                 submodule.clone_without_files(copy, commit)
             _copy_checkout(submodule, copy, leave_out, top)
+        elif path.is_dir():  # a submodule that was never fetched, which git would take for deleted
+            copy.mkdir(parents=True, exist_ok=True)
 
 
 def _copy_folder(folder: Path, destination: Path, leave_out: Sequence[Path], top: Path) -> None:
     destination.mkdir()
     for path in folder.iterdir():
-        if path.name in _NEVER_SOURCE or path in leave_out:
+        if path.name in _NEVER_SOURCE or path in leave_out or _BUILT_IN_PLACE.search(path.name):
             continue
         if path.is_symlink() or path.is_file():
             _copy_file(path, destination / path.name, top)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wheelkiln.project.cuda import find_cuda_use
-from wheelkiln.project.files import COMPILED, read_code, walk
+from wheelkiln.project.files import COMPILED, walk
+from wheelkiln.project.setup_script import SetupScript
 
 # FORCE_BUILD keeps the projects that have it from downloading a prebuilt wheel instead.
 _SWITCH = re.compile(r"""["'](\w*FORCE_CUDA\w*|\w+_FORCE_BUILD)["'](?:[^\n]*?==\s*["'](\w+)["'])?""")
+_READS_ARCHITECTURES = re.compile(r"""(?:getenv|get)\(["']TORCH_CUDA_ARCH_LIST|TORCH_CUDA_ARCH_LIST["'] in """)
 
 # What a setup.py expects of the environment that torch was installed in, by the module that it imports.
 _UNDECLARED = {
@@ -35,7 +37,7 @@ class Survey:
 
 
 def survey_project(source: Path) -> Survey:
-    setup, cuda = read_code(source / "setup.py"), find_cuda_use(source)
+    setup, cuda = SetupScript(source).text, find_cuda_use(source)
     switches = {name: value for name, value in _SWITCH.findall(setup) if value not in ("0", "FALSE", "OFF")}
     statements = re.findall(r"^\s*(?:from\s+(\w+)|import\s+(.+))", setup, re.MULTILINE)
     imported = {name for statement in statements for name in re.findall(r"(?:^|,\s*)(\w+)", "".join(statement))}
@@ -44,8 +46,10 @@ def survey_project(source: Path) -> Survey:
         has_cuda_sources=cuda.compiles_kernels,
         needs_nvcc=cuda.needs_nvcc,
         switches={name: value or "1" for name, value in switches.items()},
-        asks_for_gpu=bool(re.search(r"cuda\.(is_available|device_count|get_device_capability)\(", setup))
-        and not re.search(r"FORCE_CUDA|TORCH_CUDA_ARCH_LIST", setup),
+        asks_for_gpu=bool(
+            re.search(r"cuda\.(is_available|device_count|get_device_capability|get_device_properties)\(", setup)
+        )
+        and not (_READS_ARCHITECTURES.search(setup) or any("CUDA" in name for name in switches)),
         undeclared_requirements=tuple(
             requirement
             for module, requirement in _UNDECLARED.items()

@@ -1,7 +1,8 @@
 """Clean Python environments, each made for one use from a cached template."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelkiln.errors import StepError
@@ -11,6 +12,9 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.python import provide_python, python_of
 from wheelkiln.toolchain.uv import WINDOWS_WHEELS, resolve, run_uv
+
+# PyPI has these for its own torch's backend only.
+_BUILT_FOR_ONE_TORCH = re.compile(r"(?i)torch(vision|audio|codec)(?![\w.-])")
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Environment:
     os: str
     installer_python: Path  # of the same version, and able to run on this host
     held: tuple[str, ...] = ()  # requirements that no install may change
+    torch_index: str | None = None  # where torch came from, unless that is PyPI
     template: "Environment | None" = None  # what this one is a copy of
 
     @property
@@ -51,12 +56,16 @@ class Environment:
         endings = (".py", ".h", ".cuh", ".cmake") if with_own_headers else (".py",)
         shared = [] if with_own_headers or host_os() == "windows" else [f"{torch}/include"]
         link_tree(self.path, path, copied=lambda file: file.startswith(torch) and file.endswith(endings), shared=shared)
-        return Environment(self.cache, path, self.os, self.installer_python, self.held, template=self)
+        return replace(self, path=path, template=self)
 
     def install(self, requirements: Sequence[str], log: Log, wheel: Path | None = None) -> None:
         """With `wheel`, the requirements must hold those of that wheel, so that their versions are tracked."""
         if not requirements and not wheel:
             return
+        if self.torch_index and (companions := list(filter(_BUILT_FOR_ONE_TORCH.match, requirements))):
+            self.cache.used.untracked = True
+            arguments = ["pip", "install", "--link-mode=copy", *self.uv_options, "--", *self.held, *companions]
+            run_uv(self.cache, log, arguments, {"UV_INDEX": self.torch_index})
         question = (*(self.template or self).uv_options, "--", *self.held, *sorted(requirements))
         resolution = resolve(self.cache, question) if requirements else None
         if resolution:

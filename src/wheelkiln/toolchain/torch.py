@@ -53,7 +53,7 @@ class TorchTemplate:
 
         self.cache.entry(*self._key, fill, outdated=self._update[0])
         torch = read_torch(template.site_packages)
-        return replace(template, held=(f"torch=={torch.release}",)), torch
+        return replace(template, held=(f"torch=={torch.release}",), torch_index=self.source.index), torch
 
     @property
     def _update(self) -> tuple[int | None, tuple[str, ...]]:

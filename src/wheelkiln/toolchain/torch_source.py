@@ -79,7 +79,7 @@ def why_index_lacks(cell: Cell, index: str) -> str | None:
     page, cause = _torch_page(index)
     if cause:
         return f"the {cell.backend} index cannot be read ({cause})"
-    abi = "cp" + cell.python.replace(".", "")
+    abi = cell.cpython_tag
     platform = "win_amd64" if cell.os == "windows" else 'linux[^-"<]*x86_64'
     if re.search(rf"torch-{re.escape(cell.torch)}\.\d+(\+[\w.]+)?(-\d+)?-cp\d+-{abi}-\w*{platform}", page):
         return None

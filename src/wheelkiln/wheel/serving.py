@@ -26,7 +26,7 @@ def serves(wheel: Wheel, cell: Cell) -> bool:
 
 def _has_tags_for(wheel: Wheel, cell: Cell) -> bool:
     version = tuple(map(int, cell.python.removesuffix("t").split(".")))
-    abi = f"cp{cell.python.replace('.', '')}"
+    abi = cell.cpython_tag
     platforms = [tag.platform for tag in wheel.tags if PLATFORM_TAGS[cell.os].fullmatch(tag.platform)]
     if not platforms:  # `packaging` would take the host's
         return False

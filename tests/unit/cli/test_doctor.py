@@ -14,6 +14,7 @@ def doctor(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("WHEELKILN_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("wheelkiln.pipeline.prospects.gpu_families", list)
     (tmp_path / "pyproject.toml").write_text('[tool.wheelkiln]\npython = 3.12\ntorch = 2.10\ntorch-abi = "stable"\n')
+    (tmp_path / "setup.py").write_text("from skbuild import setup")
     (tmp_path / "CMakeLists.txt").touch()
     (tmp_path / "kernel.cu").touch()
 

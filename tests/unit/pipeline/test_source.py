@@ -100,3 +100,28 @@ def test_a_tracked_folder_that_became_a_link_is_copied_as_that_link(repository, 
     snapshot = take_snapshot(load_config(repository.path), tmp_path / "copy", [])
 
     assert ((snapshot.copy / "sub").readlink(), snapshot.dirty) == (tmp_path / "elsewhere", True)
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_what_an_earlier_build_left_stays_behind(tmp_path, in_git):
+    project = Repository(tmp_path / "project")
+    project.commit({"setup.py": "", "vendor/libfast.so": ""})
+    for name in ("build/lib.linux-x86_64-cpython-312/ops/a.py", "ops/_C.cpython-312-x86_64-linux-gnu.so", "ops/new.py"):
+        project.write(name, "")
+    if not in_git:
+        shutil.rmtree(project.path / ".git")
+
+    copy = take_snapshot(load_config(project.path), tmp_path / "copy", []).copy
+
+    assert {file.name for file in copy.glob("[!.]*/**/*") if file.is_file()} == {"libfast.so", "new.py"}
+
+
+def test_a_submodule_that_was_never_fetched_leaves_the_copy_clean(tmp_path):
+    project = Repository(tmp_path / "project")
+    (project.path / "vendor").mkdir()
+    project.git("update-index", "--add", "--cacheinfo", f"160000,{project.commit({'setup.py': ''})},vendor")
+    project.commit()
+
+    copy = take_snapshot(load_config(project.path), tmp_path / "copy", []).copy
+
+    assert Repository(copy).git("status", "--porcelain") == ""

@@ -4,7 +4,8 @@ import pytest
 
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.engines.workshop import Order, build_variables
+from wheelkiln.pipeline.engines.variables import build_variables
+from wheelkiln.pipeline.engines.workshop import Order
 from wheelkiln.pipeline.survey import survey_project
 from wheelkiln.project.cuda import find_cuda_use
 
@@ -76,6 +77,8 @@ def test_sources_above_the_project_get_nvcc(survey, tmp_path):
     [
         ("if torch.cuda.is_available(): ...", True),
         ("if torch.cuda.is_available() or os.getenv('FORCE_CUDA'): ...", False),
+        ("if torch.cuda.is_available(): os.environ.setdefault('TORCH_CUDA_ARCH_LIST', '9.0')", True),
+        ("if torch.cuda.is_available() or os.getenv('TORCH_CUDA_ARCH_LIST'): ...", False),
         ("if shutil.which('nvcc'): ...", False),
     ],
 )
@@ -84,7 +87,7 @@ def test_only_a_project_without_a_switch_is_told_of_a_gpu(survey, setup, asks):
 
 
 def test_the_usual_undeclared_imports_are_installed(survey):
-    setup = "import os, numpy as np\nfrom pkg_resources import parse_version\ntry:\n    import psutil\nimport odd"
+    setup = "import os, numpy as np\nfrom pkg_resources import parse_version\nif 1:\n    import psutil\nimport odd"
     assert survey({"setup.py": setup}).undeclared_requirements == ("numpy", "setuptools<81", "psutil")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import tomllib
@@ -16,13 +17,13 @@ from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
 from wheelkiln.matrix.axes import Cell, backend_family, cuda_version, host_os
 from wheelkiln.matrix.plan import Build
-from wheelkiln.pipeline.engines.workshop import (
-    Order,
-    Workshop,
+from wheelkiln.pipeline.engines.variables import (
     build_variables,
+    cell_variables,
     linux_library_variables,
     source_date_epoch,
 )
+from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log, capture
@@ -165,10 +166,11 @@ class Invocation:
             "SOURCE_DATE_EPOCH": source_date_epoch(),
             "MAX_JOBS": str(self.order.jobs),
         }
-        own = str(_own_options(self.order.source))
-        chosen = ("TORCH_CUDA_ARCH_LIST",) if self.order.build.settings.gpu_architectures else ()
+        yields_to = _own_variables(self._cell, _own_options(self.order.source)) - cell_variables(self._cell).keys()
+        if self.order.build.settings.gpu_architectures:
+            yields_to -= {"TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH"}
         return {
-            **{name: value for name, value in told.items() if name in chosen or name not in own},
+            **{name: value for name, value in told.items() if name not in yields_to},
             **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
             **self.order.build.settings.environment,
         }
@@ -178,14 +180,14 @@ class Invocation:
         for name in self._search_paths():
             separator = " " if name == "LDFLAGS" else ";" if self._cell.os == "windows" else ":"
             # To gcc, an empty entry in an include path means the current folder.
-            is_unset = name.endswith("INCLUDE_PATH") and name not in str(own) and name not in self._values()
+            is_unset = name.endswith("INCLUDE_PATH") and name not in {*_own_variables(self._cell, own), *self._values()}
             before = "" if is_unset else f"${{{name}}}{separator}"
             assignments.append(f'{name}="{before}${{{_ADD}{name}}}"')
         return " ".join(assignments)
 
 
 def identifier_of(cell: Cell) -> str:
-    return f"cp{cell.python.replace('.', '')}-{'win_amd64' if cell.os == 'windows' else 'manylinux_x86_64'}"
+    return f"{cell.cpython_tag}-{'win_amd64' if cell.os == 'windows' else 'manylinux_x86_64'}"
 
 
 def _own_options(source: Path) -> dict[str, Any]:
@@ -194,6 +196,14 @@ def _own_options(source: Path) -> dict[str, Any]:
         return dict(tomllib.loads(read_text(file)).get("tool", {}).get("cibuildwheel", {})) if file.exists() else {}
     except tomllib.TOMLDecodeError as error:
         raise StepError(f"pyproject.toml is not valid TOML: {error}") from error
+
+
+def _own_variables(cell: Cell, own: Mapping[str, Any]) -> set[str]:
+    """Those that the project sets for a cell, in a table or as a shell's assignments."""
+    settings = [table.get("environment", {}) for table in _tables_for(cell, own)]
+    return {
+        name for each in settings for name in (re.findall(r"(?:^|\s)(\w+)=", each) if isinstance(each, str) else each)
+    }
 
 
 def _tables_for(cell: Cell, own: Mapping[str, Any]) -> list[Mapping[str, Any]]:

@@ -15,6 +15,7 @@ old={old} new={new} previous=
 for argument; do
   shift
   case $previous,$argument in {after},*"$old"*) argument=${{argument%%"$old"*}}$new${{argument#*"$old"}};; esac
+  case $argument in -march=native) argument=-march=x86-64;; esac  # the builder's CPU is not the user's
   set -- "$@" "$argument"
   previous=$argument
 done

@@ -8,7 +8,8 @@ from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_p
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.torch_view import name_cuda_version, pretend_there_is_a_gpu
-from wheelkiln.pipeline.engines.workshop import Order, Workshop, linux_library_variables, local_variables
+from wheelkiln.pipeline.engines.variables import linux_library_variables, local_variables
+from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cuda import provide_toolkit
 from wheelkiln.toolchain.gcc import MANYLINUX, provide_build_tools, provide_gcc, sysroot_of

@@ -1,5 +1,6 @@
 """The local engine for Windows cells: a cross-build with MinGW, for CMake projects on torch's stable ABI."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
-from wheelkiln.pipeline.engines.workshop import Order, Workshop, local_variables
+from wheelkiln.pipeline.engines.variables import local_variables
+from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log
+from wheelkiln.project.files import read_code
+from wheelkiln.project.setup_script import SetupScript
 from wheelkiln.toolchain.environment import make_empty_environment
 from wheelkiln.toolchain.gcc import MINGW, provide_build_tools, provide_mingw
 from wheelkiln.toolchain.host import project_environment
@@ -41,7 +45,8 @@ def check_mingw(build: Build, source: Path, survey: Survey) -> None:
         raise UnavailableError(
             f'torch\'s classic ABI needs MSVC; {_OTHER_ENGINE}, or declare torch-abi = "stable" if that is true'
         )
-    if not any(source.rglob("CMakeLists.txt")):
+    how_it_builds = read_code(source / "pyproject.toml") + SetupScript(source).text
+    if not re.search(r"(?i)cmake|scikit.build|skbuild", how_it_builds):
         raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
     if survey.has_cuda_sources and cuda_version(build.target.backend):
         raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
@@ -72,7 +77,7 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
         **project_environment(work, environment.python.parent, mingw, tools),
         **local_variables(order, torch_folder, libraries.cuda_home),
         "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
-        "SETUPTOOLS_EXT_SUFFIX": f".cp{cell.python.replace('.', '')}-win_amd64.pyd",
+        "SETUPTOOLS_EXT_SUFFIX": f".{cell.cpython_tag}-win_amd64.pyd",
         "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
     }
     return Workshop(

@@ -22,6 +22,9 @@ is_available = _answer_the_project(is_available, True)
 device_count = _answer_the_project(device_count, 1)
 current_device = _answer_the_project(current_device, 0)
 get_device_capability = _answer_the_project(get_device_capability, {capability!r})
+get_device_properties = _answer_the_project(
+    get_device_properties, type("Device", (), dict(zip(("major", "minor"), {capability!r}), name="none"))
+)
 """
 
 

@@ -1,0 +1,53 @@
+"""What a smoke test imports and loads of a wheel, beyond what its script does."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from wheelkiln.matrix.settings import BuildSettings
+from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.audit.extensions import find_declared
+from wheelkiln.wheel.binary import Binary
+
+# What find_packages() sweeps into wheels by accident.
+_STRAY_NAMES = ("benchmark", "benchmarks", "build", "doc", "docs", "example", "examples", "setup", "test", "tests")
+
+
+@dataclass(frozen=True)
+class Contents:
+    imports: list[str]
+    libraries: list[Binary]
+    packages: list[str]  # each must come from the wheel, if anything imports it
+
+
+def contents_to_try(wheel: Wheel, settings: BuildSettings, *, has_script: bool) -> Contents:
+    """Every library, so that no fallback to Python can pass. With a script, declared extensions narrow that."""
+    own = [binary for binary in wheel.binaries if not binary.path.parts[0].endswith((".libs", ".data"))]
+    names = [*settings.extensions, *settings.stable_extensions]
+    declared = [binary for name in names for binary in find_declared(wheel, name)]
+    tried = declared if declared and has_script else [*declared, *own]
+    libraries = list({binary.path: binary for binary in tried if binary.is_library}.values())
+
+    files = wheel.installed_files
+    holders = [_package_of(binary.path, files) for binary in own if len(binary.path.parts) > 1]
+    packages = [_package_of(file, files) for file in sorted(files) if file.suffix == ".py"]
+    packages = [name for name in packages if name.partition(".")[0] not in _STRAY_NAMES]
+    modules = [binary.module_name for binary in libraries if _is_module_of_its_name(binary)]
+    return Contents(
+        imports=_importable([*holders, *([] if has_script else packages), *modules]),
+        libraries=libraries,
+        packages=_importable([*holders, *packages, wheel.name.replace("-", "_")]),
+    )
+
+
+def _package_of(file: PurePosixPath, files: frozenset[PurePosixPath]) -> str:
+    """The outermost package that is more than a namespace, else the top-level name."""
+    regular = (folder for folder in reversed(file.parents[:-1]) if folder / "__init__.py" in files)
+    return ".".join(next(regular, PurePosixPath(file.parts[0].removesuffix(".py"))).parts)
+
+
+def _is_module_of_its_name(binary: Binary) -> bool:
+    return binary.is_python_module and f"PyInit_{binary.module_name.rpartition('.')[2]}" in binary.exports
+
+
+def _importable(names: list[str]) -> list[str]:
+    return [name for name in dict.fromkeys(names) if all(map(str.isidentifier, name.split(".")))]

@@ -1,0 +1,75 @@
+"""The environment variables that a build is given."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.pipeline.engines.workshop import Order
+from wheelkiln.toolchain.cuda import cmake_architectures
+from wheelkiln.toolchain.host import join_paths
+
+# A search path is removed from the wheel, but the room that it took is not.
+_RPATH_LENGTH = 200
+
+
+def cell_variables(cell: Cell) -> dict[str, str]:
+    return {f"WHEELKILN_{axis.upper()}": value for axis, value in cell.axes.items()}
+
+
+def build_variables(order: Order) -> dict[str, str]:
+    """What every build is told, whatever its engine."""
+    cell = order.build.target
+    switches = {name: value for name, value in order.survey.switches.items() if "CUDA" not in name}
+    if order.builds_gpu_code:
+        switches = {"FORCE_CUDA": "1", **order.survey.switches}
+    elif backend_family(cell.backend) == "cpu":
+        switches["FORCE_ONLY_CPU"] = "1"
+    variables = cell_variables(cell) | switches
+    if architectures := order.architectures:
+        is_rocm = backend_family(cell.backend) == "rocm"
+        variables["PYTORCH_ROCM_ARCH" if is_rocm else "TORCH_CUDA_ARCH_LIST"] = ";".join(architectures)
+        variables |= {} if is_rocm else {"CUDAARCHS": cmake_architectures(architectures)}
+    return variables
+
+
+def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) -> dict[str, str]:
+    """What the local engine tells every build, whatever its system."""
+    return build_variables(order) | {
+        **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
+        "WHEELKILN_TORCH_DIR": str(torch_folder),
+        "PKG_CONFIG_LIBDIR": str(order.work / "no-packages"),
+        "MAX_JOBS": str(order.jobs),
+        "CMAKE_BUILD_PARALLEL_LEVEL": str(order.jobs),
+        "CUDA_VISIBLE_DEVICES": "",  # a wheel must not depend on the builder's GPU
+        "SOURCE_DATE_EPOCH": source_date_epoch(),
+        "TZ": "UTC",
+        "PYTHONHASHSEED": "0",  # the order of a set can become the order of linking
+        "CCACHE_DIR": str(order.cache.root / "ccache"),
+        # Every build has a folder of its own, which must not count as a difference.
+        "CCACHE_BASEDIR": str(order.work.parent),
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "include_file_ctime",  # which changes whenever another cell links the file
+    }
+
+
+def source_date_epoch() -> str:
+    """The time that a wheel's files have: the user's, else the earliest that a zip file can hold."""
+    return os.environ.get("SOURCE_DATE_EPOCH") or "315532800"
+
+
+def linux_library_variables(prefixes: Sequence[Path]) -> dict[str, str]:
+    """Lets gcc, CMake and pkg-config find what these prefixes hold."""
+    includes = join_paths(*(prefix / "include" for prefix in prefixes))
+    return {
+        "CMAKE_PREFIX_PATH": join_paths(*prefixes),
+        "PKG_CONFIG_PATH": join_paths(
+            *(prefix / name / "pkgconfig" for prefix in prefixes for name in ("lib", "share"))
+        ),
+        "C_INCLUDE_PATH": includes,
+        "CPLUS_INCLUDE_PATH": includes,
+        "LDFLAGS": shlex.join(
+            flag for each in prefixes for flag in (f"-L{each}/lib", f"-Wl,-rpath,{each!s:/<{_RPATH_LENGTH}}/lib")
+        ),
+    }
