@@ -15,7 +15,7 @@ from wheelkiln.pipeline.git import Checkout
 from wheelkiln.project.files import is_generated
 from wheelkiln.release.files import sha256_of
 
-# Outside git nothing says what is source, so only what surely is not stays behind.
+# Of the files that git does not track, only what surely is no source stays behind.
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+\.so|abi3\.so|cp\d+t?-win_\w+\.pyd)$")
 _NEVER_SOURCE = (".git", ".nox", ".tox", "__pycache__")
 

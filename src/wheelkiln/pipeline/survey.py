@@ -11,6 +11,7 @@ from wheelkiln.project.setup_script import SetupScript
 
 # FORCE_BUILD keeps the projects that have it from downloading a prebuilt wheel instead.
 _SWITCH = re.compile(r"""["'](\w*FORCE_CUDA\w*|\w+_FORCE_BUILD)["'](?:[^\n]*?==\s*["'](\w+)["'])?""")
+_PROBES_GPU = re.compile(r"cuda\.(is_available|device_count|get_device_capability|get_device_properties)\(")
 _READS_ARCHITECTURES = re.compile(r"""(?:getenv|get)\(["']TORCH_CUDA_ARCH_LIST|TORCH_CUDA_ARCH_LIST["'] in """)
 
 # What a setup.py expects of the environment that torch was installed in, by the module that it imports.
@@ -46,9 +47,7 @@ def survey_project(source: Path) -> Survey:
         has_cuda_sources=cuda.compiles_kernels,
         needs_nvcc=cuda.needs_nvcc,
         switches={name: value or "1" for name, value in switches.items()},
-        asks_for_gpu=bool(
-            re.search(r"cuda\.(is_available|device_count|get_device_capability|get_device_properties)\(", setup)
-        )
+        asks_for_gpu=bool(_PROBES_GPU.search(setup))
         and not (_READS_ARCHITECTURES.search(setup) or any("CUDA" in name for name in switches)),
         undeclared_requirements=tuple(
             requirement

@@ -1,9 +1,11 @@
 import os
+import time
 
 import pytest
 
 from wheelkiln.pipeline.results import Result, find_result, keep_result, trim_results
 from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.inventory import stamp_of
 
 KEY = "a" * 32
 
@@ -22,14 +24,15 @@ def result(tmp_path):
 
 
 def test_a_result_holds_until_its_toolchain_is_made_again(cache, result, tmp_path):
-    cache.entry("gcc", 13, lambda path: path.mkdir())
+    gcc = cache.entry("gcc", 13, lambda path: path.mkdir())
     keep_result(cache, KEY, result, cache.used)
 
     found = find_result(cache, KEY, tmp_path / "found")
     assert (found.proof, found.stand_ins, found.log) == (result.proof, result.stand_ins, result.log)
     assert found.wheel.read_bytes() == result.wheel.read_bytes()
 
-    cache.entry("gcc", 13, lambda path: path.mkdir(), refill=True)
+    time.sleep(0.02)  # for the file system's clock
+    cache.entry("gcc", 13, lambda path: path.mkdir(), outdated=stamp_of(gcc))
     assert find_result(cache, KEY, tmp_path / "found") is None
 
 
