@@ -27,6 +27,7 @@ def test_from_nothing_to_a_wheel_that_a_user_installs_from_the_index(tiny, tmp_p
     tiny.git("rm", "-r", "matrix")
     tiny.replace("pyproject.toml", '["torch"]', '["torch==2.10.*"]\nrequires-python = "==3.10.*"')  # one cell
     variables = os.environ | {"PATH": f"{tmp_path / 'tool' / 'bin'}{os.pathsep}{os.defpath}"}
+    variables.pop("UV_PYTHON", None)  # nox's own environment
 
     def shell(commands):
         done = subprocess.run(["sh", "-ec", commands], cwd=tiny.path, env=variables, capture_output=True, text=True)

@@ -168,7 +168,7 @@ def test_wheelkiln_itself_runs_on_windows(decoders, tmp_path):
 
     with cache.workspace() as work:
         environment = make_empty_environment(cache, log, "3.14", work / "env", "windows")
-        environment.install(list(tmp_path.glob("*.whl")), log)
+        environment.install([], log, next(tmp_path.glob("*.whl")))
         with launch(environment.python, "windows", cache, work, log) as python:
 
             def run(*arguments):
