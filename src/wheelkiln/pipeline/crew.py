@@ -64,7 +64,8 @@ class Crew:
     def __init__(self) -> None:
         self._asked = jobs_asked_for()
         self._cores, self._memory = self._asked or usable_cores(), usable_memory()
-        self._budget = Budget(cores=self._cores, compilers=self._cores, memory=self._memory, gpus=1)
+        spare = 0 if self._asked else 1  # a step spends a part of its time waiting for the disk and the network
+        self._budget = Budget(cores=self._cores + spare, compilers=self._cores, memory=self._memory, gpus=1)
         self._stop = threading.Event()
         self._builders = self._pool(1 if self._asked == 1 else max(2, self._cores // 2))
         self._testers = self._pool(1 if self._asked == 1 else self._cores + _LOOKUPS)
@@ -99,9 +100,8 @@ class Crew:
         return Compilers(jobs, min(jobs, survey.source_count or jobs), each)
 
     def compiling(self, compilers: Compilers) -> contextlib.AbstractContextManager[None]:
-        """Configuring and linking use one core, so one is left for other work."""
         busy = compilers.busy
-        return self._budget.taking(cores=max(1, busy - 1), compilers=busy, memory=busy * compilers.bytes_each)
+        return self._budget.taking(cores=busy, compilers=busy, memory=busy * compilers.bytes_each)
 
     def running_python(self, *, on_gpu: bool = False) -> contextlib.AbstractContextManager[None]:
         return self._budget.taking(cores=1, memory=_PYTHON_BYTES, gpus=on_gpu)

@@ -39,37 +39,20 @@ def _run_script(script: Path) -> None:
             raise
 
 
-def _load(library: Path) -> None:
-    """Load a native file that nothing has loaded yet, so that a silent fallback to Python cannot pass."""
-    loaded = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
-    if str(library) not in loaded:
-        ctypes.CDLL(str(library))
+def _load(library: Path, preloaded: list[str]) -> None:
+    """Load a native file that nothing has loaded yet, so that a silent fallback to Python cannot pass.
+
+    A process of its own tries first, since a package may hold twins, for CPU and GPU, that register the same ops.
+    """
+    trial = [sys.executable, "-I", "-B", "-c", "import ctypes, sys, torch; list(map(ctypes.CDLL, sys.argv[1:]))"]
+    if not _is_loaded(library) and subprocess.run([*trial, *preloaded, library], capture_output=True).returncode:
+        ctypes.CDLL(str(library))  # it may need its package
 
 
-def _loads_alone(library: Path) -> bool:
-    """Tries it in a child process, since a package may hold twins, for CPU and GPU, that register the same ops."""
-    if not hasattr(os, "fork"):
-        return False
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about torch's idle threads
-        child = os.fork()
-    if child == 0:
-        status = 1
-        try:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-            ctypes.CDLL(str(library))
-            status = 0
-        finally:
-            os._exit(status)
-    return os.waitpid(child, 0)[1] == 0
-
-
-def _loads_on_windows(library: Path) -> bool:
-    """With no fork, a process of its own must import torch again, so only what the package left unloaded gets one."""
-    if vars(ctypes)["windll"].kernel32.GetModuleHandleW(str(library)):
-        return True
-    trial = [sys.executable, "-I", "-B", "-c", "import ctypes, sys, torch; ctypes.CDLL(sys.argv[1])", str(library)]
-    return subprocess.run(trial, capture_output=True, check=False).returncode == 0
+def _is_loaded(library: Path) -> bool:
+    if sys.platform == "win32":
+        return bool(ctypes.windll.kernel32.GetModuleHandleW(str(library)))
+    return f" {library.resolve()}\n" in os.fsdecode(Path("/proc/self/maps").read_bytes())
 
 
 def _main(order: dict[str, Any]) -> None:
@@ -81,7 +64,6 @@ def _main(order: dict[str, Any]) -> None:
     for library in order["preload"]:
         ctypes.CDLL(library)
     site_packages = Path(sysconfig.get_path("platlib"))
-    need_their_package = [library for library in order["libraries"] if not _loads_alone(site_packages / library)]
     device = order["device"]
     if device and getattr(torch, device).is_available():
         os.environ["WHEELKILN_DEVICE"] = device
@@ -92,9 +74,8 @@ def _main(order: dict[str, Any]) -> None:
         _run_script(Path(order["script"]))
     for name in order["imports"]:
         importlib.import_module(name)
-    for library in need_their_package:
-        if not (sys.platform == "win32" and _loads_on_windows(site_packages / library)):
-            _load(site_packages / library)
+    for library in order["libraries"]:
+        _load(site_packages / library, order["preload"])
 
     origins = {name: getattr(sys.modules.get(name), "__file__", None) for name in order["packages"]}
     report = {

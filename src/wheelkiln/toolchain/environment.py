@@ -11,7 +11,7 @@ from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.python import provide_python, python_of
-from wheelkiln.toolchain.uv import WINDOWS_WHEELS, resolve, run_uv
+from wheelkiln.toolchain.uv import WINDOWS_WHEELS, resolve, run_uv, run_uv_offline
 
 # PyPI has these for its own torch's backend only.
 _BUILT_FOR_ONE_TORCH = re.compile(r"(?i)torch(vision|audio|codec)(?![\w.-])")
@@ -43,6 +43,10 @@ class Environment:
             return "--python", str(self.installer_python), "--target", str(self.site_packages), *WINDOWS_WHEELS
         return "--python", str(self.python)
 
+    @property
+    def _headers(self) -> list[Path]:
+        return [*self.site_packages.glob("torch/include"), *self.site_packages.glob("nvidia/*/include")]
+
     def create(self, log: Log, version: str) -> None:
         if self.os == "windows":
             link_tree(provide_python(self.cache, log, version, self.os), self.path)
@@ -54,7 +58,7 @@ class Environment:
         """Mostly hard links. torch's sources and headers, which projects are known to patch, are real copies."""
         torch = str(self.site_packages / "torch")
         endings = (".py", ".h", ".cuh", ".cmake") if with_own_headers else (".py",)
-        shared = [] if with_own_headers or host_os() == "windows" else [f"{torch}/include"]
+        shared = [] if with_own_headers or host_os() == "windows" else list(map(str, self._headers))
         link_tree(self.path, path, copied=lambda file: file.startswith(torch) and file.endswith(endings), shared=shared)
         return replace(self, path=path, template=self)
 
@@ -73,9 +77,11 @@ class Environment:
         if requirements and (resolution is None or any("@" in text for text in requirements)):  # a URL can change
             self.cache.used.untracked = True
         # Copied, so that nothing done to these packages reaches uv's cache.
-        options = ["--link-mode=copy", *(["--offline"] if resolution and resolution.offline else [])]
         packages = [*self.held, *requirements, *([str(wheel)] if wheel else [])]
-        run_uv(self.cache, log, ["pip", "install", *options, *self.uv_options, "--", *packages])
+        arguments = ["pip", "install", "--link-mode=copy", *self.uv_options, "--", *packages]
+        # The index was asked just now, so it has nothing to add if the packages are in the cache.
+        if not (resolution and run_uv_offline(self.cache, log, arguments)):
+            run_uv(self.cache, log, arguments)
 
     def check_template(self) -> None:
         """Call it after use: what ran here may have written through a link."""

@@ -97,7 +97,7 @@ class TorchTemplate:
             raise StepError(f"asked for the {backend} build of torch {cell.torch}, but got {found}")
         if can_launch(cell.os):  # leaves the .pyc files that every copy needs
             with self.cache.workspace() as work, launch(template.python, cell.os, self.cache, work, log) as launcher:
-                launcher.run(["-W", "ignore", "-c", "import os, torch; os._exit(0)"], log)
+                launcher.run(["-W", "ignore", "-c", "import gc, os; gc.disable(); import torch; os._exit(0)"], log)
 
 
 def make_torch_environment(

@@ -36,6 +36,17 @@ def run_uv(cache: Cache, log: Log, arguments: Command, variables: Mapping[str, s
         log.warning("the package index did not answer as it should, so the cache alone was used")
 
 
+def run_uv_offline(cache: Cache, log: Log, arguments: Command) -> bool:
+    """Whether the cache alone was enough. If not, the log is left as it was."""
+    start = log.size
+    try:
+        log.run([find_uv_bin(), *arguments], env=_environment(cache, {"UV_OFFLINE": "1"}), cwd=cache.root)
+    except CommandError:
+        log.rewind(start)
+        return False
+    return True
+
+
 def resolve(cache: Cache, arguments: tuple[str, ...], variables: Mapping[str, str] | None = None) -> Resolution | None:
     """What `uv pip install` would change with these arguments, or None if it would fail."""
 
