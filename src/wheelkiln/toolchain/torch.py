@@ -73,7 +73,7 @@ class TorchTemplate:
     def _key(self) -> tuple[str, object]:
         cell = self.cell
         name = f"py{cell.python}-torch{cell.torch}-{self.source.backend}-{cell.os}"
-        return name, (self.source, can_launch(cell.os), python_of(self.cache, cell.python))
+        return name, (self._requirement, self.source, can_launch(cell.os), python_of(self.cache, cell.python))
 
     @property
     def _requirement(self) -> str:
@@ -92,6 +92,10 @@ class TorchTemplate:
         template.create(log, cell.python)
         log.announce(f"installing torch {cell.torch} ({backend}) for Python {cell.python} on {cell.os}")
         run_uv(self.cache, log, ["pip", "install", *template.uv_options, self._requirement], self._index)
+        # torch requires it from Python 3.12 on, and before that counts on `venv` to have put it there.
+        metadata = next(template.site_packages.glob("torch-*.dist-info/METADATA")).read_bytes()
+        if b"Requires-Dist: setuptools" in metadata and not (template.site_packages / "setuptools").exists():
+            run_uv(self.cache, log, ["pip", "install", *template.uv_options, "setuptools"])
         found = read_torch(template.site_packages)
         if found.backend != backend:
             raise StepError(f"asked for the {backend} build of torch {cell.torch}, but got {found}")

@@ -1,3 +1,4 @@
+import importlib
 import zlib
 
 import legacy
@@ -8,3 +9,5 @@ try:
 except RuntimeError as error:
     message = str(error)
 assert "nothing to sum" in message
+
+importlib.import_module("torch.utils.cpp_extension")  # which needs a setuptools that torch does not always require
