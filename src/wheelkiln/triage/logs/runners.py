@@ -28,6 +28,7 @@ _HEADING = re.compile(r"_+ (?!_ )(?:ERROR (?:at \w+ of|collecting) |\[doctest\] 
 _TOTALS = re.compile(r"=* ?(?:\d+ (?:subtests )?[a-z]+,? )+in [\d.]+ ?s")
 _FAILED_COUNT = re.compile(r"(\d+) (?:failed|errors?)\b")
 _UNITTEST_HEADING = re.compile(r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (\S+ \([\w.]+\).*)")
+_REPEATED_NAME = re.compile(r"^(\w+) \(([\w.]+)\.\1\)")  # from Python 3.11 on, which must not make it another test
 _UNITTEST_PROGRESS = re.compile(r"\w+ \([\w.]+\) \.\.\. ")
 _UNITTEST_TOTALS = re.compile(r"Ran \d+ tests? in [\d.]+s")
 _MAY_BE_STRUCTURE = re.compile(r"[EF=_\d]|SUBFAIL|UNEXPECTED|Ran |\w+ \(")  # a quick test before all those above
@@ -81,7 +82,7 @@ class RunnerReports:
         elif heading := _HEADING.match(text):
             self._read_heading(heading[1], passage, index)
         elif heading := _UNITTEST_HEADING.match(text):
-            self._open(heading[1], passage, index)
+            self._open(_REPEATED_NAME.sub(r"\1 (\2)", heading[1]), passage, index)
         elif verdict := _SUMMARY.match(text) or _PROGRESS.match(text):
             message = verdict.groupdict().get("message") or ""
             finding = finding_at(line, _TEST, passage.around(index))

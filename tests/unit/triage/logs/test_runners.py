@@ -73,9 +73,15 @@ def test_a_run_that_is_cut_short_keeps_its_failures(explain):
 
 def test_unittest_gives_the_exception_and_names_the_test(explain):
     (failure,) = explain(unittest_log())
-    assert (failure.text, failure.test) == ("AssertionError: 1 != 2", "test_rows (__main__.Png.test_rows)")
+    assert (failure.text, failure.test) == ("AssertionError: 1 != 2", "test_rows (__main__.Png)")
 
 
 @pytest.mark.parametrize("change", [{"name": "test_columns"}, {"message": "AssertionError: 1 != 3"}])
 def test_another_test_or_value_under_unittest_is_another_failure(news, change):
     assert news(unittest_log(**change), unittest_log())
+
+
+def test_unittest_names_a_test_alike_on_every_python(news):
+    before_3_11 = unittest_log().replace("Png.test_rows)", "Png)")
+    assert before_3_11 != unittest_log()
+    assert news(before_3_11, unittest_log()) == []
