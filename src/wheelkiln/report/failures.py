@@ -1,7 +1,6 @@
 """Shows the failures of one log, as text or as JSON."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 
 from wheelkiln.report.json_report import dump_json
 from wheelkiln.report.text import inert_for_terminal
@@ -9,12 +8,15 @@ from wheelkiln.triage.failure import Failure
 
 _WITH_CONTEXT = 5
 _LISTED = 30
+_KEYS = ("text", "line", "category", "identity", "transient", "vague", "context", "hint", "test")
 
 
 def failures_as_json(failures: Sequence[Failure], on_base: Collection[str] | None = None) -> str:
     """`on_base` holds the identities of the base's failures, when there is a base."""
     entries = [
-        asdict(failure) | ({} if on_base is None else {"on_base": failure.identity in on_base}) for failure in failures
+        {key: getattr(failure, key) for key in _KEYS}
+        | ({} if on_base is None else {"on_base": failure.identity in on_base})
+        for failure in failures
     ]
     return dump_json({"failures": entries})
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from wheelkiln.record import PROOFS, RunRecord, short_commit
 from wheelkiln.triage import readiness
 from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.hiding import stopped_before_tests
 from wheelkiln.triage.judgement import MISSING, Breakage, Cause, JobResult, Judgement
 
 _ERROR_MARKER = ">>> the error quoted above"
@@ -23,7 +24,7 @@ _STATES = (
 # What decides the gate, by the state of the jobs. A blocked job is counted under the one that it needs.
 _MERGE_REASONS = {
     "new": "failed in a way that the merge base does not",
-    "unclassified": "failed with no usable result on the merge base to compare with",
+    "unclassified": "failed, and the merge base cannot show whether this change is at fault",
     "unavailable": "could not be built or tested on the machine at hand",
     "broken trunk": "failed the same way on the merge base",
     "flaky": "passed on a rerun",
@@ -96,6 +97,8 @@ def merge_answer(judgement: Judgement) -> tuple[str, str]:
     reasons = [f"{count(counts[name], 'job')} {reason}" for name, reason in _MERGE_REASONS.items() if counts[name]]
     if judgement.gate == "fail":
         return "No.", f"{'; '.join(reasons)}."
+    if counts["broken trunk"]:
+        return "Yes.", f"No new failure showed: {'; '.join(reasons)}. {_what_excuses_leave_open(deciding)}"
     if reasons:
         return "Yes.", f"No failure is due to this change: {'; '.join(reasons)}."
     return "Yes.", "Nothing failed."
@@ -217,6 +220,14 @@ def name_some(results: Sequence[JobResult], most: int = 2) -> str:
     if len(results) > most:
         return count(len(results), "cell")
     return " and ".join(f"`{result.name}`" for result in results)
+
+
+def _what_excuses_leave_open(results: Sequence[JobResult]) -> str:
+    excused = [result for result in results if result.verdict in ("broken_trunk", "blocked")]
+    untested = sum(each.verdict == "blocked" or stopped_before_tests(each.job, each.failures) for each in excused)
+    if not untested:
+        return "What comes after those failures was not tested."
+    return f"{count(untested, 'excused job')} stopped before any test, and so tested nothing of this change."
 
 
 def _only_waits(judgement: Judgement) -> bool:

@@ -8,6 +8,7 @@ from wheelkiln.record import Job, RunRecord
 from wheelkiln.triage.attempts import Attempts, FailureReader, group_attempts
 from wheelkiln.triage.axes import axes_of, natural_order
 from wheelkiln.triage.causes import group_by_cause
+from wheelkiln.triage.change import Change
 from wheelkiln.triage.judgement import MISSING, JobResult, Judgement, worst_gate
 from wheelkiln.triage.known_flakes import KnownFlake
 from wheelkiln.triage.logs import Rules
@@ -26,16 +27,20 @@ def judge(
     *,
     base: RunRecord | None,
     history: Sequence[RunRecord] = (),
+    change: Change | None = None,
     known_flakes: Sequence[KnownFlake] = (),
     rules: Rules,
     today: datetime.date,
 ) -> Judgement:
-    """Give each job of `head` its verdict and gate. `history` holds runs on trunk, oldest first."""
+    """Give each job of `head` its verdict and gate. `history` holds runs on trunk, oldest first.
+
+    `change` is the diff from `base` to `head`. Without it, line numbers are noise and no file counts as edited.
+    """
     if base and base.dirty:  # its uncommitted changes may be this very change
         base = None
     reader = FailureReader(rules)
     table = VerdictTable(
-        reader=reader, trunk=Trunk(head, base, history, reader), known_flakes=known_flakes, today=today
+        reader=reader, trunk=Trunk(head, base, history, reader, change), known_flakes=known_flakes, today=today
     )
     planned = {name: Attempts((Job(name=name, conclusion=MISSING),)) for name in head.planned}
     jobs = planned | group_attempts(head)

@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from wheelkiln.record import Job
 from wheelkiln.triage.attempts import NO_LOG, identities, telling
 from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.hiding import why_hidden
 from wheelkiln.triage.judgement import JobResult
 from wheelkiln.triage.trunk import Trunk
 
@@ -61,6 +62,8 @@ def blocked_failure(
     if blocker is None:
         return None
     told = telling(failures)
+    if blocker.gate == "pass" and why_hidden(job, told, trunk.change):
+        return None
     unexplained = identities(failure for failure in told if not _is_missing_input(failure))
     if told and not unexplained:
         return _blocked(job, blocker, "Its input is missing.")
@@ -73,7 +76,7 @@ def blocked_failure(
         return None
     if blocker.gate == "pass":
         on_base = trunk.base_failures(job)
-        if not on_base or identities(telling(on_base)) != identities(told):
+        if not on_base or identities(telling(on_base)) != identities(told) or trunk.lacks(job, told):
             return None
     return _blocked(job, blocker, "Shows no failure of its own.")
 

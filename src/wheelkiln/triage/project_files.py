@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.record import RunRecord
+from wheelkiln.triage.change import Change
 from wheelkiln.triage.judgement import Judgement
 from wheelkiln.triage.judging import judge
 from wheelkiln.triage.known_flakes import KnownFlake, read_known_flakes
@@ -20,9 +21,19 @@ class ProjectFiles:
     rules: Rules
     known_flakes: tuple[KnownFlake, ...]
 
-    def judge(self, head: RunRecord, base: RunRecord | None, history: Sequence[RunRecord]) -> Judgement:
+    def judge(
+        self, head: RunRecord, base: RunRecord | None, history: Sequence[RunRecord], change: Change | None = None
+    ) -> Judgement:
         today = datetime.datetime.now(datetime.UTC).date()
-        return judge(head, base=base, history=history, known_flakes=self.known_flakes, rules=self.rules, today=today)
+        return judge(
+            head,
+            base=base,
+            history=history,
+            change=change,
+            known_flakes=self.known_flakes,
+            rules=self.rules,
+            today=today,
+        )
 
 
 def load_project_files(root: Path, *, rules: Path | None = None, flakes: Path | None = None) -> ProjectFiles:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from wheelkiln.record import Job, RunRecord
 from wheelkiln.triage.attempts import NO_ATTEMPTS, Attempts, FailureReader, group_attempts, identities, telling
+from wheelkiln.triage.change import Change
 from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.hiding import find_outage, machine_failed
 from wheelkiln.triage.judgement import Breakage
 
 _SHORTEST_HASH = 7
@@ -25,8 +27,14 @@ class _Outcome:
 
 class Trunk:
     def __init__(
-        self, head: RunRecord, base: RunRecord | None, history: Sequence[RunRecord], reader: FailureReader
+        self,
+        head: RunRecord,
+        base: RunRecord | None,
+        history: Sequence[RunRecord],
+        reader: FailureReader,
+        change: Change | None,
     ) -> None:
+        self.change = change
         self.has_base = base is not None
         self._reader = reader
         self._base = group_attempts(base) if base else {}
@@ -45,6 +53,18 @@ class Trunk:
     def base_failures(self, job: Job) -> tuple[Failure, ...]:
         """What is broken in this job on the merge base. A failure that a rerun overcame there is not."""
         return self._reader.read_all(self.on_base(job).comparable_with(job).failed_since_last_pass)
+
+    def lacks(self, job: Job, failures: Sequence[Failure]) -> tuple[Failure, ...]:
+        """Those of the failures that the job does not have on the merge base."""
+        on_base = telling(self.base_failures(job))
+        if self.change:
+            return tuple(failure for failure in failures if not self.change.is_same_failure(failure, on_base))
+        known = identities(on_base)
+        return tuple(failure for failure in failures if failure.identity not in known)
+
+    def had_outage_on_base(self, job: Job) -> bool:
+        attempts = self.on_base(job).comparable_with(job).failed_since_last_pass
+        return any(find_outage(attempt, self._reader.read(attempt)) for attempt in attempts)
 
     def comes_and_goes(self, job: Job, failure: Failure) -> bool:
         """It went away without a new commit, or came back after a pass. One break and its fix are neither."""
@@ -101,9 +121,11 @@ class Trunk:
         return self._known_outcomes[key]
 
     def _outcome(self, commit: str | None, position: int, attempts: Attempts) -> list[_Outcome]:
-        """One outcome, or none if the job neither passed nor failed."""
+        """One outcome, or none if the job neither passed nor failed. An outage is no result."""
         standing = attempts.failed_since_last_pass
         if not standing and not attempts.last_pass:
+            return []
+        if standing and all(machine_failed(job, self._reader.read(job)) for job in standing):
             return []
         failed = standing or [job for job in attempts.failed if job.attempt < attempts.last_pass]
         failures = identities(telling(self._reader.read_all(failed)))

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from wheelkiln.record import FAILED, Job, short_commit
 from wheelkiln.triage.attempts import Attempts, FailureReader, identities, says_why, telling
 from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.hiding import find_outage, why_hidden
 from wheelkiln.triage.judgement import MISSING, Breakage, Gate, JobResult, Verdict
 from wheelkiln.triage.known_flakes import KnownFlake
 from wheelkiln.triage.needs import blocked_failure, blocked_skip
 from wheelkiln.triage.trunk import Trunk
 
+_OUTAGE = "The machine or the network stopped it before the build."
 _WITHOUT_VERDICT: dict[str, tuple[Gate, str]] = {
     "success": ("pass", ""),
     "neutral": ("pass", ""),
@@ -62,9 +64,10 @@ class VerdictTable:
 
     def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:
         """Rows 3 to 6."""
-        on_base = identities(telling(self.trunk.base_failures(job)))
-        own = tuple(failure for failure in telling(failures) if failure.identity not in on_base)
-        if says_why(failures) and not own:
+        own = self.trunk.lacks(job, telling(failures))
+        is_shared = says_why(failures) and not own
+        hidden = why_hidden(job, telling(failures), self.trunk.change)
+        if is_shared and not hidden:
             breakage = self.trunk.breakage(job, telling(failures))
             reason = f"Fails the same way on the merge base.{_describe_breakage(breakage)}"
             return JobResult(
@@ -76,25 +79,33 @@ class VerdictTable:
                 breakage=breakage,
             )
 
+        outage = find_outage(job, failures)
         if job.log is None:
             suspicions = ["A missing log suggests a lost runner."]
             repeated = any(attempt.log is None for attempt in earlier.failed)
         else:
-            suspicions = [self._suspicion(job, failure) for failure in own]
-            repeated = bool(identities(own) & identities(self._read(earlier.failed, job)))
+            suspects = (*own, *outage)
+            suspicions = [self._suspicion(job, each) or (_OUTAGE if each in outage else "") for each in suspects]
+            repeated = bool(identities(suspects) & identities(self._read(earlier.failed, job)))
             # What nothing excuses is named first.
             own = tuple(sorted(own, key=lambda failure: bool(self._suspicion(job, failure))))
         if suspicions and all(suspicions) and not repeated:
             reason = " ".join(dict.fromkeys(suspicions))
-            return JobResult(job=job, gate="rerun", verdict="flaky", reason=reason, failures=own or failures)
+            return JobResult(job=job, gate="rerun", verdict="flaky", reason=reason, failures=own or outage or failures)
 
-        comparable, reason = self._compare_with_base(job, failures, own)
+        if is_shared:
+            comparable, reason = False, f"Fails the same way on the merge base, but {hidden}."
+        elif outage and set(own) <= set(outage) and self.trunk.had_outage_on_base(job):
+            comparable, reason = False, "The machine or the network stopped it, as on the merge base."
+        else:
+            comparable, reason = self._compare_with_base(job, failures, own)
         if repeated:
             reason += " Failed the same way on a rerun."
         if expired := next((flake for failure in own for flake in self._entries(job, failure, expired=True)), None):
             reason += f" Its entry as a known flake expired on {expired.expires}."
+        shown = telling(failures) if is_shared else own or failures
         verdict: Verdict = "new" if comparable else "unclassified"
-        return JobResult(job=job, gate="fail", verdict=verdict, reason=reason, failures=own or failures)
+        return JobResult(job=job, gate="fail", verdict=verdict, reason=reason, failures=shown)
 
     def _suspicion(self, job: Job, failure: Failure) -> str:
         """Why this failure may be a flake, or nothing."""
@@ -126,6 +137,8 @@ class VerdictTable:
             return False, "Failed on the merge base too, without saying why."
         if not own:
             return True, "Failed on the merge base too, but nothing shows that this is the same failure."
+        if identities(own) <= identities(self.trunk.base_failures(job)):
+            return True, "Failed on the merge base too, but at another line."
         if len(own) < len(telling(failures)):
             return True, "Shares some failures with the merge base, but not this one."
         return True, "Failed on the merge base too, but in another way."

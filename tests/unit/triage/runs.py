@@ -51,12 +51,13 @@ def run(*jobs: Job, **fields) -> RunRecord:
     return RunRecord(jobs=jobs, **fields)
 
 
-def judged(head, base=None, history=(), known_flakes=()):
+def judged(head, base=None, history=(), known_flakes=(), change=None):
     """`head` and `base` are records or lists of jobs."""
     return judge(
         run(*head, commit="head") if isinstance(head, list) else head,
         base=run(*base, commit="base") if isinstance(base, list) else base,
         history=history,
+        change=change,
         known_flakes=known_flakes,
         rules=_rules(),
         today=TODAY,

@@ -32,7 +32,7 @@ def runs(tmp_path):
         pytest.param([COMPILE], [COMPILE], BROKEN_TRUNK, id="the same failure"),
         pytest.param([COMPILE, EXIT_CODE], [COMPILE], BROKEN_TRUNK, id="an exit code is not a second failure"),
         pytest.param([COMPILE], [OTHER_COMPILE, COMPILE], BROKEN_TRUNK, id="the base has more"),
-        pytest.param([NETWORK], [NETWORK], BROKEN_TRUNK, id="row 3 comes before row 4"),
+        pytest.param([NETWORK], [NETWORK], SUSPECTED, id="an outage on both sides hides the change"),
         pytest.param([COMPILE, OTHER_COMPILE], [COMPILE], NEW, id="a trunk failure hides no new one"),
         pytest.param([OTHER_COMPILE], [COMPILE], NEW, id="another failure"),
         pytest.param([COMPILE, DISK], [COMPILE], SUSPECTED, id="only a transient failure is new"),

@@ -1,11 +1,13 @@
 """Reads the lines around an error that belong to it."""
 
 import re
+from itertools import takewhile
 
 from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.noise import gist_of
 from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
+from wheelkiln.triage.logs.places import find_places
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
 
 _LONGEST_PARAGRAPH = 30
@@ -19,6 +21,7 @@ _TYPES = re.compile(r"--> |(?:argument|operand|object) types? (?:are|is): |(?:wi
 _CARET = re.compile(r"[ ~|]*\^[~^ ]*$")
 _REQUIRED_AT = re.compile(r": +required from here")
 _SCOPE = re.compile(r": (?:In (?P<function>(?:\w+ ){0,3}(?:function|constructor|destructor))|In instantiation|At )")
+_PYTHON_FRAME = re.compile(r'File "')
 _NATIVE_FRAME = re.compile(r"#\d+ +(?:0x\w+ in )?([^\s(]+)")
 _INSTANTIATED_AT = re.compile(r"note: in instantiation of .* requested here$")
 _BUILD_PROGRESS = re.compile(r"\[ *\d+[%/]")
@@ -40,7 +43,9 @@ def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tupl
         finding.absorb(_source(passage, index))
         return finding, 0
     if rule.detail is Detail.STACK:
-        finding.absorb(_innermost_frames(passage, index))
+        stack = _stack(passage, index)
+        finding.absorb(_innermost_frames(stack))
+        finding.places += find_places(stack)
         return finding, 0
     if rule.detail is Detail.MOMENT:
         finding.absorb(_last_activity(passage, index))
@@ -95,12 +100,20 @@ def _last_activity(passage: Passage, index: int) -> list[str]:
     return [gist_of(line.body) for line in (target or above)[:1] if not _BUILD_PROGRESS.match(line.text)]
 
 
-def _innermost_frames(passage: Passage, index: int) -> list[str]:
+def _stack(passage: Passage, index: int) -> list[str]:
+    """The frames of the thread that crashed, the innermost first."""
     lines = [line.text for line in passage.after(index, 100)]
     start = next((at for at, text in enumerate(lines) if text.startswith("Current thread")), 0)
-    frames = [text for text in lines[start : start + 12] if text.startswith('File "')]
-    native = [frame[1] for text in lines[:12] if (frame := _NATIVE_FRAME.match(text))]
-    return [frame for frame in frames if "-packages" not in frame][:2] or frames[:2] or native[:_NATIVE_FRAMES]
+    for is_frame, near in ((_PYTHON_FRAME.match, start), (_NATIVE_FRAME.match, 0)):
+        for at, text in enumerate(lines[near : near + 12], near):
+            if is_frame(text):
+                return list(takewhile(is_frame, lines[at:]))
+    return []
+
+
+def _innermost_frames(stack: list[str]) -> list[str]:
+    native = [frame[1] for text in stack[:_NATIVE_FRAMES] if (frame := _NATIVE_FRAME.match(text))]
+    return native or [frame for frame in stack[:11] if "-packages" not in frame][:2] or stack[:2]
 
 
 def _indented(passage: Passage, index: int) -> list[Line]:

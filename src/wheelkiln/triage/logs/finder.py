@@ -9,6 +9,7 @@ from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.findings import Finding, digest
 from wheelkiln.triage.logs.guesses import Baseline, ending_of, guess_from_ending, new_against, new_exit_status
 from wheelkiln.triage.logs.paths import whole_path
+from wheelkiln.triage.logs.places import find_places
 from wheelkiln.triage.logs.ranking import rank
 from wheelkiln.triage.logs.rules import Level, Rules
 from wheelkiln.triage.logs.scanner import ScannedStep, scan
@@ -79,6 +80,9 @@ def _distinct(findings: list[Finding]) -> list[Finding]:
     for finding in findings:
         kept = first.setdefault(finding.identity, finding)
         kept.transient = kept.transient and finding.transient
+        if kept is not finding:  # the same words, maybe at another line
+            kept.outlived = kept.outlived and finding.outlived
+            kept.add_places_of(finding).places += find_places(set(finding.substance) - set(kept.substance))
     return list(first.values())
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.failure import Failure, Place
 from wheelkiln.triage.logs.lines import Line, clean_line, excerpt
 from wheelkiln.triage.logs.masking import mask_secrets
 from wheelkiln.triage.logs.noise import mask_noise
+from wheelkiln.triage.logs.places import find_places
 from wheelkiln.triage.logs.rules import Level, Rule
 
 _LONGEST_TEXT = 1000
@@ -25,18 +26,27 @@ class Finding:
     test: str | None = None
     outlived: bool = False  # the script went on to another command as if nothing had happened
     output: Sequence[Line] = ()  # of a failed target, what it printed
+    places: list[Place] = field(default_factory=list)  # besides those that the substance names
+    sources: list[str] = field(default_factory=list)
+    _masked: str = ""
     _identity: str = ""
 
     @property
     def identity(self) -> str:
         if not self._identity:
-            masked = " ".join(mask_noise(part) for part in self.substance if part)
-            self._identity = digest([self.test or "", masked])
+            self._masked = " ".join(mask_noise(part) for part in self.substance if part)
+            self._identity = digest([self.test or "", self._masked])
         return self._identity
 
     def absorb(self, substance: Iterable[str]) -> None:
         self.substance.extend(substance)
         self._identity = ""
+
+    def add_places_of(self, *others: "Finding") -> "Finding":
+        for other in others:
+            self.places += other.places
+            self.sources += other.sources
+        return self
 
     def to_failure(self) -> Failure:
         vague = self.level is Level.WRAPPER
@@ -51,6 +61,10 @@ class Finding:
             context=tuple(_as_context(line) for line in context if line.text),
             hint=self.rule.hint,
             test=self.test and excerpt(mask_secrets(self.test), _LONGEST_CONTEXT_LINE),
+            outlived=self.outlived,
+            substance=f"{self.test or ''} {self._masked}",
+            places=frozenset((*self.places, *find_places(self.substance))),
+            sources=frozenset(self.sources),
         )
 
 

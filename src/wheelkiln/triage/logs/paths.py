@@ -2,6 +2,8 @@
 
 import re
 
+from wheelkiln.triage.logs.places import SOURCE_FILE
+
 _PART = r"[^\s/\\:;,'\"`\u2018\u2019()<>\[\]{}=|]"
 _PATH = re.compile(rf"(?<![^\s:;,'\"`\u2018(<\[=|])(?:-[IL])?((?:[A-Za-z]:)?{_PART}*+(?>(?:[/\\]++{_PART}*+)+))")
 # What comes after one of these is known to be inside a project or an environment.
@@ -9,12 +11,21 @@ _ROOT = re.compile(
     r"""
     /(?:site|dist)-packages/
     | /[Ll]ib/python3[.\d]*t?/(?!(?:site|dist)-packages)
-    | /work/[^/]+/source/                                     # wheelkiln
+    | /work/[^/]+/source/ | ^(?:\.\./)+source/                # wheelkiln
     | (?:/runner/work|/_work|^/__w|^/a)/[^/_][^/]*/[^/]+/     # GitHub's runners
     | /pip-(?:req-build-[^/]+|install-[^/]+/[^/]+)/
     | ^/(?:project|github/workspace)/
     """,
     re.VERBOSE,
+)
+_INSTALLED = re.compile(
+    r"(?:site|dist)-packages/|/lib/python3|/Lib/|^/usr/(?:local/)?(?:include|lib|share|cuda)|/include/c\+\+/|/sysroot/|^<"
+)
+# Where checkouts and scratch folders lie, and what is built from them. Any other absolute path counts in full.
+_MAY_MOVE = re.compile(
+    r"^~|^/(?:home|root|Users|private|var|run|proc|srv|builds?|github|__w)/"
+    r"|/(?:tmp|[Tt]emp|_temp|work|workspace|\.cache|hostedtoolcache|conda-bld)/"
+    rf"|(?:{SOURCE_FILE}|\.(?:o|a|so[.\d]*|dylib|whl))$"
 )
 # Under an unknown root, the path is taken from the first of these folders.
 _NATIVE_FOLDERS = ("third_party", "csrc")
@@ -54,20 +65,32 @@ def whole_path(text: str) -> str | None:
     return None if _IN_TEMPORARY.search(path) else "/".join(_BUILD_FOLDER.sub(r"\1", part) for part in _resolve(path))
 
 
+def path_in_project(written: str) -> str:
+    """With plain slashes, and without a known root or steps upwards."""
+    path = _with_slashes(written)
+    roots = [root.end() for root in _ROOT.finditer(path)]
+    return "/".join(_resolve(path[roots[-1] :] if roots else path))
+
+
+def is_installed(written: str) -> bool:
+    """Whether the file belongs to Python, to a package in an environment, or to the system."""
+    return _INSTALLED.search(_with_slashes(written)) is not None
+
+
 def _with_slashes(written: str) -> str:
     return re.sub(r"[/\\]+", "/", written[2:] if written[1:2] == ":" else written)
 
 
 def _mask(match: re.Match[str]) -> str:
     written = match[1]
-    if written.startswith("//"):  # the rest of a URL
+    if written.startswith(("//", "\\")):  # the rest of a URL, or escapes as in b'\x89PNG'
         return written
     path = _with_slashes(written)
     roots = [root.end() for root in _ROOT.finditer(path)]
     parts = _resolve(path[roots[-1] :] if roots else path)
     if not parts:
         return "/"
-    if roots or path.startswith(("/", "~")):
+    if roots or (path.startswith(("/", "~")) and (written[1:2] == ":" or _MAY_MOVE.search(path))):
         start = _first_of(_NATIVE_FOLDERS, parts)
         if start is None and not roots:
             start = _first_of(_SOURCE_FOLDERS, parts)

@@ -7,7 +7,9 @@ from itertools import pairwise, takewhile
 from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line, excerpt
 from wheelkiln.triage.logs.passages import LINES_BEHIND, Passage
+from wheelkiln.triage.logs.places import find_places
 from wheelkiln.triage.logs.rules import Level, Rule, Rules
+from wheelkiln.triage.logs.tracebacks import SYNTAX_ERROR
 
 KEYWORDS = frozenset(
     b"_ e session summary failures errors error fail failed passed passes ran ok subfail subfailed success".split()
@@ -34,6 +36,7 @@ _UNITTEST_TOTALS = re.compile(r"Ran \d+ tests? in [\d.]+s")
 _MAY_BE_STRUCTURE = re.compile(r"[EF=_\d]|SUBFAIL|UNEXPECTED|Ran |\w+ \(")  # a quick test before all those above
 _RUNS_TESTS = re.compile(r"pytest|unittest|(?:test|smoke)\w{0,60}\.py")
 _SHORT_FRAME = re.compile(r"\.py:\d+: in \S+$")
+_LOCATION = re.compile(r"\S+\.py:\d+:(?: in \S+| [\w.]+)?$")
 _CHILD_FAILED = re.compile(r"CalledProcessError|returncode")
 _RULER = re.compile(r"[=_-]{3,} |_ .* _$")
 
@@ -47,6 +50,7 @@ class _Section:
     end: int = 0  # the line after it, once known
     raised: list[Finding] = field(default_factory=list)  # the first line of each block of `E` lines
     message: list[str] = field(default_factory=list)
+    locations: list[str] = field(default_factory=list)  # the lines that name the file and line of a frame
     last_line: int = 0
 
 
@@ -169,7 +173,10 @@ class RunnerReports:
             finding = finding_at(line, self._rule_for(message), passage.around(index))
             finding.substance = [message]
             section.raised.append(finding)
-            section.message += _failing_code(passage, index, section)
+            above = _lines_above(passage, index, section)
+            section.message += _failing_code(above, section)
+            section.locations += [line.body for line in above if _LOCATION.match(line.body)]
+        section.locations += [line.body for line in passage.after(index, 2) if _LOCATION.match(line.body)]
         section.last_line = line.number
         section.message.append(message)
 
@@ -210,10 +217,13 @@ class RunnerReports:
         return [*failures, *(finding for findings in unpaired.values() for finding in findings)]
 
 
-def _failing_code(passage: Passage, index: int, section: _Section) -> list[str]:
-    """The statements that pytest shows above an exception: the test's own, and the innermost if it is an `assert`."""
+def _lines_above(passage: Passage, index: int, section: _Section) -> list[Line]:
     start = max(section.heading.line.number, section.last_line)
-    above = list(takewhile(lambda line: line.number > start, passage.before(index, LINES_BEHIND)))[::-1]
+    return list(takewhile(lambda line: line.number > start, passage.before(index, LINES_BEHIND)))[::-1]
+
+
+def _failing_code(above: list[Line], section: _Section) -> list[str]:
+    """The statements that pytest shows above an exception: the test's own, and the innermost if it is an `assert`."""
     code = [line.text for before, line in pairwise([section.heading.line, *above]) if _is_marked(before, line)]
     return [*code[:1], *(text for text in code[1:][-1:] if text.lstrip("> ").startswith("assert "))]
 
@@ -231,7 +241,11 @@ def _describe(section: _Section, inside: list[Finding]) -> Finding:
     if any(map(_CHILD_FAILED.search, section.message)):  # then only what the child printed says why
         substance += [finding.line.message for finding in inside if finding.level is Level.ERROR]
     transient = bool(raised) and raised[-1].transient
-    return Finding(shown.line, rule, Level.ORIGIN, substance, shown.neighbours, transient, section.name or None)
+    test = Finding(shown.line, rule, Level.ORIGIN, substance, shown.neighbours, transient, section.name or None)
+    test.places = find_places(section.locations)
+    if any(map(SYNTAX_ERROR.match, section.message)):
+        test.sources = [place.path for place in find_places(section.message)]
+    return test.add_places_of(*(causes or raised))
 
 
 def _is_known_kind(rule: Rule) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelkiln.triage.logs import runners, tracebacks
 from wheelkiln.triage.logs.details import read_finding
 from wheelkiln.triage.logs.findings import Finding
+from wheelkiln.triage.logs.inclusions import files_on_the_way
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.passages import LINES_BEHIND, Passage, read_passages
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
@@ -119,6 +120,8 @@ class _StepScanner:
 
     def _read(self, passage: Passage, index: int, rule: Rule) -> Finding:
         finding, used = read_finding(passage, index, rule, self._rules)
+        if rule.category == "compile":
+            finding.sources += files_on_the_way(passage, index)
         if rule.category == "target":
             finding.output = read_output(passage, index)
         if used:
@@ -142,6 +145,7 @@ class _StepScanner:
         finding = self._read(passage, index, rule)
         if rule.category in ("exception", "assertion") or rule.detail is Detail.STACK:
             finding.absorb(tracebacks.own_frames(passage, index))
+        tracebacks.locate(finding, passage, index)
         earlier, link, self._link = self._last_exception, self._link, None
         if link and earlier and earlier in self._findings[-5:]:
             self._findings[-5:] = [other for other in self._findings[-5:] if other is not earlier]
@@ -159,6 +163,7 @@ class _StepScanner:
             self._findings.append(finding)
         else:
             origin.absorb(finding.substance)
+            origin.add_places_of(finding)
             origin.level = max(origin.level, finding.level)
             origin.transient = origin.transient and (finding.transient or finding.level is not Level.ORIGIN)
         return finding

@@ -1,19 +1,23 @@
 """Reads Python's tracebacks: which line is the exception, who raised it, and what it was raised from."""
 
 import re
+from itertools import takewhile
 from typing import Literal
 
 from wheelkiln.triage.logs.findings import Finding
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
+from wheelkiln.triage.logs.places import find_places
 from wheelkiln.triage.logs.rules import Level
 
 HEADER = "Traceback (most recent call last):"
+SYNTAX_ERROR = re.compile(r"(?:Syntax|Indentation|Tab)Error\b")
 Link = Literal["cause", "context"]
 
 _EXCEPTION = re.compile(r"(?>(?:[A-Za-z_][\w<>]*+\.)+)\w++(?::|$)|_?[A-Z]\w*+(?::|$)")
 _FRAME = re.compile(r'File "([^"]*)", line \d+')
 _LIBRARY = re.compile(r"(?i)-packages[/\\]|[/\\]lib(?:64)?[/\\]|^<frozen")
+_SETUP_SCRIPT = re.compile(r"(?:^|[/\\])setup\.py$")
 _UNDERLINE = re.compile(r"[~^ ]+$")
 # Raised in the normal course of a look-up, so they say less than what is raised from them.
 _LOOK_UP = re.compile(r"KeyError|IndexError|AttributeError|StopIteration")
@@ -47,6 +51,23 @@ def own_frames(passage: Passage, exception: int) -> list[str]:
     return frames or innermost
 
 
+def locate(finding: Finding, passage: Passage, exception: int) -> None:
+    """Give the finding the place of every frame, and the script that does not compile or build."""
+    indent = passage[exception].indent
+    above = takewhile(lambda line: line.indent > indent, passage.before(exception, LINES_BEHIND))
+    frames = [line.text for line in above if _FRAME.match(line.text)][::-1]
+    is_in_setup = False
+    places = []
+    for frame in frames:
+        # setuptools runs the text of setup.py, and so loses its name.
+        places += find_places([frame.replace('"<string>"', '"setup.py"') if is_in_setup else frame])
+        is_in_setup |= frame.endswith(" in run_setup")
+    finding.places += places
+    finding.sources += [place.path for place in places if _SETUP_SCRIPT.search(place.path)]
+    if SYNTAX_ERROR.match(finding.line.message):
+        finding.sources += [place.path for place in places[-1:]]
+
+
 def without_frames(lines: list[Line]) -> list[Line]:
     kept = []
     frame_indent = None
@@ -75,7 +96,9 @@ def join_chain(earlier: Finding, later: Finding, link: Link) -> Finding:
     transient = later.transient or (earlier.transient and passed_on and later.rule.category != "assertion")
     substance = [*earlier.substance, *later.substance]
     shown = earlier if is_earlier else later
-    return Finding(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient)
+    return Finding(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient).add_places_of(
+        earlier, later
+    )
 
 
 def _worth(finding: Finding) -> tuple[Level, bool, bool]:
