@@ -85,7 +85,7 @@ class Bot:
 
     def _judge(self, evidence: Evidence, more_jobs: Sequence[Job] = ()) -> Judgement:
         head = replace(evidence.head, jobs=(*evidence.head.jobs, *more_jobs))
-        return self._files.judge(head, evidence.base, evidence.history)
+        return self._files.judge(head, evidence.base, evidence.history, evidence.change)
 
 
 def _excused_unread(judgement: Judgement, silent_log: Path) -> set[str]:

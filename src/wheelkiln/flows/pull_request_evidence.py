@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.flows.pull_request_trunk import fetch_workflow_records
+from wheelkiln.flows.pull_request_trunk import change_of, fetch_workflow_records
 from wheelkiln.github.attempts import real_attempts
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix
 from wheelkiln.github.jobs import JobReader
 from wheelkiln.github.model import PullRequest, Run, RunJob
-from wheelkiln.github.trunk import TrunkRuns, find_merge_base
+from wheelkiln.github.trunk import TrunkRuns, compare_with_target
 from wheelkiln.record import FAILED, RunRecord, short_commit
+from wheelkiln.triage.change import Change
 
 # For each red workflow: the merge base's logs, which are always read, and then as much history as fits.
 # It is spent as if nothing were cached, so that the comment does not depend on the cache.
@@ -25,11 +26,13 @@ class Evidence:
     head: RunRecord
     base: RunRecord | None
     history: Sequence[RunRecord]  # oldest first
+    change: Change | None
 
 
 def gather_evidence(reader: JobReader, pull: PullRequest) -> Evidence:
     runs = read_head(reader, pull)
-    head = _merge([RunRecord(commit=pull.head, url=f"{pull.url}/checks"), *(each.whole for each in runs)])
+    unlisted = RunRecord(commit=pull.head, url=f"{pull.url}/checks", jobs=tuple(reader.unlisted))
+    head = _merge([unlisted, *(each.whole for each in runs)])
     red_runs = [each for each in runs if _has_failures(each.whole)]
     trunk = _TrunkReader(reader, pull)
     if red_runs:
@@ -42,6 +45,7 @@ def gather_evidence(reader: JobReader, pull: PullRequest) -> Evidence:
         head=head,
         base=_merge(trunk.base) if trunk.base else None,
         history=[_merge(records) for records in by_commit.values()],
+        change=trunk.change,
     )
 
 
@@ -51,22 +55,24 @@ class _TrunkReader:
     def __init__(self, reader: JobReader, pull: PullRequest) -> None:
         self.base: list[RunRecord] = []
         self.history: list[RunRecord] = []
+        self.change: Change | None = None
         self._reader = reader
         self._repository = reader.repository
         self._pull = pull
 
     def read(self, heads: Sequence[HeadRun]) -> None:
         try:
-            commit = find_merge_base(self._repository, self._pull.base_branch, self._pull.head)
+            comparison = compare_with_target(self._repository, self._pull.base_branch, self._pull.head)
         except GitHubError as error:
             self._note_failure("The merge base is unknown", error)
             return
+        self.change = change_of(comparison)
         for head in heads:
             runs = TrunkRuns(
                 repository=self._repository,
                 workflow=head.run.workflow_id,
                 branch=self._pull.base_branch,
-                merge_base=commit,
+                merge_base=comparison.merge_base,
                 head=self._pull.head,
             )
             try:
@@ -109,7 +115,7 @@ class _TrunkReader:
                 self.history.insert(0, self._to_record(head, run, jobs))
 
     def _counterparts(self, head: HeadRun, run: Run) -> list[RunJob]:
-        jobs = [job for job in real_attempts(self._reader.listed(run)) if job.name in head.failed_names]
+        jobs = [job for job in real_attempts(list(self._reader.listed(run))) if job.name in head.failed_names]
         # Whether a cancelled job ran out of time matters only beside a job that did.
         has_time_out = any(job.conclusion == "timed_out" for job in head.jobs)
         return self._reader.with_time_outs(run, jobs) if has_time_out else jobs

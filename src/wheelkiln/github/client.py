@@ -34,6 +34,10 @@ class GitHubError(WheelkilnError):
         return self.status is None or self.status >= 500
 
 
+class ShortListError(GitHubError):
+    """A list ended with fewer items than its `total_count`."""
+
+
 class RateLimitError(WheelkilnError):
     """Not a GitHubError: those are often tolerated, while after this one no request may follow."""
 
@@ -57,13 +61,20 @@ class Client:
     def pages(self, path: str, *, key: str | None = None, query: Query | None = None) -> Iterator[Any]:
         """The items of a list, fetched as they are needed. `key` names the list where an object holds it."""
         url = self._url(path, {"per_page": PAGE_SIZE, **(query or {})})
+        seen: set[str] = set()  # a list that changes between two pages repeats one item and skips another
+        total = 0
         for _ in range(_MOST_PAGES):
             page, links = self._exchange("GET", url, None, lambda reply: (_read_json(reply), reply.links))
             items = page.get(key) if key and isinstance(page, dict) else page
             if not isinstance(items, list):
                 raise GitHubError(f"GET {url.path} did not answer with a list")
             yield from items
+            if isinstance(page, dict) and isinstance(page.get("total_count"), int):
+                total = max(total, page["total_count"])
+                seen.update(str(item.get("id") if isinstance(item, dict) else item) for item in items)
             if "next" not in links:
+                if len(seen) < total:
+                    raise ShortListError(f"GitHub listed only {len(seen):,} of {total:,} {key}".replace("_", " "))
                 return
             url = url.join(links["next"]["url"])
             if not self._is_api(url):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from wheelkiln.github.artifacts import ArtifactError, Upload, fetch_record
 from wheelkiln.github.attempts import latest, real_attempts
-from wheelkiln.github.client import GitHubError
+from wheelkiln.github.client import GitHubError, ShortListError
 from wheelkiln.github.graph import JobGraph, link_jobs
 from wheelkiln.github.jobs import JobReader, may_have_timed_out
 from wheelkiln.github.model import PullRequest, Run, RunJob
@@ -35,7 +35,7 @@ class HeadRun:
 
 
 def read_head(reader: JobReader, pull: PullRequest) -> list[HeadRun]:
-    runs = _current_runs(list(reader.repository.runs(head_sha=pull.head)), pull)
+    runs = _current_runs(reader.as_far_as_listed(reader.repository.runs(head_sha=pull.head), "Unlisted runs"), pull)
     heads = [_read_run(reader, run, label) for run, label in zip(runs, _labels(runs), strict=True)]
     # A record that could name another run's job could add a passing attempt to it.
     taken = {job.name for head in heads for job in (*head.jobs, *head.red_checks)}
@@ -81,7 +81,7 @@ def _labels(runs: Sequence[Run]) -> list[str]:
 
 
 def _read_run(reader: JobReader, run: Run, label: str) -> HeadRun:
-    listed = reader.listed(run)
+    listed = reader.as_far_as_listed(reader.listed(run), f"Unlisted jobs of {label}")
     jobs = real_attempts(listed)
     upload = _fetch_upload(reader, run) if jobs else None
     files = WorkflowFiles(reader.repository, reader.store, run)
@@ -118,6 +118,9 @@ def _read_run(reader: JobReader, run: Run, label: str) -> HeadRun:
 def _fetch_upload(reader: JobReader, run: Run) -> Upload | None:
     try:
         return fetch_record(reader.repository, reader.store, run)
+    except ShortListError as error:
+        reader.note_unlisted(f"Unlisted artifacts of {run.name}", error)
+        return None
     except (ArtifactError, GitHubError) as error:
         reader.may_improve |= isinstance(error, GitHubError) and error.is_transient
         reader.notes.append(f"The record of `{run.name}` cannot be used, so its jobs are judged instead: {error}.")

@@ -1,15 +1,18 @@
 """Turns GitHub's jobs into those of a run record, with their logs."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TypeVar
 
-from wheelkiln.github.client import GitHubError
+from wheelkiln.github.client import GitHubError, ShortListError
 from wheelkiln.github.model import Run, RunJob
 from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
 from wheelkiln.record import FAILED, Job, short_commit
+
+T = TypeVar("T")
 
 UNFINISHED = ("pending", "action_required")
 
@@ -26,17 +29,34 @@ class JobReader:
         self.repository = repository
         self.store = store
         self.notes: list[str] = []
+        self.unlisted: list[Job] = []
         self.may_improve = False  # something that is missing now may be there later
 
-    def listed(self, run: Run) -> list[RunJob]:
-        """A finished run's list cannot change without a change to the run."""
+    def listed(self, run: Run) -> Iterator[RunJob]:
+        """A finished run's list cannot change without a change to the run. One that is short raises at its end."""
         key = run.url, run.attempt, run.conclusion, run.updated_at.isoformat(), list(RunJob.__annotations__)
-        if kept := self.store.find("jobs", key):
-            return [RunJob(**job) for job in json.loads(kept.read_bytes())]
-        jobs = self.repository.jobs(run)
+        if kept := self.store.find("all-jobs", key):
+            yield from (RunJob(**job) for job in json.loads(kept.read_bytes()))
+            return
+        jobs = []
+        for job in self.repository.jobs(run):
+            jobs.append(job)
+            yield job
         if {run.conclusion, *(job.conclusion for job in jobs)}.isdisjoint(UNFINISHED):
-            self.store.text("jobs", key, lambda: json.dumps([asdict(job) for job in jobs]))
-        return jobs
+            self.store.text("all-jobs", key, lambda: json.dumps([asdict(job) for job in jobs]))
+
+    def as_far_as_listed(self, items: Iterator[T], name: str) -> list[T]:
+        """A list about the head. If it is short, a pending job called `name` stands for the rest."""
+        found = []
+        try:
+            for item in items:
+                found.append(item)
+        except ShortListError as error:
+            self.note_unlisted(name, error)
+        return found
+
+    def note_unlisted(self, name: str, error: ShortListError) -> None:
+        self.unlisted.append(Job(name=name, conclusion="pending", reason=f"{error}, and the rest may hold a failure."))
 
     def with_time_outs(
         self, run: Run, jobs: Sequence[RunJob], time_limit: Callable[[str], int | None] = lambda _: None

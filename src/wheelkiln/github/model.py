@@ -98,6 +98,29 @@ class RunJob:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChangedFile:
+    path: str
+    old_path: str
+    patch: str | None  # GitHub leaves it out for a binary file or a large diff
+
+    @classmethod
+    def parse(cls, file: Any) -> "ChangedFile":
+        path, patch = str(file["filename"]), file.get("patch")
+        return cls(path=path, old_path=str(file.get("previous_filename") or path), patch=str(patch) if patch else None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    merge_base: str
+    files: tuple[ChangedFile, ...] | None  # from the merge base to the head
+
+    @classmethod
+    def parse(cls, reply: Any) -> "Comparison":
+        files = tuple(map(ChangedFile.parse, reply["files"])) if "files" in reply else None
+        return cls(merge_base=str(reply["merge_base_commit"]["sha"]), files=files)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Artifact:
     id: int
     name: str

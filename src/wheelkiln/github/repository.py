@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from wheelkiln.errors import InputError
 from wheelkiln.github.client import Client, GitHubError, Query
-from wheelkiln.github.model import Artifact, Comment, PullRequest, Run, RunJob
+from wheelkiln.github.model import Artifact, Comment, Comparison, PullRequest, Run, RunJob
 
 T = TypeVar("T")
 
@@ -33,18 +33,18 @@ class Repository:
         query = {"state": "open", "sort": "updated", "direction": "desc", **filters}
         return self._list("/pulls", PullRequest.parse, query=query)
 
-    def merge_base(self, base: str, head: str) -> str:
-        path = f"/compare/{quote(base)}...{quote(head)}"
-        return self._get(path, lambda reply: str(reply["merge_base_commit"]["sha"]), {"per_page": 1})
+    def compare(self, base: str, head: str) -> Comparison:
+        """The page's size limits the commits only: all the files that GitHub will list are on the first."""
+        return self._get(f"/compare/{quote(base)}...{quote(head)}", Comparison.parse, {"per_page": 1})
 
     def runs(self, workflow: int | str | None = None, **filters: str | int) -> Iterator[Run]:
         """The newest first. `workflow` is an id or a file name."""
         scope = f"/workflows/{quote(str(workflow), safe='')}" if workflow else ""
         return self._list(f"/actions{scope}/runs", Run.parse, "workflow_runs", filters)
 
-    def jobs(self, run: Run) -> list[RunJob]:
+    def jobs(self, run: Run) -> Iterator[RunJob]:
         """Of every attempt. The default filter has been seen to leave out jobs that a rerun did not touch."""
-        return list(self._list(f"/actions/runs/{run.id}/jobs", RunJob.parse, "jobs", {"filter": "all"}))
+        return self._list(f"/actions/runs/{run.id}/jobs", RunJob.parse, "jobs", {"filter": "all"})
 
     def annotations(self, job: RunJob) -> list[str]:
         return list(self._list(f"/check-runs/{job.check_run_id}/annotations", lambda each: each["message"] or ""))

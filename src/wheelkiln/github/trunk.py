@@ -6,17 +6,17 @@ from functools import cached_property
 from itertools import islice
 
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
-from wheelkiln.github.model import Run
+from wheelkiln.github.model import Comparison, Run
 from wheelkiln.github.repository import Repository
 
 _HISTORY_LENGTH = 5
 
 
-def find_merge_base(repository: Repository, target: str, head: str) -> str:
-    commit = repository.merge_base(target, head)
-    if commit == head:
+def compare_with_target(repository: Repository, target: str, head: str) -> Comparison:
+    comparison = repository.compare(target, head)
+    if comparison.merge_base == head:
         raise GitHubError("the target already holds this commit, and a commit is no evidence about itself", 409)
-    return commit
+    return comparison
 
 
 @dataclass(frozen=True, kw_only=True)

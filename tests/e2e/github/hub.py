@@ -55,6 +55,7 @@ class Hub:
         self.annotations = {}
         self.merge_base = BASE
         self.compared = []
+        self.changed_files = []
         self.user = BOT
         self.may_write = True
         self._ids = itertools.count(1000)
@@ -150,7 +151,7 @@ class Hub:
 
     def compare_commits_with_basehead(self, basehead):
         self.compared.append(basehead)
-        return 200, {"merge_base_commit": {"sha": _found(self.merge_base)}}
+        return 200, {"merge_base_commit": {"sha": _found(self.merge_base)}, "files": self.changed_files}
 
     def get_content(self, repository, path, ref):
         content = base64.encodebytes(_found(self.files.get((repository, path, ref))).encode()).decode()

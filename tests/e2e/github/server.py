@@ -36,6 +36,7 @@ class Service:
         self.hub = hub
         self.api_url = self.storage_url = None
         self.before, self.after = defaultdict(deque), defaultdict(deque)
+        self.unlisted = {}  # a list's path -> how many items it counts and does not show
         self.calls, self.downloads, self.violations = [], [], []
 
     def answer_api(self, method, target, headers, data):
@@ -82,7 +83,7 @@ class Service:
         if operation.name.startswith("list"):
             [(key, items)] = result.items() if isinstance(result, dict) else [(None, result)]
             shown = items[(page - 1) * size : page * size]
-            result = {"total_count": len(items), key: shown} if key else shown
+            result = {"total_count": len(items) + self.unlisted.get(path, 0), key: shown} if key else shown
             if page * size < len(items):
                 address = self.api_url + path.replace(f"/repos/{REPOSITORY}", _BY_ID)
                 headers["Link"] = f'<{address}?{urlencode(query | {"page": page + 1})}>; rel="next"'
