@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from wheelkiln.cli.evidence import add_trunk_records
+from wheelkiln.flows.change import read_change_between
 from wheelkiln.record import read_record
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown
@@ -24,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     project = load_project_files(Path(), rules=options.rules, flakes=options.flaky)
     head, base = read_record(options.record), read_record(options.base) if options.base else None
-    judgement = project.judge(head, base, [read_record(path) for path in options.history])
+    history = [read_record(path) for path in options.history]
+    judgement = project.judge(head, base, history, read_change_between(Path(), base, head))
     notes = notes_on_base(base)
     if options.format == "json":
         print(dump_json(to_json(judgement, notes)))

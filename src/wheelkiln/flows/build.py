@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wheelkiln.errors import InputError, StepError
 from wheelkiln.flows.base_build import build_base
+from wheelkiln.flows.change import read_change
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.merge_base import MergeBase, find_merge_base
 from wheelkiln.flows.reproduce import reproduce_command
@@ -57,16 +58,27 @@ def build_and_judge(
         )
         head = runner.build_all(publish=True)
 
-        base = None
-        if failed := _failed_cells(plan, head, judge):
-            if checkout and merge_base.commit:
+        failed = _failed_cells(plan, head, judge)
+
+        def compare_with(target: MergeBase) -> Outcome:
+            base = change = None
+            if failed and checkout and target.commit:
                 try:
-                    base = build_base(runner, selection, failed, checkout, merge_base.commit)
+                    base = build_base(runner, selection, failed, checkout, target.commit)
+                    change = read_change(Checkout(snapshot.copy), target.commit)
                 except (InputError, StepError) as error:
-                    notes.append(f"The merge base {merge_base.commit[:7]} could not be built: {error}")
-            else:
-                notes.append(f"No merge base was built: {merge_base.why_none}.")
-        return judge.conclude(head, wheelhouse, base=base, base_branch=merge_base.branch, notes=notes)
+                    notes.append(f"The merge base {target.commit[:7]} could not be built: {error}")
+            elif failed:
+                notes.append(f"No merge base was built: {target.why_none}.")
+            return judge.conclude(head, wheelhouse, base=base, change=change, base_branch=target.ref, notes=notes)
+
+        outcome = compare_with(merge_base)
+        if failed and outcome.judgement.gate == "pass" and (local := merge_base.unpushed):
+            notes.append(
+                f"`{merge_base.ref}` has these failures. `{local.ref}` is ahead of it, and must have them too."
+            )
+            outcome = compare_with(local)
+        return outcome
 
 
 def _failed_cells(plan: Plan, record: RunRecord, judge: Judge) -> list[Cell]:

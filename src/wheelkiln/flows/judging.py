@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.flows.base_files import load_base_files
+from wheelkiln.flows.change import read_change_between
+from wheelkiln.flows.ignored_files import notes_on_ignored_files
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import Job, RunRecord
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.triage import Judgement
+from wheelkiln.triage.attempts import FailureReader
+from wheelkiln.triage.change import Change
+from wheelkiln.triage.hiding import machine_failed
 from wheelkiln.triage.judging import notes_on_base
 from wheelkiln.triage.logs import find_failures
 from wheelkiln.triage.project_files import load_project_files
@@ -35,11 +40,8 @@ class Judge:
         return not any(failure.category in ("compile", "link") and not failure.transient for failure in failures)
 
     def machine_failed(self, job: Job) -> bool:
-        """With no network or a full disk the base would fail alike, and so excuse a change that was never tried."""
-        transient = [failure.transient for failure in find_failures(job.log, self._files.rules)] if job.log else []
-        if job.step == "provision":
-            return job.conclusion == "timed_out" or any(transient)
-        return any(transient) and all(transient)
+        """Whether an outage is all that the job shows, so that the merge base could say nothing about it."""
+        return machine_failed(job, FailureReader(self._files.rules).read(job))
 
     def conclude(
         self,
@@ -48,14 +50,17 @@ class Judge:
         *,
         base: RunRecord | None = None,
         history: Sequence[RunRecord] = (),
+        change: Change | None = None,
         base_branch: str = "main",
         notes: Sequence[str] = (),
     ) -> Outcome:
+        """Without `change`, it is read from the project's repository, if that has both commits."""
         files = self._files
         if base:  # without one no failure can pass, whatever the files say
             files, remarks = load_base_files(self._root, base.commit, own=files)
             notes = [*notes, *remarks, *notes_on_base(base)]
-        judgement = files.judge(head, base, history)
+        judgement = files.judge(head, base, history, change or read_change_between(self._root, base, head))
+        notes = [*notes, *notes_on_ignored_files(self._root, judgement)]
         wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
         last_attempts = {job.name: job for job in head.jobs}.values()
         whole = all(job.wheel or (job.optional and job.conclusion == "unavailable") for job in last_attempts)

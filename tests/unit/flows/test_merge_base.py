@@ -1,7 +1,7 @@
 import pytest
 from repositories import Repository
 
-from wheelkiln.flows.merge_base import find_merge_base
+from wheelkiln.flows.merge_base import MergeBase, find_merge_base
 from wheelkiln.pipeline.git import Checkout
 
 
@@ -25,11 +25,11 @@ def test_the_base_is_where_the_change_left_its_target(repository, monkeypatch):
     repository.git("switch", "--create", "change", release)
     repository.commit({"file": "change"})
 
-    assert (found(repository).branch, found(repository).commit) == ("main", fork)
+    assert (found(repository).ref, found(repository).commit) == ("main", fork)
     assert found(repository, ref="release/1").commit == release
     assert found(repository, configured="release/1").commit == release
     monkeypatch.setenv("GITHUB_BASE_REF", "release/1")
-    assert (found(repository, configured="main").branch, found(repository).commit) == ("release/1", release)
+    assert (found(repository, configured="main").ref, found(repository).commit) == ("release/1", release)
 
 
 @pytest.mark.parametrize("branch", ["main", "master"])
@@ -75,7 +75,7 @@ def test_a_servers_default_branch_comes_before_main(repository, tmp_path):
     repository.git("clone", tmp_path / "server.git", tmp_path / "clone")
     clone = Repository(tmp_path / "clone")
     clone.commit()
-    assert (found(clone).branch, found(clone).commit) == ("develop", develop)
+    assert (found(clone).ref, found(clone).commit) == ("origin/develop", develop)
 
 
 def test_with_no_base_the_reason_is_given(repository):
@@ -83,3 +83,46 @@ def test_with_no_base_the_reason_is_given(repository):
     repository.git("switch", "--orphan", "unrelated")
     repository.commit()
     assert "shares no history" in found(repository).why_none
+
+
+def add_remote(repository, name, commit):
+    repository.git("remote", "add", name, f"../{name}.git")
+    repository.git("update-ref", f"refs/remotes/{name}/main", commit)
+
+
+@pytest.fixture
+def commits(repository):
+    """main's two commits, with a change on top."""
+    old, new = repository.git("rev-parse", "HEAD"), repository.commit({"file": "fix"})
+    repository.branch()
+    repository.commit({"file": "change"})
+    add_remote(repository, "origin", old)
+    return old, new
+
+
+@pytest.mark.parametrize(("remote", "tracked"), [("company", "company"), ("upstream", "origin"), ("upstream", None)])
+@pytest.mark.parametrize("configured", [None, "main"])
+def test_a_stale_fork_is_not_the_target(repository, commits, remote, tracked, configured):
+    add_remote(repository, remote, commits[1])
+    if tracked:
+        repository.git("branch", f"--set-upstream-to={tracked}/main", "main")
+    assert found(repository, configured=configured) == MergeBase(f"{remote}/main", commits[1])
+
+
+def test_a_local_target_that_tracks_nothing_counts_when_it_is_ahead(repository, commits):
+    assert found(repository) == MergeBase("main", commits[1])
+    repository.git("branch", "--force", "main", "HEAD")
+    assert found(repository) == MergeBase("origin/main", commits[0])
+
+
+def test_unpushed_commits_on_a_tracking_target_give_a_second_base(repository, commits):
+    repository.git("branch", "--set-upstream-to=origin/main", "main")
+    assert found(repository) == MergeBase("origin/main", commits[0], unpushed=MergeBase("main", commits[1]))
+
+
+def test_a_named_local_branch_that_is_behind_gives_way_to_the_one_it_tracks(repository, commits):
+    add_remote(repository, "company", commits[1])
+    repository.git("branch", "--force", "main", commits[0])
+    repository.git("branch", "--set-upstream-to=company/main", "main")
+    assert found(repository, ref="main") == MergeBase("company/main", commits[1])
+    assert found(repository, ref="origin/main") == MergeBase("origin/main", commits[0])

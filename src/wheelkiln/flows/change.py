@@ -1,0 +1,83 @@
+"""Reads from git what a change does to the project's files, those of submodules included."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from wheelkiln.errors import StepError
+from wheelkiln.pipeline.git import Checkout
+from wheelkiln.record import FAILED, RunRecord
+from wheelkiln.triage.change import Change, Edit
+
+# Whatever the user has configured.
+_DIFF = (
+    *("-c", "core.quotePath=false", "-c", "diff.autoRefreshIndex=true", "diff", "--find-renames", "--no-color"),
+    *("--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--src-prefix=a/", "--dst-prefix=b/"),
+)
+_PATCH = re.compile(r"^\+\+\+ b/([^\t\n]+)\t?\n(@@ .*)", re.MULTILINE | re.DOTALL)
+_SUBMODULE = "160000"
+
+
+def read_change_between(folder: Path, base: RunRecord | None, head: RunRecord) -> Change | None:
+    """None unless the repository that holds the folder has both commits, and a failure needs it."""
+    if not (base and base.commit and head.commit and any(job.conclusion in FAILED for job in head.jobs)):
+        return None
+    checkout = Checkout.holding(folder.resolve())
+    old, new = (checkout and checkout.commit_of(commit) for commit in (base.commit, head.commit))
+    if not (checkout and old and new):
+        return None
+    change = read_change(checkout, old, new)
+    return Change(change.edits, change.files, is_whole=change.is_whole and not head.dirty)
+
+
+def read_change(checkout: Checkout, base: str, head: str | None = None) -> Change:
+    """From `base` to `head`, or else to every file in the folder, which should be a snapshot."""
+    try:
+        parts = list(_read_with_submodules(checkout, base, head, ""))
+    except StepError:
+        return Change((), is_whole=False)
+    edits = [edit for part in parts for edit in part.edits]
+    return Change(edits, [file for part in parts for file in part.files], all(part.is_whole for part in parts))
+
+
+def _read_with_submodules(checkout: Checkout, base: str, head: str | None, prefix: str) -> Iterator[Change]:
+    files, old_links = _list_tree(checkout, base)
+    links = _list_tree(checkout, head or "HEAD")[1]
+    edits = list(_edits(checkout, [base, head] if head else [base]))
+    if not head:
+        for path in filter(None, checkout.run("ls-files", "-z", "--others").split("\0")):
+            if path.endswith("/"):  # a repository that is no submodule yet
+                links[path.removesuffix("/")] = "new"
+            else:
+                edits.append((path, path, None))
+    yield Change([Edit(prefix + new, prefix + old, patch) for new, old, patch in edits], [prefix + f for f in files])
+
+    for path, commit in links.items():
+        inner, old = Checkout(checkout.top / path), old_links.get(path)
+        if old and (inner.top / ".git").exists() and inner.commit_of(old) and (not head or inner.commit_of(commit)):
+            yield from _read_with_submodules(inner, old, head and commit, f"{prefix}{path}/")
+        else:
+            yield Change((), is_whole=old == commit)
+
+
+def _edits(checkout: Checkout, commits: list[str]) -> Iterator[tuple[str, str, str | None]]:
+    """Each file's path, its old path and its hunks."""
+    sections = checkout.run(*_DIFF, "--unified=0", *commits, "--").split("\ndiff --git ")
+    patches = {match[1]: match[2] for section in sections if (match := _PATCH.search(section))}
+    fields = iter(checkout.run(*_DIFF, "--name-status", "-z", *commits, "--").split("\0")[:-1])
+    for status in fields:
+        old = next(fields)
+        new = next(fields) if status.startswith("R") else old
+        yield new, old, patches.get(new, "" if status == "R100" else None)
+
+
+def _list_tree(checkout: Checkout, commit: str) -> tuple[list[str], dict[str, str]]:
+    """The files, and the commit of each submodule."""
+    files, links = [], {}
+    for entry in filter(None, checkout.run("ls-tree", "-r", "-z", commit).split("\0")):
+        details, _, path = entry.partition("\t")
+        if details.startswith(_SUBMODULE):
+            links[path] = details.split()[2]
+        else:
+            files.append(path)
+    return files, links

@@ -1,0 +1,59 @@
+"""Tells when a file that a build misses lies in the working tree, where git ignores it and so no build gets it."""
+
+import glob
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from wheelkiln.pipeline.git import Checkout
+from wheelkiln.triage import Judgement
+from wheelkiln.triage.failure import Failure
+from wheelkiln.triage.logs.paths import path_in_project
+
+_MOST_NAMES = 50
+_MOST_NOTES = 3
+_MISSING = re.compile(
+    r"(?i)no such file|not ?found|(?:cannot|can't|could not|unable to) (?:find|open|stat)|missing"
+    r"|does(?: not|n't) exist|no rule to make"
+)
+_FILE = re.compile(r"(?<![\w./\\+-])[\w./\\+-]+(?:\.[A-Za-z]\w*+(?![:(]\d)|(?=['\"]$))")
+_MODULE = re.compile(r"No module named '([\w.]+)'|cannot import name '(\w+)' from (?:[a-z ]+)?'([\w.]+)'")
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+
+def notes_on_ignored_files(root: Path, judgement: Judgement) -> list[str]:
+    failures = (failure for result in judgement.jobs if not result.is_proven_flaky for failure in result.failures)
+    names = list(dict.fromkeys(name for failure in failures for name in _missing_files(failure)))[:_MOST_NAMES]
+    checkout = Checkout.holding(root) if names else None
+    if checkout is None:
+        return []
+    found = sorted((path.relative_to(checkout.top).as_posix() for path in _ignored(checkout, names)), key=len)
+    nearest = (next((path for path in found if f"/{path}".endswith(f"/{name}")), None) for name in names)
+    return [
+        f"`{path}` is in the working tree, but git ignores it, so builds do not get it. "
+        "Commit it, or have the build or `before-build` make it."
+        for path in dict.fromkeys(filter(None, nearest))
+    ][:_MOST_NOTES]
+
+
+def _missing_files(failure: Failure) -> list[str]:
+    if module := _MODULE.search(failure.text):
+        path = (module[1] or f"{module[3]}.{module[2]}").replace(".", "/")
+        return [f"{path}.py", f"{path}/__init__.py"]
+    if not _MISSING.search(failure.text):
+        return []
+    lines = [failure.text, *(failure.context if failure.text.endswith(":") else ())]  # CMake names it below
+    return [name for line in lines for written in _FILE.findall(line) if (name := path_in_project(written))]
+
+
+def _ignored(checkout: Checkout, names: Collection[str]) -> Iterator[Path]:
+    """The ignored files with one of these names, in submodules too, but not in environments."""
+    patterns = [f":(glob)**/{glob.escape(name.rpartition('/')[2])}" for name in names]
+    listing = checkout.ask("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *patterns) or ""
+    for name in filter(None, listing.split("\0")):
+        if not any((checkout.top / up / mark).exists() for up in Path(name).parents for mark in _ENVIRONMENT_MARKS):
+            yield checkout.top / name
+    for entry in (checkout.ask("ls-files", "-z", "--stage") or "").split("\0"):
+        inner = checkout.top / entry.partition("\t")[2]
+        if entry.startswith("160000") and (inner / ".git").exists():
+            yield from _ignored(Checkout(inner), names)
