@@ -38,7 +38,7 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
-    patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "tests/**/*.cpp", "tests/**/*.h")
+    patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "src/**/*.c", "tests/**/*.cpp", "tests/**/*.h")
     sources = [str(path) for pattern in patterns for path in Path().glob(pattern)]
     session.run("clang-format", "--dry-run", "--Werror", *sorted(sources), log=False)
 

@@ -39,6 +39,25 @@ _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's stat
 
 
 @dataclass(frozen=True, kw_only=True)
+class Built:
+    """How a job's wheel was compiled."""
+
+    commit: str | None = None
+    dirty: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)  # those that are not the defaults, by their config keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tested:
+    """How a job's wheel was tested."""
+
+    smoke: str | None = None  # the script, from the config's folder
+    smoke_sha256: str | None = None
+    requires: tuple[str, ...] = ()
+    passed: int | None = None  # the tests that pytest and unittest counted
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """One attempt at one job. `docs/records.md` describes the fields."""
 
@@ -60,6 +79,14 @@ class Job:
     reproduce: str | None = None
     release_proof: str | None = None
     release_stand_ins: bool = False
+    built: Built | None = None
+    tested: Tested | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def was_handed_its_wheel(self) -> bool:
+        """It tested a wheel whose origin no record shows. Records of other tools and of old have neither field."""
+        return self.tested is not None and self.built is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +98,7 @@ class RunRecord:
     url: str | None = None
     artifacts_url: str | None = None
     planned: tuple[str, ...] = ()
+    release_refusals: tuple[str, ...] = ()  # what the release gate said when the record was written
     jobs: tuple[Job, ...] = ()
 
 
@@ -126,6 +154,7 @@ def read_record(path: Path) -> RunRecord:
         url=fields.get("url", str),
         artifacts_url=fields.get("artifacts_url", str),
         planned=fields.strings("planned", _clean_name),
+        release_refusals=fields.strings("release_refusals"),
         jobs=tuple(jobs),
     )
 
@@ -198,6 +227,25 @@ def _read_job(entry: Fields, folder: Path, numberings: Mapping[str, _Numbering])
         reproduce=entry.get("reproduce", str),
         release_proof=entry.choice("release_proof", PROOFS[1:]),
         release_stand_ins=bool(entry.get("release_stand_ins", bool)),
+        built=_read_built(entry.table("built")) if "built" in entry else None,
+        tested=_read_tested(entry.table("tested")) if "tested" in entry else None,
+        warnings=entry.strings("warnings"),
+    )
+
+
+def _read_built(table: Fields) -> Built:
+    table.rename_keys(respelling(Built.__dataclass_fields__))
+    dirty = bool(table.get("dirty", bool))
+    return Built(commit=_read_hash(table, "commit"), dirty=dirty, settings=table.table("settings").flattened())
+
+
+def _read_tested(table: Fields) -> Tested:
+    table.rename_keys(respelling(Tested.__dataclass_fields__))
+    return Tested(
+        smoke=table.get("smoke", str),
+        smoke_sha256=_read_hash(table, "smoke_sha256"),
+        requires=table.strings("requires"),
+        passed=table.get("passed", int),
     )
 
 

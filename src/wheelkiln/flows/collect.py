@@ -15,6 +15,7 @@ from wheelkiln.flows.collect_results import Results
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.published import Published
 from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
+from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.git import Checkout
@@ -58,6 +59,7 @@ def collect_and_judge(
     if silent_jobs:
         notes.append(_describe_silent(silent_jobs))
     head = _store(replace(head, partial=not covers_release(selection, plan)), wheelhouse)
+    head = ask_release_gate(head, selection, wheelhouse)
 
     branch = os.environ.get("GITHUB_BASE_REF") or plan.config.base_branch or "main"
     with tempfile.TemporaryDirectory() as downloads:
@@ -88,7 +90,7 @@ def record_nothing_to_build(plan: Plan, out: Path) -> None:
 def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord, list[str]]:
     """The merged record, and the jobs that left none. The wheels that passed go to the wheelhouse."""
     head = _record_of_head(plan)
-    results = Results(folder, head.commit)
+    results = Results(folder, head.commit, plan)
     merged: dict[str, MergedBuild] = {}
     silent, dirty = [], False
     for job in spread_over_jobs(plan):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelkiln.flows.collect_results import Upload
+from wheelkiln.flows.collect_results import Attempt, Upload
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.record import Job
@@ -32,52 +32,53 @@ def merge_build(build: Build, built: Sequence[Upload], proven: Sequence[Upload] 
     wheel = _proven_wheel(build, built, histories)
     jobs = []
     for history in histories.values():
-        for number, job in enumerate(history, 1):
-            passed = number == len(history) and job.conclusion == "success"
-            if not (passed and wheel):
-                reason = (job.reason or _WITHHELD) if passed else job.reason
-                job = replace(job, wheel=None, wheel_sha256=None, reason=reason)
-            jobs.append(replace(job, attempt=number))
+        for number, attempt in enumerate(history, 1):
+            for job in attempt:
+                passed = number == len(history) and job.conclusion == "success"
+                if not (passed and wheel):
+                    reason = (job.reason or _WITHHELD) if passed else job.reason
+                    job = replace(job, wheel=None, wheel_sha256=None, reason=reason)
+                jobs.append(replace(job, attempt=number))
     return MergedBuild(tuple(jobs), wheel)
 
 
-def _history(cell: Cell, built: Sequence[Upload], proven: Sequence[Upload] | None) -> Iterator[Job]:
+def _history(cell: Cell, built: Sequence[Upload], proven: Sequence[Upload] | None) -> Iterator[Attempt]:
     for upload, following in zip(built, [*built[1:], None], strict=False):
         attempts = upload.attempts_at(cell.id)
         if not attempts:
             problem = upload.problem or "it lacks this cell"
             reason = f"The record of attempt {upload.attempt} of its job cannot be used: {problem}."
-            yield Job(name=cell.id, conclusion="stale", axes=cell.axes, reason=reason)
-        elif proven is None or attempts[-1].conclusion != "success" or not attempts[-1].wheel:
+            yield [Job(name=cell.id, conclusion="stale", axes=cell.axes, reason=reason)]
+        elif proven is None or (worst := attempts[-1][-1]).conclusion != "success" or not worst.wheel:
             yield from attempts
         else:
             # The GPU's result takes the place of the pass. Beside it, one would look like a rerun of the other.
             end = following.attempt if following else math.inf
             yield from attempts[:-1]
-            yield from _on_gpu(attempts[-1], [each for each in proven if upload.attempt <= each.attempt < end])
+            yield from _on_gpu(worst, [each for each in proven if upload.attempt <= each.attempt < end])
 
 
-def _on_gpu(passed: Job, uploads: Sequence[Upload]) -> list[Job]:
+def _on_gpu(passed: Job, uploads: Sequence[Upload]) -> list[Attempt]:
     results = []
     for upload in uploads:
         attempts = upload.attempts_at(passed.name)
         problem = upload.problem or ("it is of another wheel" if _other_wheel(passed, attempts) else None)
         if problem:
             reason = f"The record of attempt {upload.attempt} of its GPU job cannot be used: {problem}."
-            results.append(replace(passed, conclusion="stale", reason=reason))
+            results.append([replace(passed, conclusion="stale", reason=reason)])
         else:
-            results += [_with_gpu_result(passed, attempt) for attempt in attempts]
-    return results or [replace(passed, conclusion="cancelled", reason=_NO_GPU_RECORD)]
+            results += [[_with_gpu_result(passed, job) for job in attempt] for attempt in attempts]
+    return results or [[replace(passed, conclusion="cancelled", reason=_NO_GPU_RECORD)]]
 
 
-def _other_wheel(passed: Job, attempts: Sequence[Job]) -> bool:
-    names = {job.wheel for job in (passed, *attempts)} - {None}
-    hashes = {job.wheel_sha256 for job in (passed, *attempts)} - {None}
-    return len(names) > 1 or len(hashes) > 1
+def _other_wheel(passed: Job, attempts: Sequence[Attempt]) -> bool:
+    jobs = [passed, *(job for attempt in attempts for job in attempt)]
+    return len({job.wheel for job in jobs} - {None}) > 1 or len({job.wheel_sha256 for job in jobs} - {None}) > 1
 
 
 def _with_gpu_result(passed: Job, result: Job) -> Job:
     job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*passed.stand_ins, *result.stand_ins))))
+    job = replace(job, tested=result.tested or passed.tested, warnings=result.warnings or passed.warnings)
     if result.conclusion == "success" and result.proof == "ran-on-device":
         return replace(job, proof=result.proof)
     if result.conclusion == "success":
@@ -85,11 +86,11 @@ def _with_gpu_result(passed: Job, result: Job) -> Job:
     return replace(job, conclusion=result.conclusion, proof=result.proof, step=result.step, reason=result.reason)
 
 
-def _proven_wheel(build: Build, built: Sequence[Upload], histories: dict[Cell, list[Job]]) -> Path | None:
+def _proven_wheel(build: Build, built: Sequence[Upload], histories: dict[Cell, list[Attempt]]) -> Path | None:
     """The last attempt's wheel, if each cell passed with it or was allowed to be unavailable."""
     if not built:
         return None
-    endings = [histories[cell][-1] for cell in build.cells]
+    endings = [job for cell in build.cells for job in histories[cell][-1]]
     binding = [job for job in endings if not (job.conclusion == "unavailable" and job.optional)]
     names = {job.wheel if job.conclusion == "success" else None for job in binding}
     name = names.pop() if len(names) == 1 else None

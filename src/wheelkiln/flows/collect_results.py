@@ -4,15 +4,21 @@ build/JOB/ATTEMPT/run.json       from `wheelkiln build`, with its logs and wheel
 gpu/JOB/ATTEMPT/WHEEL/run.json   from `wheelkiln smoke`, once for each wheel
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
-from wheelkiln.record import Job, RunRecord, read_record, short_commit
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.matrix.settings import CellSettings
+from wheelkiln.record import PROOFS, Job, RunRecord, read_record, short_commit
 from wheelkiln.report.workflow_jobs import WorkflowJob
 
-_ENDINGS = {"success", "failure", "timed_out", "unavailable"}
+_ENDINGS = ("success", "unavailable", "timed_out", "failure")  # from the best to the worst
+
+# The entries that share a name and a number, the worst last. They are no reruns of each other.
+Attempt = list[Job]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,15 +30,18 @@ class Upload:
     record: RunRecord
     problem: str | None = None  # why it proves nothing; the record is then empty
 
-    def attempts_at(self, cell: str) -> list[Job]:
-        return sorted((job for job in self.record.jobs if job.name == cell), key=lambda job: job.attempt)
+    def attempts_at(self, cell: str) -> list[Attempt]:
+        jobs = (job for job in self.record.jobs if job.name == cell)
+        ordered = sorted(jobs, key=lambda job: (job.attempt, _ENDINGS.index(job.conclusion)))
+        return [list(entries) for _, entries in groupby(ordered, key=lambda job: job.attempt)]
 
 
 class Results:
-    def __init__(self, folder: Path, commit: str | None) -> None:
+    def __init__(self, folder: Path, commit: str | None, plan: Plan) -> None:
         """Without a commit, such as outside git, the records must agree with the first that names one."""
         self._folder = folder.resolve()
         self.commit = commit
+        self._settings = {cell.id: settings for cell, settings in plan.cells.items()}
 
     def of_build_job(self, job: WorkflowJob) -> list[Upload]:
         return [self._read(attempt, folder, job, has_wheels=True) for attempt, folder in self._attempts("build", job)]
@@ -59,7 +68,8 @@ class Results:
         except InputError as error:
             problem = str(error).replace(str(folder), folder.relative_to(self._folder).as_posix())
             return Upload(attempt=attempt, folder=folder, record=RunRecord(), problem=problem)
-        return Upload(attempt=attempt, folder=folder, record=record)
+        jobs = tuple(_held_to(self._settings[entry.name], entry) for entry in record.jobs)
+        return Upload(attempt=attempt, folder=folder, record=replace(record, jobs=jobs))
 
     def _check_record(self, record: RunRecord, job: WorkflowJob) -> None:
         self.commit = self.commit or record.commit
@@ -70,8 +80,23 @@ class Results:
         cells = {cell.id for build in job.builds for cell in build.cells}
         if strangers := sorted({entry.name for entry in record.jobs} - cells):
             raise InputError(f"it has {strangers[0]}, which the plan does not give to this job")
-        if odd := sorted({entry.conclusion for entry in record.jobs} - _ENDINGS):
+        if odd := sorted({entry.conclusion for entry in record.jobs} - set(_ENDINGS)):
             raise InputError(f"it has the conclusion {odd[0]}, which no build or smoke test ends with")
+
+
+def _held_to(settings: CellSettings, job: Job) -> Job:
+    """The job with the config's allowances in place of its own. A pass with too little proof is none."""
+    job = replace(
+        job,
+        optional=settings.optional,
+        release_proof=settings.release_proof,
+        release_stand_ins=settings.release_stand_ins,
+    )
+    needed = "audited" if settings.release_proof == "audited" else "ran"  # only a release waits for a device
+    if job.conclusion != "success" or job.proof in PROOFS[PROOFS.index(needed) :]:
+        return job
+    reason = f"Its proof is {job.proof or 'not recorded'}, and the config asks for {needed}."
+    return replace(job, conclusion="unavailable", reason=reason)
 
 
 def _check_wheels(record: RunRecord, folder: Path) -> None:

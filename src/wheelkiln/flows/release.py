@@ -1,17 +1,48 @@
 """Gathers the config, the record, the checkout and the index for the release gate."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from wheelkiln.errors import InputError
 from wheelkiln.flows.published import NO_INDEX, load_catalog
 from wheelkiln.matrix.config import load_config
-from wheelkiln.matrix.plan import covers_release, make_plan
+from wheelkiln.matrix.plan import covers_release, make_plan, release_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.source import describe_checkout
-from wheelkiln.record import read_record
+from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.record import FAILED, RunRecord, read_record, write_record
 from wheelkiln.release.catalog import Catalog
 from wheelkiln.release.distribution import find_distribution
 from wheelkiln.release.gate import Decision, Gate
+from wheelkiln.triage.attempts import group_attempts
+
+_MOST_REFUSALS = 10
+
+
+def ask_release_gate(record: RunRecord, selection: Selection, wheelhouse: Wheelhouse) -> RunRecord:
+    """Add the gate's refusals to a record that was just written, so that no report of it promises a release."""
+    record = with_refusals(record, wheelhouse.record, selection)
+    write_record(record, wheelhouse.record)
+    return record
+
+
+def with_refusals(record: RunRecord, record_file: Path, selection: Selection) -> RunRecord:
+    """The record with what `wheelkiln release` says of it. One that already shows a refusal is spared the work."""
+    last = [job for attempts in group_attempts(record).values() for job in attempts.last]
+    if record.partial or record.dirty or any(job.conclusion in FAILED for job in last):
+        return record
+    if release_plan(selection):  # else the options alone make the matrix
+        selection = Selection(project=selection.project, config=selection.config)
+    try:
+        problems = decide_release(record_file, selection, index=None, stated_distribution=None).problems
+    except InputError as error:
+        return replace(record, release_refusals=(str(error),))
+    subjects: defaultdict[str, list[str]] = defaultdict(list)
+    for problem in problems:
+        subjects[problem.message] += filter(None, [problem.subject])
+    refusals = (f"{names[0]}: {message}" if len(names) == 1 else message for message, names in subjects.items())
+    return replace(record, release_refusals=tuple(refusals)[:_MOST_REFUSALS])
 
 
 def decide_release(

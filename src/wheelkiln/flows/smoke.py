@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
 from wheelkiln.flows.judging import Judge, Outcome
+from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.matrix.plan import covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.runner import Runner, check_before_running
-from wheelkiln.pipeline.source import Snapshot, describe_checkout
+from wheelkiln.pipeline.source import Snapshot, describe_checkout, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
+from wheelkiln.record import Job, read_record
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.label import Label
@@ -40,15 +43,32 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     wheelhouse = Wheelhouse(out.resolve())
     root = plan.config.root
 
-    with cache.lock(str(wheelhouse.path), what=str(out)):
+    origin = _find_origin(wheel.file)  # before `out` is emptied, which may hold that record
+
+    with cache.lock(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
+        leave_out = [wheelhouse.path, cache.root]
+        snapshot = Snapshot(root, root, *describe_checkout(root, leave_out))
+        if snapshot.commit and any(settings.smoke for settings in plan.cells.values()):
+            snapshot = take_snapshot(replace(plan.config, source=root), work / "source", leave_out)
         runner = Runner(
             plan=plan,
             partial=not covers_release(selection, plan),
-            snapshot=Snapshot(root, root, *describe_checkout(root, ignoring=[wheelhouse.path, cache.root])),
+            snapshot=snapshot,
             cache=cache,
             wheelhouse=wheelhouse,
             worth_retrying=judge.worth_retrying,
             reproduce=partial(reproduce_command, selection, wheel=file),
         )
-        record = runner.prove_finished(wheel.file, label)
+        record = runner.prove_finished(wheel.file, label, origin)
+        record = ask_release_gate(record, selection, wheelhouse)
         return judge.conclude(record, wheelhouse, base_branch=plan.config.base_branch or "main")
+
+
+def _find_origin(wheel: Path) -> list[Job]:
+    """The jobs that vouch for a wheel, by its hash, in the record beside it."""
+    try:
+        jobs = read_record(Wheelhouse(wheel.parent).record).jobs
+    except InputError:  # a wheel needs no record to be tested
+        return []
+    sha256 = sha256_of(wheel)
+    return [job for job in jobs if job.built and job.wheel_sha256 == sha256]

@@ -85,14 +85,19 @@ def make_plan(selection: Selection) -> Plan:
     return _only_builds(plan, selection.builds) if selection.builds else plan
 
 
-def covers_release(selection: Selection, plan: Plan) -> bool:
-    """Whether a plan has every cell of the config's `release` profile, or of its matrix if it has no such profile."""
-    profile = "release" if "release" in plan.config.profiles else None
+def release_plan(selection: Selection) -> Plan | None:
+    """What the config's `release` profile plans, or its matrix. None where the options alone make the matrix."""
+    profile = "release" if "release" in load_config(selection.project, selection.config).profiles else None
     try:
-        release = make_plan(Selection(project=selection.project, config=selection.config, profile=profile))
-    except InputError:  # the options alone made the matrix
-        return True
-    return release.cells.keys() <= plan.cells.keys()
+        return make_plan(Selection(project=selection.project, config=selection.config, profile=profile))
+    except InputError:
+        return None
+
+
+def covers_release(selection: Selection, plan: Plan) -> bool:
+    """Whether a plan has every cell of a release."""
+    release = release_plan(selection)
+    return release is None or release.cells.keys() <= plan.cells.keys()
 
 
 def _only_builds(plan: Plan, wanted: tuple[str, ...]) -> Plan:

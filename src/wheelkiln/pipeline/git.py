@@ -10,6 +10,7 @@ from wheelkiln.process import capture
 
 # Set by hooks, and would point every command at the hook's repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_SUBMODULE = "160000"  # its mode in a tree
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,34 @@ class Checkout:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def has_changes(self, ignoring: Iterable[Path]) -> bool:
-        """In the folders to ignore, only tracked files count."""
+        """Whether any file differs from the commit, whatever git is told to overlook.
+
+        In the folders to ignore, only tracked files count.
+        """
+        ignoring = list(ignoring)
         inner = [folder.relative_to(self.top) for folder in ignoring if self.top in folder.parents]
         exclusions = [f":(exclude,literal){folder.as_posix()}" for folder in inner]
-        return bool(
-            self.run("status", "--porcelain", "--untracked-files=normal", "--", ".", *exclusions)
-            or (inner and self.run("status", "--porcelain", "--untracked-files=no"))
-        )
+        status = ("-c", "core.fsmonitor=false", "status", "--porcelain", "--ignore-submodules=dirty")
+        if self.run(*status, "--untracked-files=normal", "--", ".", *exclusions):
+            return True
+        if inner and self.run(*status, "--untracked-files=no"):
+            return True
+        for entry in filter(None, self.run("ls-files", "-z", "-v", "--stage").split("\0")):
+            details, _, name = entry.partition("\t")
+            flag, mode, blob, _ = details.split()
+            path = self.top / name
+            if mode == _SUBMODULE:
+                if (path / ".git").exists() and Checkout(path).has_changes(ignoring):
+                    return True
+            elif flag != "H" and self._differs_from(path, blob, may_be_absent=flag in "Ss"):
+                return True
+        return False
+
+    def _differs_from(self, path: Path, blob: str, *, may_be_absent: bool) -> bool:
+        """Compares a file that is marked assume-unchanged or skip-worktree. A sparse checkout lacks some of those."""
+        if path.is_symlink():
+            return str(path.readlink()) != self.run("cat-file", "blob", blob)
+        return self.ask("hash-object", "--", path) != blob if path.exists() else not may_be_absent
 
     def files(self) -> list[Path]:
         """What is tracked or could be. A submodule is one entry."""
@@ -82,7 +104,7 @@ class Checkout:
             clone.run("remote", "set-url", "origin", "--", origin)
         for entry in clone.run("ls-tree", "-r", "-z", "HEAD").split("\0"):
             details, _, path = entry.partition("\t")
-            if details.startswith("160000"):
+            if details.startswith(_SUBMODULE):
                 submodule_commit = details.split()[2]
                 local = Checkout(self.top / path)
                 if (local.top / ".git").exists() and local.commit_of(submodule_commit):

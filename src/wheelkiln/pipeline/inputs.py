@@ -12,7 +12,6 @@ from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.launcher import can_launch
 from wheelkiln.toolchain.torch import TorchTemplate
-from wheelkiln.toolchain.wine import find_wine
 
 
 def build_result_key(plan: Plan, build: Build, snapshot: Snapshot, cache: Cache) -> str | None:
@@ -32,12 +31,11 @@ def smoke_result_key(
     torches = _torches(plan, [cell], cache)
     if torches is None or _names_host_path(build.settings.environment.values()):
         return None
-    if script and not script.is_relative_to(snapshot.copy):  # what it reads is not known
+    if script and not snapshot.holds(script):
         return None
     files = script and (script.relative_to(snapshot.copy).as_posix(), snapshot.files_digest)
     own = plan.cells[cell]
-    wine = cell.os == "windows" and find_wine()
-    return result_key(wheel, files, build.settings, own.smoke_requires, own.smoke_timeout, torches, wine)
+    return result_key(wheel, files, build.settings, own.smoke_requires, own.smoke_timeout, torches)
 
 
 def one_cell_of_each_torch(build: Build) -> list[Cell]:

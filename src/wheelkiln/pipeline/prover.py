@@ -93,6 +93,7 @@ class Prover:
                 crew=self.crew,
                 work=work,
                 trail=trail,
+                reuse=self.reuse,
             )
             repaired = steps.run()
             file = repaired and repaired.rename(folder / repaired.name)
@@ -136,7 +137,7 @@ class Prover:
             return trail
 
         with _importing:
-            from wheelkiln.pipeline.smoke import SmokeTest, run_smoke_test
+            from wheelkiln.pipeline.smoke.step import SmokeTest, run_smoke_test
             from wheelkiln.wheel.archive import read_wheel
 
         def smoke() -> None:
@@ -148,6 +149,8 @@ class Prover:
                 build_settings=build.settings,
                 settings=settings,
                 pypi_backend=self._pypi_backend(cell),
+                snapshot=self.snapshot,
+                may_be_kept=key is not None,
             )
             run_smoke_test(test, cache, trail)
 

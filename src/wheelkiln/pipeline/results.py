@@ -15,16 +15,21 @@ from wheelkiln.digest import sha256_of
 from wheelkiln.toolchain.cache import Cache, Used
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import describe_host
+from wheelkiln.toolchain.tracing import describe_use
 from wheelkiln.toolchain.uv import resolve
 
 MOST_BYTES = 5 << 30
+MOST_LOG_BYTES = 16 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     proof: str | None
     stand_ins: tuple[str, ...]
-    log: bytes
+    warnings: tuple[str, ...] = ()
+    tests_passed: int | None = None
+    log: Path
+    log_start: int = 0  # what lies before it is of earlier steps
     wheel: Path | None = None
 
 
@@ -34,7 +39,7 @@ def result_key(*inputs: object) -> str:
 
 
 def find_result(cache: Cache, key: str, work: Path) -> Result | None:
-    """A result whose toolchains and packages are still the ones that would be used. Its wheel is put in `work`."""
+    """A result whose toolchains and packages are still the ones that would be used. Its files are put in `work`."""
     folder = cache.root / "results" / key
     try:
         kept = json.loads((folder / "result.json").read_bytes())
@@ -43,6 +48,8 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
         entries = {cache.root / "tools" / name: stamp for name, stamp in kept["entries"].items()}
         if not all(cache.current_stamp(entry) == stamp for entry, stamp in entries.items()):
             return None
+        if any(describe_use(record) != state for record, state in kept["host_files"].items()):
+            return None
         for question, changes in kept["resolutions"]:
             resolution = resolve(cache, tuple(question))
             if resolution is None or list(resolution.changes) != changes:
@@ -50,8 +57,14 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
         for used in (folder, *entries):
             os.utime(used)
         wheels = [shutil.copyfile(folder / name, work / name) for name in kept["files"] if name.endswith(".whl")]
-        log = (folder / "log.txt").read_bytes()
-        return Result(proof=kept["proof"], stand_ins=tuple(kept["stand_ins"]), log=log, wheel=next(iter(wheels), None))
+        return Result(
+            proof=kept["proof"],
+            stand_ins=tuple(kept["stand_ins"]),
+            warnings=tuple(kept["warnings"]),
+            tests_passed=kept["tests_passed"],
+            log=shutil.copyfile(folder / "log.txt", work / f"{key}.txt"),
+            wheel=next(iter(wheels), None),
+        )
     except (OSError, ValueError, LookupError, TypeError, AttributeError):  # absent or damaged
         return None
 
@@ -63,14 +76,17 @@ def keep_result(cache: Cache, key: str, result: Result, used: Used) -> None:
     with contextlib.suppress(OSError), cache.workspace() as work:
         folder = work / "result"
         folder.mkdir()
-        (folder / "log.txt").write_bytes(result.log)
+        _copy_log(result.log, result.log_start, folder / "log.txt")
         if result.wheel:
             shutil.copyfile(result.wheel, folder / result.wheel.name)
         kept = {
             "proof": result.proof,
             "stand_ins": result.stand_ins,
+            "warnings": result.warnings,
+            "tests_passed": result.tests_passed,
             "files": {file.name: sha256_of(file) for file in folder.iterdir()},
             "entries": used.entries,
+            "host_files": used.files,
             "resolutions": list(used.resolutions.items()),
         }
         (folder / "result.json").write_text(json.dumps(kept), encoding="utf-8")
@@ -93,11 +109,22 @@ def trim_results(cache: Cache, most_bytes: int = MOST_BYTES) -> None:
                 remove_tree(folder)
 
 
+def _copy_log(log: Path, start: int, copy: Path) -> None:
+    """Of a long log, only the two ends."""
+    with log.open("rb") as source, copy.open("wb") as target:
+        source.seek(start)
+        if (excess := log.stat().st_size - start - MOST_LOG_BYTES) > 0:
+            target.write(source.read(MOST_LOG_BYTES // 2))
+            target.write(f"\n[wheelkiln] note: {excess:,} bytes of this log were not kept\n".encode())
+            source.seek(excess, os.SEEK_CUR)
+        shutil.copyfileobj(source, target)
+
+
 @functools.cache
 def _own_code() -> str:
     digest = hashlib.sha256(sys.version.encode())
     for file in sorted(Path(wheelkiln.__file__).parent.rglob("*")):
-        if file.suffix in (".py", ".toml"):
+        if file.suffix in (".py", ".toml", ".c"):
             digest.update(file.read_bytes())
     installed = sorted(
         package.name for folder in filter(None, sys.path) for package in Path(folder).glob("*.dist-info")

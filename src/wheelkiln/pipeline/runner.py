@@ -1,6 +1,6 @@
 """Takes every build of a plan through its steps, whatever happens to the others, and keeps the run record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from wheelkiln.pipeline.results import trim_results
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
-from wheelkiln.record import Job, RunRecord, write_record
+from wheelkiln.record import Built, Job, RunRecord, write_record
+from wheelkiln.release.provenance import planned_tests, settings_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
 from wheelkiln.toolchain.torch_source import index_template
@@ -58,20 +59,22 @@ class Runner:
                     self.wheelhouse.publish(candidate.file, build_key(self.plan.config.source, build.id))
                 elif candidate:
                     self.wheelhouse.remove(candidate.file.name)
-                record = self._extend(record, build, trail, candidate if passed else None)
+                built = Built(commit=record.commit, dirty=record.dirty, settings=settings_of(self.plan, build))
+                record = self._extend(record, build, trail, candidate if passed else None, built)
         trim_results(self.cache)
         return record
 
-    def prove_finished(self, wheel: Path, label: Label) -> RunRecord:
-        """Audit and smoke-test a wheel that was built elsewhere."""
-        record = self._start_record()
+    def prove_finished(self, wheel: Path, label: Label, origin: Sequence[Job]) -> RunRecord:
+        """Audit and smoke-test a wheel that was built elsewhere. `origin` holds the jobs that made it, if known."""
+        record, built = self._start_record(), origin[0].built if origin else None
         with self.cache.workspace() as wheels, Crew() as crew:
             prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, reuse=False, keep=False)
             for build in self.plan.builds:
                 trail = self._start_trail(build)
+                trail.add_stand_ins(stand_in for job in origin for stand_in in job.stand_ins)
                 candidate = prover.start_proof(wheel, label, build, trail)
                 passed = candidate is not None and self._passed(candidate, trail, must_run=True)
-                record = self._extend(record, build, trail, candidate if passed else None)
+                record = self._extend(record, build, trail, candidate if passed else None, built)
         return record
 
     def _passed(self, candidate: Candidate, trail: Trail, *, must_run: bool) -> bool:
@@ -99,13 +102,16 @@ class Runner:
         write_record(record, self.wheelhouse.record)
         return record
 
-    def _extend(self, record: RunRecord, build: Build, trail: Trail, wheel: Candidate | None) -> RunRecord:
+    def _extend(
+        self, record: RunRecord, build: Build, trail: Trail, wheel: Candidate | None, built: Built | None
+    ) -> RunRecord:
         attempts = sorted(trail.attempts, key=lambda attempt: build.cells.index(attempt.cell))
-        record = replace(record, jobs=(*record.jobs, *(self._job(attempt, build, wheel) for attempt in attempts)))
+        jobs = (self._job(attempt, build, wheel, built) for attempt in attempts)
+        record = replace(record, jobs=(*record.jobs, *jobs))
         write_record(record, self.wheelhouse.record)
         return record
 
-    def _job(self, attempt: Attempt, build: Build, wheel: Candidate | None) -> Job:
+    def _job(self, attempt: Attempt, build: Build, wheel: Candidate | None, built: Built | None) -> Job:
         settings = self.plan.cells[attempt.cell]
         passed = attempt.conclusion == "success"
         withheld = "its wheel was withheld: another cell that shares it did not pass"
@@ -130,4 +136,7 @@ class Runner:
             reproduce=self.reproduce(build, attempt.cell),
             release_proof=settings.release_proof,
             release_stand_ins=settings.release_stand_ins,
+            built=built,
+            tested=replace(planned_tests(self.plan, attempt.cell, self.snapshot.locate), passed=attempt.tests_passed),
+            warnings=attempt.warnings,
         )

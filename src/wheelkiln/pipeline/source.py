@@ -14,6 +14,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.matrix.config import Config
 from wheelkiln.pipeline.git import Checkout
 from wheelkiln.project.files import is_generated
+from wheelkiln.toolchain.files import remove_tree
 
 # Of the files that git does not track, only what surely is no source stays behind.
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+\.so|abi3\.so|cp\d+t?-win_\w+\.pyd)$")
@@ -39,6 +40,15 @@ class Snapshot:
     def history(self) -> tuple[str | None, ...]:
         """What a project may take its version from."""
         return (self.commit, Checkout(self.copy).ask("show-ref", "--tags")) if self.commit else ()
+
+    def holds(self, path: Path) -> bool:
+        """Whether a path lies in the copy, if one was taken."""
+        return self.copy != self.original and path.is_relative_to(self.copy)
+
+    def copy_to(self, folder: Path) -> Path:
+        """A clean copy for one attempt, in place of whatever is there."""
+        remove_tree(folder)
+        return shutil.copytree(self.copy, folder, symlinks=True)
 
     def locate(self, path: Path) -> Path:
         """The copy of a file, or the file itself where none was taken."""

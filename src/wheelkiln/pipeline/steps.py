@@ -1,6 +1,5 @@
 """The steps that the cells of one build share. Each can be repeated, and starts clean when it is."""
 
-import shutil
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -34,6 +33,7 @@ class BuildSteps:
     crew: Crew
     work: Path
     trail: Trail
+    reuse: bool
 
     def run(self) -> Path | None:
         """The repaired wheel, or None if a step did not pass."""
@@ -53,7 +53,7 @@ class BuildSteps:
 
     def _provision(self) -> None:
         stand_ins = check_can_build(self.build, self.snapshot.locate(self.config.source), self.survey)
-        top = self._copy_source()
+        top = self.snapshot.copy_to(self.work / "source")
         order = Order(
             build=self.build,
             pypi_backend=self.config.compatibility.pypi_backend(self.build.target),
@@ -63,6 +63,7 @@ class BuildSteps:
             source=top / self.config.source.relative_to(self.snapshot.original),
             survey=self.survey,
             jobs=self._compilers.jobs,
+            reuse=self.reuse,
         )
         self._workshop: Workshop = provision(order, self.trail.log)
         self.trail.add_stand_ins([*stand_ins, *self._workshop.stand_ins])
@@ -80,8 +81,8 @@ class BuildSteps:
             self.crew.fetch_ahead(partial(fetch, cell))
 
     def _compile(self) -> None:
-        if (self.work / "compiled").exists():  # an earlier attempt has used the source
-            self._copy_source()
+        if (self.work / "compiled").exists():  # an earlier attempt has used the source, the environment and the home
+            self._provision()
         self._compiled: Path = self._workshop.compile(self._emptied("compiled"), self.trail.log)
         self.trail.proof = "built"
 
@@ -98,9 +99,6 @@ class BuildSteps:
             build_folder=self.work,
         )
         self._repaired: Path = repair_wheel(self._compiled, repair, self._emptied("repair"), self.trail.log)
-
-    def _copy_source(self) -> Path:
-        return shutil.copytree(self.snapshot.copy, self._emptied("source"), symlinks=True, dirs_exist_ok=True)
 
     def _emptied(self, name: str) -> Path:
         remove_tree(self.work / name)

@@ -21,6 +21,8 @@ class Attempt:
     log: Path
     proof: str | None
     stand_ins: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    tests_passed: int | None = None
     step: str | None = None
     reason: str | None = None
 
@@ -32,6 +34,8 @@ class Trail:
         self.name = name
         self.cells = cells
         self.proof: str | None = None
+        self.warnings: tuple[str, ...] = ()
+        self.tests_passed: int | None = None
         self.attempts: list[Attempt] = []
         self._logs = logs
         self._worth_retrying = worth_retrying
@@ -46,12 +50,20 @@ class Trail:
                 self.log.note(stand_in)
 
     def as_result(self, wheel: Path | None = None, log_from: int = 0) -> Result:
-        log = self.log.path.read_bytes()[log_from:]
-        return Result(proof=self.proof, stand_ins=self._stand_ins, log=log, wheel=wheel)
+        return Result(
+            proof=self.proof,
+            stand_ins=self._stand_ins,
+            warnings=self.warnings,
+            tests_passed=self.tests_passed,
+            log=self.log.path,
+            log_start=log_from,
+            wheel=wheel,
+        )
 
     def reuse(self, result: Result, what: str) -> None:
         self.log.announce(f"{what} is reused, since none of its inputs has changed")
-        self.log.append(result.log)
+        self.log.append_file(result.log)
+        self.warnings, self.tests_passed = result.warnings, result.tests_passed
         self.proof, self._stand_ins = result.proof, tuple(dict.fromkeys((*self._stand_ins, *result.stand_ins)))
 
     def split(self) -> list["Trail"]:
@@ -67,9 +79,8 @@ class Trail:
         """Whether the step passed, at once or when tried again."""
         conclusion = self._try(step, action)
         # A compilation that ran out of time would only take as long again.
-        if (conclusion == "failure" or (conclusion == "timed_out" and step != "compile")) and self._worth_retrying(
-            self.log.path
-        ):
+        may_pass_later = conclusion == "failure" or (conclusion == "timed_out" and step != "compile")
+        if may_pass_later and self._worth_retrying(self.log.path):
             self._number += 1
             self.log = self._open_log()
             self.log.note(f"attempt {self._number} repeats the {step} step; earlier steps are in the log before")
@@ -86,6 +97,8 @@ class Trail:
                 log=self._log_of(cell),
                 proof=self.proof,
                 stand_ins=self._stand_ins,
+                warnings=self.warnings,
+                tests_passed=self.tests_passed,
                 step=step,
                 reason=reason,
             )

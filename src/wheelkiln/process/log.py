@@ -52,6 +52,11 @@ class Log:
             file.write(data)
         self._line_is_open = not data.endswith(b"\n")
 
+    def append_file(self, file: Path) -> None:
+        with file.open("rb") as source:
+            while chunk := source.read(1 << 20):
+                self.append(chunk)
+
     @property
     def size(self) -> int:
         return self.path.stat().st_size if self.path.exists() else 0

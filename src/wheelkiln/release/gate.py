@@ -11,6 +11,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell, parse_cell_id
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.record import FAILED, Job, RunRecord, short_commit
+from wheelkiln.release import provenance
 from wheelkiln.release.catalog import Catalog, identity
 from wheelkiln.release.coverage import planned_label, published_cells
 from wheelkiln.release.distribution import Distribution
@@ -100,10 +101,15 @@ class Gate:
             cells=tuple(cells),
             wheels={each.wheel: self._hashes[each.wheel] for each in cells if each.state == "ready" and each.wheel},
             problems=tuple(dict.fromkeys(problems)),
-            notes=tuple(
-                f"{name} is proven for other cells, and `index` takes it too." for name in sorted(self._unselected)
-            ),
+            notes=tuple(self._notes()),
         )
+
+    def _notes(self) -> Iterator[str]:
+        for name in sorted(self._unselected):
+            yield f"{name} is proven for other cells, and `index` takes it too."
+        jobs = [job for attempt in self._last_attempts.values() for job in attempt if job.wheel]
+        if any(job.tested is None for job in jobs):
+            yield "The record does not say what was proven: which commit was compiled, how, and which tests ran."
 
     def _match_wheels_to_cells(self) -> None:
         """Another tool's record need not name wheels. In wheelkiln's, a cell without one had it withheld."""
@@ -119,6 +125,7 @@ class Gate:
             job.wheel_sha256 == self._hashes[name]
             and job.proof in ("ran", "ran-on-device")
             and not readiness.job_obstacles(replace(job, release_stand_ins=False), is_cell=True)
+            and not provenance.origin_problems(job, self._record)
             for job in jobs
         )
 
@@ -143,8 +150,13 @@ class Gate:
                 problems.append(Problem(obstacle.replace(" ", "-"), _explain(obstacle, job), cell.id))
             if job.wheel and (problem := self._wheel_problem(job.wheel, job, cell, build)):
                 problems.append(replace(problem, subject=cell.id))
+            elif job.wheel:
+                problems += [Problem(*each, cell.id) for each in self._unproven(job, cell, build)]
         last = jobs[-1]
         return CellStatus(cell, "refused" if problems else "ready", last.wheel, last.proof, last.stand_ins), problems
+
+    def _unproven(self, job: Job, cell: Cell, build: Build) -> list[tuple[str, str]]:
+        return [*provenance.origin_problems(job, self._record), *provenance.differences(job, self._plan, build, cell)]
 
     def _wheel_problem(self, name: str, job: Job, cell: Cell, build: Build) -> Problem | None:
         if name in self._unreadable:

@@ -31,6 +31,7 @@ class Used:
 
     entries: dict[str, int | None] = field(default_factory=dict)  # each folder's name, and its stamp
     resolutions: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)  # uv's arguments, and its answer
+    files: dict[str, str] = field(default_factory=dict)  # each use of a path on the host, and its state
     untracked: bool = False  # something whose changes cannot be seen
 
 

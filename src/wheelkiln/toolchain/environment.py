@@ -15,6 +15,7 @@ from wheelkiln.toolchain.uv import WINDOWS_WHEELS, resolve, run_uv, run_uv_offli
 
 # PyPI has these for its own torch's backend only.
 _BUILT_FOR_ONE_TORCH = re.compile(r"(?i)torch(vision|audio|codec)(?![\w.-])")
+_BY_URL = re.compile(r"\s*([\w.-]+)[^;]*@")
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ class Environment:
             self.cache.used.untracked = True
         # Copied, so that nothing done to these packages reaches uv's cache.
         packages = [*self.held, *requirements, *([str(wheel)] if wheel else [])]
-        arguments = ["pip", "install", "--link-mode=copy", *self.uv_options, "--", *packages]
+        # uv would reuse what it built from a folder until that folder's pyproject.toml changes.
+        fresh = [f"--reinstall-package={url[1]}" for text in requirements if (url := _BY_URL.match(text))]
+        arguments = ["pip", "install", "--link-mode=copy", *fresh, *self.uv_options, "--", *packages]
         # The index was asked just now, so it has nothing to add if the packages are in the cache.
         if not (resolution and run_uv_offline(self.cache, log, arguments)):
             run_uv(self.cache, log, arguments)

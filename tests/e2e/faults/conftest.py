@@ -52,8 +52,12 @@ def library(tmp_path_factory):
 def cache(toolchains):
     """With toolchains, and no torch or results."""
     yield toolchains
+    forget_all_but_toolchains(toolchains)
+
+
+def forget_all_but_toolchains(cache):
     for pattern in ("tools/*-torch*", "tools/libraries-*", "results/*", "work/*", "uv", "conda"):
-        for path in toolchains.glob(pattern):
+        for path in cache.glob(pattern):
             remove_tree(path)
 
 
@@ -71,3 +75,19 @@ def kiln(tmp_path, cache, library, monkeypatch):
             with process:
                 process.kill()
     assert not kiln.survivors()
+
+
+@pytest.fixture(scope="module")
+def small_torch(tmp_path_factory, toolchains, library):
+    """Variables for builds that take torch's double from a folder, and all else from the real index."""
+    with serving_packages(tmp_path_factory.mktemp("packages"), library) as index:
+        index.release_torch("2.10.99")
+    yield {"WHEELKILN_CACHE": str(toolchains), "UV_FIND_LINKS": str(index.folder)}
+    forget_all_but_toolchains(toolchains)
+
+
+@pytest.fixture
+def probe(tmp_path):
+    project = Repository(shutil.copytree(Path(__file__).with_name("project"), tmp_path / "my probé"))
+    project.commit()
+    return project

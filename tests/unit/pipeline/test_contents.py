@@ -5,7 +5,7 @@ import pytest
 from wheels import make_wheel
 
 from wheelkiln.matrix.settings import BuildSettings
-from wheelkiln.pipeline.contents import contents_to_try
+from wheelkiln.pipeline.smoke.contents import contents_to_try
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.binary import Binary
 

@@ -1,9 +1,10 @@
 import os
 import time
+import tracemalloc
 
 import pytest
 
-from wheelkiln.pipeline.results import Result, find_result, keep_result, trim_results
+from wheelkiln.pipeline.results import MOST_LOG_BYTES, Result, find_result, keep_result, trim_results
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.inventory import stamp_of
 
@@ -20,7 +21,8 @@ def cache(tmp_path, monkeypatch):
 def result(tmp_path):
     (tmp_path / "a.whl").write_bytes(b"wheel" * 1000)
     (tmp_path / "found").mkdir()
-    return Result(proof="audited", stand_ins=("one",), log=b"\xff", wheel=tmp_path / "a.whl")
+    (tmp_path / "log").write_bytes(b"\xff")
+    return Result(proof="audited", stand_ins=("one",), log=tmp_path / "log", wheel=tmp_path / "a.whl")
 
 
 def test_a_result_holds_until_its_toolchain_is_made_again(cache, result, tmp_path):
@@ -28,7 +30,7 @@ def test_a_result_holds_until_its_toolchain_is_made_again(cache, result, tmp_pat
     keep_result(cache, KEY, result, cache.used)
 
     found = find_result(cache, KEY, tmp_path / "found")
-    assert (found.proof, found.stand_ins, found.log) == (result.proof, result.stand_ins, result.log)
+    assert (found.proof, found.stand_ins, found.log.read_bytes()) == (result.proof, result.stand_ins, b"\xff")
     assert found.wheel.read_bytes() == result.wheel.read_bytes()
 
     cache.mark_outdated(gcc, stamp_of(gcc))
@@ -63,3 +65,20 @@ def test_trimming_keeps_what_was_used_last(cache, result, tmp_path):
     trim_results(cache, most_bytes=11_000)
 
     assert [folder.name[0] for folder in cache.folders("results")] == ["a", "c"]
+
+
+def test_of_a_long_log_the_ends_are_kept_and_it_is_never_in_memory(cache, result, tmp_path):
+    with result.log.open("wb") as log:
+        log.write(b"first")
+        log.seek(20 * MOST_LOG_BYTES)
+        log.write(b"last")
+
+    tracemalloc.start()
+    keep_result(cache, KEY, result, cache.used)
+    found = find_result(cache, KEY, tmp_path / "found")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    kept = found.log.read_bytes()
+    assert (kept[:5], kept[-4:], b"bytes of this log were not kept" in kept) == (b"first", b"last", True)
+    assert peak < MOST_LOG_BYTES < len(kept) < MOST_LOG_BYTES + 100

@@ -9,6 +9,7 @@ FIRST, SECOND, THIRD, FOURTH = (
     f"py{python}-torch{torch}-cpu-linux" for torch in ("2.10", "2.11") for python in ("3.12", "3.13")
 )
 WINE = ["Wine stood in for Windows"]
+UNSAID = "The record does not say what was proven: which commit was compiled, how, and which tests ran."
 
 
 class Run:
@@ -55,7 +56,7 @@ def run(project, cli):
 
 def test_a_whole_green_run_is_released(run):
     decision = run.accepted()
-    assert (decision["name"], decision["version"], decision["notes"]) == ("my-ops", "1.0", [])
+    assert (decision["name"], decision["version"], decision["notes"]) == ("my-ops", "1.0", [UNSAID])
     assert [wheel["file"] for wheel in decision["wheels"]] == [run.old.name, run.new.name]
     assert f"  {run.old.name}  2 cells, ran" in run.release(status=0)
 
@@ -125,7 +126,10 @@ def test_the_release_profile_is_planned_on_every_system(run):
     run.configure('[profile.release]\nos = ["linux", "windows"]')
     run.fields["planned"] = list(run.jobs)
     assert run.problems() == {("missing", name.replace("linux", "windows")) for name in run.jobs}
-    assert run.accepted("--os", "linux")["notes"] == ["The selection is only part of the config's release matrix."]
+    assert run.accepted("--os", "linux")["notes"] == [
+        "The selection is only part of the config's release matrix.",
+        UNSAID,
+    ]
 
 
 def test_everything_that_is_missing_is_listed(run):
@@ -185,7 +189,7 @@ def test_no_unproven_wheel_may_lie_beside_the_record(run):
     ],
 )
 def test_a_wheel_outside_the_selection_must_be_fully_proven(run, change):
-    assert run.new.name in run.accepted("--torch", "2.10")["notes"][-1]
+    assert run.new.name in run.accepted("--torch", "2.10")["notes"][-2]
     run.jobs[FOURTH] |= change
     assert run.problems("--torch", "2.10") == {("unproven-wheel", run.new.name)}
 
@@ -273,4 +277,4 @@ def test_a_selection_cannot_release_a_wheel_that_failed_for_another_of_its_cells
 
 def test_a_python_that_no_torch_has_does_not_drop_out_unseen(run):
     notes = run.accepted("--python=3.12", "--python=3.13", "--python=3.41")["notes"]
-    assert notes == ["Python 3.41 is left out: no known torch has a build for it."]
+    assert notes == ["Python 3.41 is left out: no known torch has a build for it.", UNSAID]

@@ -117,7 +117,7 @@ def test_a_rerun_adds_attempts_in_the_order_of_their_numbers(run):
 
     assert result.history(CUDA[0]) == [(1, "failure"), (2, "success")]
     assert (result.status, result.verdicts) == (0, {CUDA[0]: "flaky"})
-    assert (run.out / wheel_of("cu128")).read_text() == "wheel 10"
+    assert (run.out / wheel_of("cu128")).read_bytes() == run.wheel("cu128", 10)
     assert NETWORK_ERROR in (run.out / "logs" / f"{CUDA[0]}.1.txt").read_text()
 
 
@@ -187,8 +187,10 @@ def test_only_a_success_is_green(run, conclusion):
     assert (result.status, result.wheels) == (1, [wheel_of("cpu")])
 
 
-def test_an_optional_cell_may_be_unavailable(run):
-    edit(run.build("cu128"), conclusion="unavailable", optional=True, wheel=None)
+def test_an_optional_cell_may_be_unavailable(tmp_path, capsys):
+    run = WorkflowRun(tmp_path, capsys, CONFIG + 'override = { match = { backend = "cuda" }, optional = true }\n')
+    run.build("cpu")
+    edit(run.build("cu128"), conclusion="unavailable", wheel=None)
     result = run.collect()
     assert (result.status, len(result.wheels)) == (0, 2)
 
@@ -259,3 +261,29 @@ def test_under_actions_it_writes_the_step_summary_and_annotations(run, tmp_path,
     assert (tmp_path / "step.md").read_text(encoding="utf-8") == f"Earlier\n{result.summary}"
     assert result.errors.startswith(f"::error title=Unclassified%3A {CUDA[0]},file=ops.cpp,line=12::")
     assert result.record["url"] == "https://hub.example.invalid/octo/demo/actions/runs/5"
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_two_entries_of_one_attempt_are_no_rerun(run, place):
+    file = run.build("cu128") / "run.json"
+    record = json.loads(file.read_text())
+    record["jobs"].insert(place, {"name": CUDA[0], "conclusion": "failure", "log": f"logs/{CUDA[0]}.txt"})
+    file.write_text(json.dumps({**record, "jobs": [{**job, "attempt": 1} for job in record["jobs"]]}))
+
+    result = run.collect()
+
+    assert (result.gate, result.wheels) == ("fail", [wheel_of("cpu")])
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"conclusion": "unavailable", "optional": True},
+        {"proof": "audited", "release_proof": "audited"},
+        {"proof": None},
+    ],
+)
+def test_a_record_cannot_grant_itself_an_allowance(run, claim):
+    edit(run.build("cu128"), **claim)
+    result = run.collect()
+    assert (result.gate, result.wheels, result.judgement["release"]["ready"]) == ("fail", [wheel_of("cpu")], False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repositories import Repository
+from unit.release.releases import extension
 
 from wheelkiln.cli import main
 
@@ -73,15 +74,22 @@ class WorkflowRun:
     def build(self, backend, *errors, attempt=1, **changes):
         """Each cell passes, unless `errors` has a log line in its place."""
         folder = self.results / "build" / f"py3-torch2.10-{backend}-linux" / str(attempt)
-        self._write(folder, backend, errors, "ran", f"wheel {attempt}", changes)
+        self._write(folder, backend, errors, "ran", self.wheel(backend, attempt), changes)
         if not any(errors):
-            (folder / wheel_of(backend)).write_text(f"wheel {attempt}")
+            (folder / wheel_of(backend)).write_bytes(self.wheel(backend, attempt))
         return folder
 
     def gpu(self, *errors, attempt=1, of_attempt=1, proof="ran-on-device", **changes):
         folder = self.results / "gpu" / "py3-torch2.10-cu128-linux" / str(attempt) / "1"
-        self._write(folder, "cu128", errors, proof, f"wheel {of_attempt}", changes)
+        self._write(folder, "cu128", errors, proof, self.wheel("cu128", of_attempt), changes)
         return folder
+
+    def wheel(self, backend, attempt):
+        """Each attempt's has other bytes."""
+        folder = self.results.parent / "wheels" / str(attempt)
+        if not (folder / wheel_of(backend)).exists():
+            extension(folder, backend=backend, name="demo", tag="py3-none-manylinux_2_28_x86_64", code=f"# {attempt}")
+        return (folder / wheel_of(backend)).read_bytes()
 
     def collect(self, *options):
         places = [self.results, "--project", self.project.path, "--out", self.out]
@@ -91,7 +99,7 @@ class WorkflowRun:
 
     def _write(self, folder, backend, errors, proof, content, changes):
         (folder / "logs").mkdir(parents=True)
-        wheel = {"wheel": wheel_of(backend), "wheel_sha256": hashlib.sha256(content.encode()).hexdigest()}
+        wheel = {"wheel": wheel_of(backend), "wheel_sha256": hashlib.sha256(content).hexdigest()}
         jobs = []
         for cell, error in zip(cells_of(backend), [*errors, None, None], strict=False):
             (folder / "logs" / f"{cell}.txt").write_text(f"{error or proof}\n")

@@ -1,21 +1,26 @@
 """The scripts that a local build calls as compilers. They add ccache, and keep the build's folder out of the wheel."""
 
+import shlex
+import sys
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from shlex import quote
 
-from wheelkiln.toolchain.cache import Cache
+from wheelkiln.pipeline.engines.workshop import Order
 from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.inventory import stamp_of
 
+_PREPROCESS = Path(__file__).with_name("preprocess.py")
+_PREPROCESS_COMMAND = "wheelkiln-preprocess"
 _SCRIPT = """\
 old={old} new={new} previous=
 for argument; do
   shift
   case $previous,$argument in {after},*"$old"*) argument=${{argument%%"$old"*}}$new${{argument#*"$old"}};; esac
   case $argument in -march=native) argument=-march=x86-64;; esac  # the builder's CPU is not the user's
+  case $argument in *.s) export CCACHE_DISABLE=1;; esac  # what plain assembly includes is not listed
   set -- "$@" "$argument"
   previous=$argument
 done
@@ -24,9 +29,15 @@ done
 
 
 class CompilerScripts:
-    def __init__(self, cache: Cache, work: Path, gcc: Path, tools: Path, torch: Path) -> None:
-        self._cache, self._work, self._gcc, self._tools, self._torch = cache, work, gcc, tools, torch
-        (work / "torch").symlink_to(torch)
+    def __init__(self, order: Order, gcc: Path, tools: Path, torch: Path) -> None:
+        self._cache, self._work, self._gcc, self._tools, self._torch = order.cache, order.work, gcc, tools, torch
+        self._reuse = order.reuse
+        (order.work / "torch").symlink_to(torch)
+        preprocess = shlex.join([sys.executable, "-I", "-S", "-B", str(_PREPROCESS)])
+        write_script(order.work / "helpers" / _PREPROCESS_COMMAND, f'exec {preprocess} "$@"')
+        # A project that calls ccache itself would do so in an unsound mode, and around these scripts.
+        real = quote(str(tools / "ccache"))
+        write_script(order.work / "compilers" / "ccache", f'case $1 in -*) exec {real} "$@";; esac\nexec "$@"')
 
     def write_gcc(self, compilers: Mapping[str, Path]) -> Path:
         """A folder for PATH, with a script of each name."""
@@ -46,8 +57,20 @@ class CompilerScripts:
     def _write_cached(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
         # ccache cannot see what these scripts do, so this file counts as a part of the compiler.
         identity = "-".join(map(str, [zlib.crc32(Path(__file__).read_bytes()), *map(stamp_of, prefixes)]))
-        programs = f"{quote(str(self._tools / 'ccache'))} {quote(str(compiler))}"
-        command = f"CCACHE_COMPILERCHECK=string:{identity} exec {programs} {options}"
+        settings = {
+            "compiler_check": f"string:{identity}",
+            "cache_dir": self._cache.root / "ccache",
+            "temporary_dir": self._work / "tmp",
+            "direct_mode": "false",
+            "prefix_command_cpp": _PREPROCESS_COMMAND,  # by name, since ccache would split a path at its spaces
+            # Every build has a folder of its own, which must not count as a difference.
+            "base_dir": self._work.parent,
+            "hash_dir": "false",
+            "sloppiness": "include_file_ctime",  # which changes whenever another cell links the file
+            **({} if self._reuse else {"recache": "true"}),
+        }
+        words = [self._tools / "ccache", *(f"{name}={value}" for name, value in settings.items()), compiler]
+        command = f'PATH="$PATH":{quote(str(self._work / "helpers"))} exec {shlex.join(map(str, words))} {options}'
         # torch's headers get one path for every Python, so that their object files are shared.
         _write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)
 

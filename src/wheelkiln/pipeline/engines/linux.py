@@ -32,7 +32,7 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
     environment, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "env")
     torch_folder = environment.site_packages / "torch"
-    scripts = CompilerScripts(cache, work, gcc, tools, torch_folder)
+    scripts = CompilerScripts(order, gcc, tools, torch_folder)
     compilers = scripts.write_gcc({name: gcc / "path" / real for name, real in _GCC_NAMES.items()})
     programs = [environment.python.parent, compilers, gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
 

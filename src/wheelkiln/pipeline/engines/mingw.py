@@ -60,7 +60,7 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     target, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "target")
     environment = make_empty_environment(cache, log, cell.python, work / "env")
     torch_folder = _describe_torch(target.site_packages / "torch", environment.site_packages / "torch")
-    scripts = CompilerScripts(cache, work, mingw.parent, tools, torch_folder)
+    scripts = CompilerScripts(order, mingw.parent, tools, torch_folder)
     compilers = scripts.write_gcc({name: mingw / name for name in (f"{MINGW}-gcc", f"{MINGW}-g++")})
 
     cmake_settings: dict[str, str | Path] = {
@@ -74,7 +74,7 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     }
     prefixes = [*filter(None, [libraries.prefix]), torch_folder]
     variables = {
-        **project_environment(work, environment.python.parent, mingw, tools),
+        **project_environment(work, environment.python.parent, mingw, compilers, tools),
         **local_variables(order, torch_folder, libraries.cuda_home),
         "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
         "SETUPTOOLS_EXT_SUFFIX": f".{cell.cpython_tag}-win_amd64.pyd",

@@ -10,6 +10,7 @@ from wheelkiln.errors import StepError, WheelkilnError
 from wheelkiln.pipeline.engines.workshop import Order
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment
+from wheelkiln.toolchain.tracing import tracing
 from wheelkiln.wheel.relabel import is_torch_requirement
 
 
@@ -24,7 +25,9 @@ def compile_wheel(order: Order, environment: Environment, toolchain: Mapping[str
         variables["LDFLAGS"] = f"{toolchain['LDFLAGS']} {settings.environment['LDFLAGS']}"
 
     def run_hook(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
-        log.run(cmd, env={**variables, **(extra_environ or {})}, cwd=source, timeout=settings.build_timeout)
+        messages = Path(cmd[-1])  # the folder through which the hook gets its arguments and answers
+        with tracing(order.cache, log, {**variables, **(extra_environ or {})}, messages) as traced:
+            log.run(cmd, env=traced, cwd=source, timeout=settings.build_timeout)
 
     try:
         builder = ProjectBuilder(source, str(environment.python), run_hook)

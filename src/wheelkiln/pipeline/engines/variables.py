@@ -46,11 +46,6 @@ def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) ->
         "SOURCE_DATE_EPOCH": source_date_epoch(),
         "TZ": "UTC",
         "PYTHONHASHSEED": "0",  # the order of a set can become the order of linking
-        "CCACHE_DIR": str(order.cache.root / "ccache"),
-        # Every build has a folder of its own, which must not count as a difference.
-        "CCACHE_BASEDIR": str(order.work.parent),
-        "CCACHE_NOHASHDIR": "1",
-        "CCACHE_SLOPPINESS": "include_file_ctime",  # which changes whenever another cell links the file
     }
 
 

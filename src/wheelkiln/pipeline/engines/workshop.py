@@ -23,6 +23,7 @@ class Order:
     source: Path  # the project in that copy
     survey: Survey
     jobs: int
+    reuse: bool = True  # object files of earlier builds
 
     @property
     def builds_gpu_code(self) -> bool:

@@ -18,6 +18,11 @@ class Contents:
     libraries: list[Binary]
     modules: dict[PurePosixPath, str]  # the names of those libraries that Python can import
     packages: list[str]  # each must come from the wheel, if anything imports it
+    extensions: list[str]  # the bare names of the wheel's own native files
+
+    @property
+    def top_level(self) -> list[str]:
+        return list(dict.fromkeys(name.partition(".")[0] for name in self.packages))
 
 
 def contents_to_try(wheel: Wheel, settings: BuildSettings, *, has_script: bool) -> Contents:
@@ -39,6 +44,7 @@ def contents_to_try(wheel: Wheel, settings: BuildSettings, *, has_script: bool) 
         libraries=libraries,
         modules=modules,
         packages=_importable([*holders, *packages, wheel.name.replace("-", "_")]),
+        extensions=sorted({binary.path.name.partition(".")[0] for binary in own}),
     )
 
 

@@ -1,0 +1,1 @@
+"""The smoke test. driver.py and watcher.py run inside the cell, and import nothing of wheelkiln."""

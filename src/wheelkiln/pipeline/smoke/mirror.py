@@ -1,0 +1,44 @@
+"""Copies the folder of a smoke script that lies outside the checkout, so that what one attempt writes is lost."""
+
+import contextlib
+import shutil
+from collections import deque
+from pathlib import Path
+
+# The folder may be /tmp or a home. What lies beyond these limits is linked.
+_MOST_ENTRIES = 2000
+_MOST_BYTES = 100 << 20
+
+
+def mirror_script(script: Path, root: Path) -> Path:
+    """The script's copy under `root`. The folders above it hold links, so that `../data` leads where it did."""
+
+    def mirrored(path: Path) -> Path:
+        return root / path.relative_to(path.anchor)
+
+    mirrored(script.parent).mkdir(parents=True)
+    shutil.copy2(script, mirrored(script))
+    entries, room = 0, _MOST_BYTES
+    folders = deque([script.parent, *script.parent.parents])
+    while folders:
+        for path in _entries_of(folders.popleft()):
+            with contextlib.suppress(OSError):  # it is there already, cannot be read, or has just gone
+                entries += script.parent in path.parents
+                if script.parent not in path.parents or entries > _MOST_ENTRIES or path.is_symlink():
+                    mirrored(path).symlink_to(path)
+                elif path.is_dir() and not root.is_relative_to(path):
+                    mirrored(path).mkdir()
+                    folders.append(path)
+                elif path.is_file() and (size := path.stat().st_size) <= room:
+                    shutil.copy2(path, mirrored(path))
+                    room -= size
+                else:
+                    mirrored(path).symlink_to(path)
+    return mirrored(script)
+
+
+def _entries_of(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []

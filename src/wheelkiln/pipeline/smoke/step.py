@@ -1,0 +1,200 @@
+"""The smoke step: install the wheel in a clean environment, and run it there."""
+
+import contextlib
+import json
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wheelkiln.errors import StepError, UnavailableError
+from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.settings import BuildSettings, CellSettings
+from wheelkiln.pipeline.engines.variables import cell_variables
+from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try
+from wheelkiln.pipeline.smoke.events import Events
+from wheelkiln.pipeline.smoke.mirror import mirror_script
+from wheelkiln.pipeline.smoke.script import Script, read_script
+from wheelkiln.pipeline.source import Snapshot
+from wheelkiln.pipeline.trail import Trail
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.environment import Environment
+from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.host import gpu_families
+from wheelkiln.toolchain.launcher import Launcher, check_can_launch, launch
+from wheelkiln.toolchain.libraries import provide_libraries
+from wheelkiln.toolchain.torch import make_torch_environment
+from wheelkiln.toolchain.torch_source import InstalledTorch, stand_ins_for
+from wheelkiln.toolchain.tracing import tracing
+from wheelkiln.wheel import providers
+from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.relabel import is_torch_requirement
+from wheelkiln.wheel.requirements import requirements_of
+
+_DRIVER = Path(__file__).with_name("driver.py")
+_MOST_WARNINGS = 5
+_LONGEST_WARNING = 500
+_TORCH_DEVICES = {"cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmokeTest:
+    cell: Cell
+    wheel: Wheel
+    script: Path | None
+    build_settings: BuildSettings
+    settings: CellSettings
+    pypi_backend: str
+    snapshot: Snapshot
+    may_be_kept: bool
+
+    @cached_property
+    def contents(self) -> Contents:
+        return contents_to_try(self.wheel, self.build_settings, has_script=self.script is not None)
+
+
+def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
+    cell, log = test.cell, trail.log
+    check_can_launch(cell.os)
+    _check_driver(test)
+    script = read_script(test.script) if test.script else Script()
+    with cache.workspace() as work:
+        place = work / "env"
+        environment, torch = make_torch_environment(cache, log, cell, test.pypi_backend, place, with_own_headers=False)
+        trail.add_stand_ins(stand_ins_for(cell, torch))
+        is_real = torch.backend == cell.backend
+        preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, log)
+        dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
+        requirements = [*dependencies, *test.settings.smoke_requires]
+        environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
+        events = Events(environment.site_packages, work / "events.jsonl")
+        with launch(environment.python, cell.os, cache, work, log) as python:
+            if python.wine:
+                trail.add_stand_ins([python.wine.as_stand_in])
+            device = _TORCH_DEVICES.get(backend_family(cell.backend)) if is_real else None
+            run = _Run(test, script, environment, python, events, work, preload, device, log)
+            try:
+                reports = [run.drive(with_pytest=not script.runs_itself)]
+                if test.script and events.left_unrun(test.script, reports[0]["has_tests_for"]):
+                    log.note("the script has tests that it did not give to a test runner, so pytest runs them")
+                    environment.install([*requirements, "pytest"], log)
+                    reports.append(run.drive(with_pytest=True))
+            finally:
+                environment.check_template()
+        trail.tests_passed = events.count_passed()
+    for report in reports:
+        _check_report(report, cell, torch)
+    errors = list(dict.fromkeys(text[:_LONGEST_WARNING] for report in reports for text in report["load_errors"]))
+    trail.warnings = tuple(
+        f"The package caught an error from its extension: {text}" for text in errors[:_MOST_WARNINGS]
+    )
+    for warning in trail.warnings:
+        log.warning(warning)
+    trail.proof = "ran-on-device" if any(report["used_device"] for report in reports) else "ran"
+    log.note(f"{trail.proof} with Python {reports[0]['python']} and torch {reports[0]['torch']}")
+
+
+def _check_driver(test: SmokeTest) -> None:
+    for binary in test.contents.libraries:
+        drivers = list(filter(providers.is_driver, binary.needed))
+        if drivers and backend_family(test.cell.backend) not in gpu_families():
+            raise UnavailableError(
+                f"{binary.path} needs {drivers[0]}, which comes with a GPU's driver, and this host has no such GPU; "
+                'build on one that has, or keep the wheel with release-proof = "audited" for `wheelkiln smoke` there'
+            )
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One attempt's environment, in which the driver can be started."""
+
+    test: SmokeTest
+    script: Script
+    environment: Environment
+    python: Launcher
+    events: Events
+    work: Path
+    preload: list[Path]
+    device: str | None
+    log: Log
+
+    def drive(self, *, with_pytest: bool) -> Any:
+        """Run the driver, and give its report."""
+        test, spell, contents = self.test, self.python.spell, self.test.contents
+        order_file, report_file = self.work / "order.json", self.work / "report.json"
+        report_file.unlink(missing_ok=True)
+        top, script = self._copy_script() if test.script else (None, None)
+        order = {
+            "script": script and spell(script),
+            "top": top and spell(top),
+            "with_pytest": with_pytest,
+            "helpers": self.script.helpers,
+            "packages": contents.packages,
+            "top_level": contents.top_level,
+            "extensions": contents.extensions,
+            "imports": contents.imports,
+            "libraries": {str(binary.path): contents.modules.get(binary.path) for binary in contents.libraries},
+            "preload": [spell(library) for library in self.preload],
+            "device": self.device,
+            "report": spell(report_file),
+        }
+        order_file.write_text(json.dumps(order), encoding="utf-8")
+        driver = shutil.copyfile(_DRIVER, self.environment.site_packages / "_wheelkiln_driver.py")
+        own = {**cell_variables(test.cell), **test.build_settings.environment}
+        own["WHEELKILN_EVENTS"] = spell(self.events.file)
+        cache = self.environment.cache
+        # The tracer is built with the local engine's compiler, and cannot tell Wine's own files from the test's.
+        is_traced = test.may_be_kept and test.build_settings.engine == "local" and not self.python.wine
+        cache.used.untracked |= not is_traced
+        with tracing(cache, self.log, own) if is_traced else contextlib.nullcontext(own) as variables:
+            self.python.run(["-B", spell(driver), spell(order_file)], self.log, variables, test.settings.smoke_timeout)
+        if not report_file.exists():
+            raise StepError("the smoke test ended the process before it was proven; end it with sys.exit or a return")
+        return json.loads(report_file.read_text(encoding="utf-8"))
+
+    def _copy_script(self) -> tuple[Path, Path]:
+        """A new copy of the checkout, or of the script's folder, and the script in it."""
+        script, snapshot, top = self.test.script, self.test.snapshot, self.work / "source"
+        assert script
+        (self.work / "pytest.ini").touch()  # ends pytest's search for a config
+        if snapshot.holds(script):
+            return snapshot.copy_to(top), top / script.relative_to(snapshot.copy)
+        remove_tree(top)
+        copy = mirror_script(script, top)
+        return copy.parent, copy
+
+
+def _check_report(report: dict[str, Any], cell: Cell, torch: InstalledTorch) -> None:
+    if (report["python"], report["torch"]) != (cell.python, str(torch)):
+        raise StepError(
+            f"the smoke test ran with Python {report['python']} and torch {report['torch']}, "
+            f"not the cell's Python {cell.python} and torch {torch}"
+        )
+    if report["shadowed"]:
+        raise StepError(
+            f"the smoke test imported {', '.join(report['shadowed'])} from outside the installed wheel; "
+            "do not put the source tree on sys.path"
+        )
+
+
+def _make_up_for_stand_in(test: SmokeTest, environment: Environment, torch: InstalledTorch, log: Log) -> list[Path]:
+    """The libraries that the wheel needs, the cell's real torch would have loaded, and the stand-in lacks."""
+    family = backend_family(test.cell.backend)
+    present = {
+        file.name for place in ("torch/lib/*", "nvidia/*/lib/*") for file in environment.site_packages.glob(place)
+    }
+    supplied = []
+    for library in sorted({name for binary in test.wheel.binaries for name in binary.needed} - present):
+        if providers.gpu_family_of(library) != family:
+            continue
+        if providers.plain_name(library) == "libcudart":
+            folders = provide_libraries(environment.cache, log, test.cell, (), ()).folders
+            supplied += [folder / library for folder in folders if (folder / library).exists()][:1]
+        elif providers.is_torch(library) or providers.is_brought_by_torch(library, family):
+            raise UnavailableError(
+                f"the wheel needs {library}, which the stand-in torch {torch} lacks; "
+                f"set WHEELKILN_TORCH_INDEX to reach the {test.cell.backend} build"
+            )
+    return supplied

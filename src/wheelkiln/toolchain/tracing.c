@@ -1,0 +1,180 @@
+// Preloaded into a build or a smoke test, it lists the paths that they use outside wheelkiln's own folders.
+//
+// Each record in the file $WHEELKILN_TRACE is a letter, a path and a NUL. tracing.py says what the letters mean.
+// The wrappers may run between vfork and exec, so they allocate nothing.
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <link.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { kStarted = 'P', kOpened = 'R', kSought = 'S', kUntracked = '!' };
+
+static char trace[PATH_MAX], cache[PATH_MAX];
+
+static void record(char kind, const char* path) {
+  char line[2 * PATH_MAX + 2] = {kind};
+  size_t length = stpcpy(line + 1, path) - line + 1;
+  int file = syscall(SYS_openat, AT_FDCWD, trace, O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (file < 0 || syscall(SYS_write, file, line, length) != (long)length) {
+    syscall(SYS_unlinkat, AT_FDCWD, trace, 0);  // a list with a gap must not pass for whole
+  }
+  syscall(SYS_close, file);
+}
+
+static const char* after(const char* text, const char* start) {
+  return text && !strncmp(text, start, strlen(start)) ? text + strlen(start) : NULL;
+}
+
+// Whether a path, with its `..` taken as written, is the kernel's or lies where the cache follows changes itself.
+static int is_own(const char* path) {
+  char plain[2 * PATH_MAX + 2];
+  size_t length = 0;
+  for (size_t size; *path; path += size + (path[size] == '/')) {
+    size = strcspn(path, "/");
+    if (size == 2 && after(path, "..")) {
+      while (length && plain[--length] != '/') {
+      }
+    } else if (size > 1 || (size == 1 && *path != '.')) {
+      plain[length++] = '/';
+      length = (char*)mempcpy(plain + length, path, size) - plain;
+    }
+  }
+  strcpy(plain + length, "/");
+  const char* inner = after(plain, cache);
+  return after(inner, "/work/") || after(inner, "/tools/") || after(inner, "/ccache/") || after(plain, "/proc/") ||
+         after(plain, "/sys/") || after(plain, "/dev/");
+}
+
+static int path_of(int file, char* path) {
+  char link[32] = "/proc/self/cwd";
+  if (file != AT_FDCWD) {
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+  }
+  long length = syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1);
+  path[length < 0 ? 0 : length] = 0;
+  return *path == '/';
+}
+
+// `file` is the descriptor that opening gave, or -1. Where it leads counts too, since a link may leave the cache.
+static void note(int folder, const char* name, int file) {
+  int saved = errno;
+  char path[2 * PATH_MAX] = "";
+  if (*trace && name && *name && strlen(name) < PATH_MAX && (*name == '/' || path_of(folder, path))) {
+    strcat(strcat(path, *path ? "/" : ""), name);
+    if (!is_own(path) || (file >= 0 && path_of(file, path) && !is_own(path))) {
+      record(file >= 0 ? kOpened : kSought, path);
+    }
+  }
+  errno = saved;
+}
+
+static int note_library(struct dl_phdr_info* library, size_t size, void* unused) {
+  if (strchr(library->dlpi_name, '/')) {
+    note(AT_FDCWD, library->dlpi_name, -1);
+  }
+  return 0;
+}
+
+// The loader opens libraries unseen.
+__attribute__((destructor)) static void note_libraries(void) {
+  dl_iterate_phdr(note_library, NULL);
+}
+
+__attribute__((constructor)) static void start(void) {
+  char program[PATH_MAX] = "";
+  if (getenv("WHEELKILN_TRACE") && getenv("WHEELKILN_TRACE_CACHE")) {
+    snprintf(trace, sizeof trace, "%s", getenv("WHEELKILN_TRACE"));
+    snprintf(cache, sizeof cache, "%s", getenv("WHEELKILN_TRACE_CACHE"));
+    record(kStarted, "");
+    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
+    note(AT_FDCWD, program, -1);
+    note_libraries();
+  }
+}
+
+// A program that is started without these variables is not traced.
+static void note_program(const char* path, char* const* variables) {
+  int kept = 0;
+  for (; variables && *variables; ++variables) {
+    kept += after(*variables, "WHEELKILN_TRACE") || after(*variables, "LD_PRELOAD=/proc/");
+  }
+  if (*trace && kept < 3) {
+    record(kUntracked, "");
+  }
+  note(AT_FDCWD, path, -1);
+}
+
+// Defines a function of the C library under another name, since the headers declare or redirect its own.
+#define WRAP(type, name, parameters, ...)         \
+  type traced_##name parameters __asm__(#name);   \
+  type traced_##name parameters {                 \
+    static type(*next) parameters;                \
+    next = next ? next : dlsym(RTLD_NEXT, #name); \
+    __VA_ARGS__;                                  \
+  }
+#define OPEN(name, folder, parameters, ...)                                                                    \
+  WRAP(int, name, parameters, va_list rest; va_start(rest, flags); int mode = va_arg(rest, int); va_end(rest); \
+       int file = next(__VA_ARGS__, flags, mode); note(folder, path, file); return file)
+#define STREAM(name, parameters, ...)                                                                           \
+  WRAP(FILE*, name, parameters, FILE* file = next(__VA_ARGS__); note(AT_FDCWD, path, file ? fileno(file) : -1); \
+       return file)
+#define SEEK(type, name, folder, parameters, ...) \
+  WRAP(type, name, parameters, note(folder, path, -1); return next(__VA_ARGS__))
+#define RUN(name, variables, parameters, ...) \
+  WRAP(int, name, parameters, note_program(path, variables); return next(__VA_ARGS__))
+// Programs made for glibc before 2.33 call these, which dlsym cannot always find in a later one.
+#define OLD_STAT(name, folder, flags, parameters) \
+  WRAP(int, name, parameters, note(folder, path, -1); return syscall(SYS_newfstatat, folder, path, status, flags))
+#define IN_BOTH_WIDTHS(wrap, name, ...) wrap(name, __VA_ARGS__) wrap(name##64, __VA_ARGS__)
+#define STAT(name, ...) SEEK(int, name, __VA_ARGS__)
+
+IN_BOTH_WIDTHS(OPEN, open, AT_FDCWD, (const char* path, int flags, ...), path)
+IN_BOTH_WIDTHS(OPEN, openat, folder, (int folder, const char* path, int flags, ...), folder, path)
+OPEN(__open_2, AT_FDCWD, (const char* path, int flags, ...), path)
+OPEN(__open64_2, AT_FDCWD, (const char* path, int flags, ...), path)
+OPEN(__openat_2, folder, (int folder, const char* path, int flags, ...), folder, path)
+OPEN(__openat64_2, folder, (int folder, const char* path, int flags, ...), folder, path)
+IN_BOTH_WIDTHS(STREAM, fopen, (const char* path, const char* mode), path, mode)
+IN_BOTH_WIDTHS(STREAM, freopen, (const char* path, const char* mode, FILE* stream), path, mode, stream)
+WRAP(DIR*, opendir, (const char* path), DIR* folder = next(path); note(AT_FDCWD, path, folder ? dirfd(folder) : -1);
+     return folder)
+
+IN_BOTH_WIDTHS(STAT, stat, AT_FDCWD, (const char* path, void* status), path, status)
+IN_BOTH_WIDTHS(STAT, lstat, AT_FDCWD, (const char* path, void* status), path, status)
+IN_BOTH_WIDTHS(STAT, fstatat, folder, (int folder, const char* path, void* status, int flags), folder, path, status,
+               flags)
+IN_BOTH_WIDTHS(OLD_STAT, __xstat, AT_FDCWD, 0, (int version, const char* path, void* status))
+IN_BOTH_WIDTHS(OLD_STAT, __lxstat, AT_FDCWD, AT_SYMLINK_NOFOLLOW, (int version, const char* path, void* status))
+IN_BOTH_WIDTHS(OLD_STAT, __fxstatat, folder, flags,
+               (int version, int folder, const char* path, void* status, int flags))
+STAT(statx, folder, (int folder, const char* path, int flags, unsigned mask, void* status), folder, path, flags, mask,
+     status)
+STAT(access, AT_FDCWD, (const char* path, int mode), path, mode)
+STAT(faccessat, folder, (int folder, const char* path, int mode, int flags), folder, path, mode, flags)
+SEEK(ssize_t, readlink, AT_FDCWD, (const char* path, char* target, size_t size), path, target, size)
+
+RUN(execv, environ, (const char* path, char* const* arguments), path, arguments)
+RUN(execvp, environ, (const char* path, char* const* arguments), path, arguments)
+RUN(execve, variables, (const char* path, char* const* arguments, char* const* variables), path, arguments, variables)
+RUN(execvpe, variables, (const char* path, char* const* arguments, char* const* variables), path, arguments, variables)
+#define SPAWN(name)                                                                                                \
+  RUN(name, variables,                                                                                             \
+      (pid_t * child, const char* path, void* actions, void* how, char* const* arguments, char* const* variables), \
+      child, path, actions, how, arguments, variables)
+SPAWN(posix_spawn)
+SPAWN(posix_spawnp)
+
+WRAP(int, connect, (int socket, const struct sockaddr* address, socklen_t size),
+     if (*trace && address && (address->sa_family == AF_INET || address->sa_family == AF_INET6)) record(kUntracked, "");
+     return next(socket, address, size))
