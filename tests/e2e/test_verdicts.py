@@ -90,3 +90,30 @@ def test_a_compile_error_is_not_retried_and_a_broken_trunk_does_not_hide_it(tiny
     assert result.verdicts == {CELL: "new"}
     assert "undeclared_in_change" in result.causes[0]
     assert [(job["step"], job.get("proof")) for job in result.jobs] == [("compile", None)]
+
+
+def test_an_uncommitted_edit_to_a_file_that_compiles_on_neither_side_is_unclassified(tiny):
+    tiny.append("ops.cpp", "int old_mistake = undeclared_on_trunk;\n")
+    tiny.commit()
+    tiny.branch()
+    tiny.replace("ops.cpp", "int old_mistake", "// This moves the mistake.\nint old_mistake")
+
+    result = build(tiny)
+
+    assert result.verdicts == {CELL: "unclassified"}
+    assert "the change edits `ops.cpp`" in result.summary
+
+
+def test_a_bug_that_unpushed_commits_fixed_is_no_excuse_for_bringing_it_back(tiny):
+    break_permute(tiny)
+    tiny.git("remote", "add", "origin", "../origin.git")
+    tiny.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    tiny.git("branch", "--set-upstream-to=origin/main")
+    tiny.git("revert", "--no-edit", "HEAD")
+    tiny.branch()
+    break_permute(tiny)
+
+    result = build(tiny)
+
+    assert result.verdicts == {CELL: "new"}
+    assert "`origin/main` has these failures" in result.summary
