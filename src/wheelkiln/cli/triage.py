@@ -25,6 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     project = load_project_files(Path(), rules=options.rules, flakes=options.flaky)
     head, base = read_record(options.record), read_record(options.base) if options.base else None
+    if any(job.tested for job in head.jobs):  # wheelkiln's own record, whose wheels or checkout may have changed
+        from wheelkiln.flows.release import ask_again  # slow to import
+
+        head = ask_again(head, options.record)
     history = [read_record(path) for path in options.history]
     judgement = project.judge(head, base, history, read_change_between(Path(), base, head))
     notes = notes_on_base(base)

@@ -9,6 +9,7 @@ from wheelkiln.flows.base_build import build_base
 from wheelkiln.flows.change import read_change
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.merge_base import MergeBase, find_merge_base
+from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
@@ -56,7 +57,7 @@ def build_and_judge(
             reproduce=partial(reproduce_command, selection),
             reuse=reuse,
         )
-        head = runner.build_all(publish=True)
+        head = ask_release_gate(runner.build_all(publish=True), selection, wheelhouse)
 
         failed = _failed_cells(plan, head, judge)
 

@@ -143,6 +143,7 @@ def _merge(records: Sequence[RunRecord]) -> RunRecord:
         records[0],
         dirty=any(record.dirty for record in records),
         partial=any(record.partial for record in records),
+        release_refusals=tuple(refusal for record in records for refusal in record.release_refusals),
         artifacts_url=next((record.artifacts_url for record in records if record.artifacts_url), None),
         planned=tuple(name for record in records for name in record.planned),
         jobs=tuple(job for record in records for job in record.jobs),

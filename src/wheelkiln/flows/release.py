@@ -1,5 +1,6 @@
 """Gathers the config, the record, the checkout and the index for the release gate."""
 
+import contextlib
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +23,20 @@ _MOST_REFUSALS = 10
 
 def ask_release_gate(record: RunRecord, selection: Selection, wheelhouse: Wheelhouse) -> RunRecord:
     """Add the gate's refusals to a record that was just written, so that no report of it promises a release."""
-    record = with_refusals(record, wheelhouse.record, selection)
+    record = _with_refusals(record, wheelhouse.record, selection)
     write_record(record, wheelhouse.record)
     return record
 
 
-def with_refusals(record: RunRecord, record_file: Path, selection: Selection) -> RunRecord:
+def ask_again(record: RunRecord, record_file: Path) -> RunRecord:
+    """The record with the gate's refusals of today, where the current folder has a release to compare with."""
+    with contextlib.suppress(InputError):
+        if not record.release_refusals and release_plan(Selection()):
+            return _with_refusals(record, record_file, Selection())
+    return record
+
+
+def _with_refusals(record: RunRecord, record_file: Path, selection: Selection) -> RunRecord:
     """The record with what `wheelkiln release` says of it. One that already shows a refusal is spared the work."""
     last = [job for attempts in group_attempts(record).values() for job in attempts.last]
     if record.partial or record.dirty or any(job.conclusion in FAILED for job in last):

@@ -75,6 +75,7 @@ def _cell(result: JobResult) -> dict[str, Any]:
         "proof": job.proof,
         "wheel": job.wheel,
         "stand_ins": list(job.stand_ins),
+        "warnings": list(job.warnings),
         "reason": job.reason,
     }
 

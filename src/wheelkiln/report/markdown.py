@@ -76,6 +76,7 @@ class _Comment:
         yield self._commits()
         yield from (f"> **Note:** {prose(note)}" for note in self.notes[: self.limits.items + 2])
         yield self._grid()
+        yield self._warnings()
         yield self._stand_ins()
         yield self._section("new")
         yield self._section("unclassified")
@@ -93,7 +94,7 @@ class _Comment:
             ("Can I merge?", wording.merge_answer(self.judgement)),
             ("Can I release?", wording.release_answer(self.judgement)),
         ):
-            yield f"- **{question} {answer}** {why}"
+            yield f"- **{question} {answer}** {prose(why, 1000)}"
         lacking = [result for result in self.judgement.jobs if wording.state(result) == "unavailable"]
         if lacking:
             yield f"- **What is lacking?** {prose(lacking[0].reason)}"
@@ -143,6 +144,13 @@ class _Comment:
         ]
         table = "\n".join(f"| {' | '.join(map(table_cell, row))} |" for row in rows)
         return f"{table}\n\n<sub>{' '.join(grid.legend)}</sub>" if grid.legend else table
+
+    def _warnings(self) -> str:
+        return self._list(
+            list(wording.warnings(self.judgement).items()),
+            lambda item: f"⚠️ **Warning** for {prose(wording.name_some(item[1]))}: {code(item[0], 600)}",
+            "warning",
+        )
 
     def _stand_ins(self) -> str:
         stand_ins = wording.stand_ins(self.judgement)

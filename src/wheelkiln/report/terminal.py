@@ -47,7 +47,8 @@ class _Screen:
             else [],
             self._unsettled(),
             self._wheels(),
-            self._stand_ins(),
+            self._sentences("Warnings", wording.warnings(self._judgement)),
+            self._sentences("Stand-ins", wording.stand_ins(self._judgement)),
             [line for note in notes for line in self._prose(f"Note: {note}")],
         ]
         for block in filter(None, blocks):
@@ -111,13 +112,13 @@ class _Screen:
             lines += self._prose(f"No wheel for {_name_some(cells)}: {reason}", indent=2)
         return _headed("Wheels", lines)
 
-    def _stand_ins(self) -> list[Line]:
+    def _sentences(self, heading: str, jobs: dict[str, list[JobResult]]) -> list[Line]:
         lines = [
             line
-            for sentence, cells in wording.stand_ins(self._judgement).items()
+            for sentence, cells in jobs.items()
             for line in self._prose(f"{sentence} ({_name_some(cells)})", indent=2, style="yellow")
         ]
-        return _headed("Stand-ins", lines)
+        return _headed(heading, lines)
 
     def _answers(self) -> list[Line]:
         judgement = self._judgement

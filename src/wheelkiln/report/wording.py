@@ -1,9 +1,9 @@
 """The sentences that the comment and the terminal share. They are plain text, and may hold untrusted parts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from wheelkiln.record import PROOFS, RunRecord, short_commit
+from wheelkiln.record import PROOFS, Job, RunRecord, short_commit
 from wheelkiln.triage import readiness
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.hiding import stopped_before_tests
@@ -122,6 +122,9 @@ def release_answer(judgement: Judgement) -> tuple[str, str]:
         return "Not from this run alone.", f"{proven}. A release needs the rest of the matrix too{commit}."
     if judgement.head.dirty:
         return "Not yet.", f"{proven}. Commit the changes and build again: a release is made from a commit."
+    if refusals := judgement.head.release_refusals:
+        more = f" It has {count(len(refusals) - 1, 'more reason')}." if refusals[1:] else ""
+        return "No.", f"{proven}, but `wheelkiln release` refuses: {refusals[0]}.{more}"
     return "Yes.", f"{proven}."
 
 
@@ -186,11 +189,19 @@ def group_by_reason(results: Sequence[JobResult]) -> dict[str, list[JobResult]]:
 
 
 def stand_ins(judgement: Judgement) -> dict[str, list[JobResult]]:
-    users: defaultdict[str, list[JobResult]] = defaultdict(list)
+    return _by_sentence(judgement, lambda job: job.stand_ins)
+
+
+def warnings(judgement: Judgement) -> dict[str, list[JobResult]]:
+    return _by_sentence(judgement, lambda job: job.warnings)
+
+
+def _by_sentence(judgement: Judgement, sentences: Callable[[Job], Sequence[str]]) -> dict[str, list[JobResult]]:
+    jobs: defaultdict[str, list[JobResult]] = defaultdict(list)
     for result in judgement.jobs:
-        for sentence in result.job.stand_ins:
-            users[sentence].append(result)
-    return users
+        for sentence in sentences(result.job):
+            jobs[sentence].append(result)
+    return jobs
 
 
 def wheels(judgement: Judgement) -> dict[str, list[JobResult]]:

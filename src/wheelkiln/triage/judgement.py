@@ -83,4 +83,4 @@ class Judgement:
 
     @property
     def releasable(self) -> bool:
-        return not (self.release_obstacles or self.head.dirty or self.head.partial)
+        return not (self.release_obstacles or self.head.dirty or self.head.partial or self.head.release_refusals)

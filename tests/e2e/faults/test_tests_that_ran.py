@@ -131,7 +131,9 @@ def test_only_a_run_with_the_releases_settings_and_tests_is_released(probe, run,
     assert refusals(run()) == {"unproven-wheel"}
 
 
-def test_a_handed_wheel_is_released_only_on_its_builds_word(probe, run, refusals, small_torch, tmp_path):
+def test_a_handed_wheel_is_released_only_on_its_builds_word(
+    probe, run, refusals, small_torch, tmp_path, monkeypatch, capsys
+):
     def smoke(wheel, out):
         (tmp_path / out).mkdir()
         shutil.copy(wheel, tmp_path / out)
@@ -143,3 +145,6 @@ def test_a_handed_wheel_is_released_only_on_its_builds_word(probe, run, refusals
     assert refusals(smoke(shutil.copy(wheel, tmp_path), "alone")) == {"unknown-origin"}
     probe.commit({"answer.c": "this is not C"})
     assert refusals(smoke(wheel, "later")) == {"other-commit"}
+    monkeypatch.chdir(probe.path)
+    main(["triage", str(wheel.with_name("run.json")), "--format=json"])
+    assert not json.loads(capsys.readouterr().out)["release"]["ready"]

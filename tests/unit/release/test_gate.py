@@ -126,7 +126,8 @@ def test_the_release_profile_is_planned_on_every_system(run):
     run.configure('[profile.release]\nos = ["linux", "windows"]')
     run.fields["planned"] = list(run.jobs)
     assert run.problems() == {("missing", name.replace("linux", "windows")) for name in run.jobs}
-    assert run.accepted("--os", "linux")["notes"] == [
+    notes = run.accepted("--os", "linux")["notes"]
+    assert notes == [
         "The selection is only part of the config's release matrix.",
         UNSAID,
     ]
