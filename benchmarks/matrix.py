@@ -18,7 +18,7 @@ import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
-from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.engines.variables import cell_variables, linux_library_variables
@@ -68,7 +68,7 @@ class PlainLoop:
         build = [python, "-m", "build", "--wheel", "--no-isolation", *settings, "-o", "built", self._plan.config.source]
         self._log.run(build, env=variables, cwd=work)
         options = [f"--plat={MANYLINUX}", f"--ldpaths={':'.join(map(str, libraries.folders))}", "-w", "repaired"]
-        options += [f"--exclude={pattern}" for pattern in never_bundled(backend_family(cell.backend), "linux")]
+        options += [f"--exclude={pattern}" for pattern in never_bundled(cell.backend.family, "linux")]
         repair = [sys.executable, "-m", "auditwheel", "repair", *options, *work.glob("built/*.whl")]
         self._log.run(repair, env=variables, cwd=work)
         return next(work.glob("repaired/*.whl"))

@@ -12,7 +12,8 @@ from pathlib import Path
 import nox
 
 from wheelkiln.errors import InputError
-from wheelkiln.matrix.axes import Cell, backend_family, cuda_version
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, PYTHON_ENDS, Selection
 
@@ -29,7 +30,7 @@ def register_sessions(*, project: str | Path = ".", config: str | Path | None = 
     except InputError as error:  # the other sessions must still load; a build stops with the same message
         print(f"wheelkiln: no cell sessions: {error}", file=sys.stderr)
         cells = []
-    in_matrix = ("rocm" if backend_family(cell.backend) == "rocm" else cell.backend for cell in cells)
+    in_matrix = ("rocm" if cell.backend.family == "rocm" else cell.backend for cell in cells)
     backends = dict.fromkeys((*_USUAL_BACKENDS, *in_matrix))
 
     @nox.session(venv_backend="none", default=False)
@@ -55,14 +56,12 @@ def register_sessions(*, project: str | Path = ".", config: str | Path | None = 
 
 
 def _session_id(backend: str) -> str:
-    cuda = cuda_version(backend)
+    cuda = Backend(backend).cuda
     return f"cuda={cuda}" if cuda else backend
 
 
 def _tags(cell: Cell) -> list[str]:
-    return list(
-        dict.fromkeys([f"py{cell.python}", f"torch{cell.torch}", cell.backend, backend_family(cell.backend), cell.os])
-    )
+    return list(dict.fromkeys([f"py{cell.python}", f"torch{cell.torch}", cell.backend, cell.backend.family, cell.os]))
 
 
 def _build(session: nox.Session, defaults: Mapping[str, Sequence[str]]) -> None:

@@ -1,6 +1,7 @@
 """The run record: a commit's jobs, and the only thing that building hands to judging."""
 
 import contextlib
+import enum
 import itertools
 import json
 import re
@@ -19,23 +20,48 @@ from wheelkiln.matrix.axes import AXES, parse_cell_id, refuse_lost_zero
 FORMAT = 1
 _MAX_MIB = 16
 _MAX_JOBS = 20_000
-PROOFS = ("built", "audited", "ran", "ran-on-device")
-FAILED = frozenset({"failure", "timed_out", "startup_failure"})
-CONCLUSIONS = (
-    "success",
-    "failure",
-    "timed_out",
-    "cancelled",
-    "skipped",
-    "neutral",
-    "action_required",
-    "stale",
-    "startup_failure",
-    "pending",
-    "unavailable",
-)
 _KEYWORD_SETTINGS = ("engine", "python-abi", "torch-abi")
 _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's statuses, read as "pending"
+
+
+class Conclusion(enum.StrEnum):
+    """How an attempt ended: GitHub's words, and the last two."""
+
+    SUCCESS = "success"
+    FAILURE = "failure"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    NEUTRAL = "neutral"
+    ACTION_REQUIRED = "action_required"
+    STALE = "stale"
+    STARTUP_FAILURE = "startup_failure"
+    PENDING = "pending"
+    UNAVAILABLE = "unavailable"
+
+
+class Proof(enum.StrEnum):
+    """How far a cell got, from the least to the most."""
+
+    BUILT = "built"
+    AUDITED = "audited"
+    RAN = "ran"
+    RAN_ON_DEVICE = "ran-on-device"
+
+
+class Step(enum.StrEnum):
+    """A step of the pipeline. Another tool's record may name others."""
+
+    PROVISION = "provision"
+    COMPILE = "compile"
+    REPAIR = "repair"
+    AUDIT = "audit"
+    SMOKE = "smoke"
+
+
+PROOFS = tuple(Proof)
+CONCLUSIONS = tuple(Conclusion)
+FAILED = frozenset({Conclusion.FAILURE, Conclusion.TIMED_OUT, Conclusion.STARTUP_FAILURE})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wheelkiln.cli.selection import add_selection, read_selection
-from wheelkiln.matrix.axes import host_os
 from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.pipeline.prospects import Prospect, find_prospects
 from wheelkiln.pipeline.source import check_project
 from wheelkiln.report.text import align, inert_for_terminal
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
 def _host(cache: Cache) -> dict[str, Any]:
     wine = find_wine()
     return {
-        "os": host_os(),
+        "os": host_system(),
         "cores": usable_cores(),
         "memory": usable_memory(),
         "gpus": gpu_families(),

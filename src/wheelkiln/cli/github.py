@@ -6,8 +6,8 @@ from pathlib import Path
 
 from wheelkiln.cli.progress import say, showing_progress
 from wheelkiln.errors import InputError
-from wheelkiln.flows.pull_request import Bot, Review
-from wheelkiln.flows.pull_request_selection import select_pull_requests
+from wheelkiln.flows.pull_request.bot import Bot, Review
+from wheelkiln.flows.pull_request.selection import select_pull_requests
 from wheelkiln.github.client import GitHubError
 from wheelkiln.github.environment import connect, read_event, read_token
 from wheelkiln.github.model import PullRequest

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wheelkiln.cli.selection import add_selection, read_selection
 from wheelkiln.matrix.plan import Plan, make_plan
-from wheelkiln.report.plan import plan_as_github_matrix, plan_as_json, plan_as_text
+from wheelkiln.report.plan import plan_as_json, plan_as_text
 from wheelkiln.report.text import inert_for_terminal
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ def run(options: argparse.Namespace) -> int:
     if options.format == "json":
         print(json.dumps(plan_as_json(plan) | skipped, indent=1))
     elif options.format == "github":
+        from wheelkiln.flows.workflow_jobs import plan_as_github_matrix  # slow to import
+
         print(json.dumps(plan_as_github_matrix(plan)))
     else:
         print(plan_as_text(plan))

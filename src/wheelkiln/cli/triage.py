@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from wheelkiln.cli.evidence import add_trunk_records
-from wheelkiln.flows.change import read_change_between
+from wheelkiln.flows.base.change import read_change_between
 from wheelkiln.record import read_record
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown

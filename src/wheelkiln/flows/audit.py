@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import settings_of
 from wheelkiln.matrix.selection import Selection
@@ -38,6 +39,6 @@ def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:
     return Cell(
         python=f"3.{python[1]}" if python else config.axes.get("python", ("",))[0],
         torch=label.torch or next(iter(torches), ""),
-        backend=label.backend or "",
+        backend=Backend(label.backend or ""),
         os="windows" if tag.platform.startswith("win") else "linux" if "linux" in tag.platform else "",
     )

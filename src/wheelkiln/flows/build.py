@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import InputError, StepError
-from wheelkiln.flows.base_build import build_base
-from wheelkiln.flows.change import read_change
+from wheelkiln.flows.base.build import build_base
+from wheelkiln.flows.base.change import read_change
+from wheelkiln.flows.base.merge_base import MergeBase, find_merge_base
 from wheelkiln.flows.judging import Judge, Outcome
-from wheelkiln.flows.merge_base import MergeBase, find_merge_base
 from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse

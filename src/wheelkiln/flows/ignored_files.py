@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 from wheelkiln.triage import Judgement
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.paths import path_in_project

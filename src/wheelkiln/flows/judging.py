@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.flows.base_files import load_base_files
-from wheelkiln.flows.change import read_change_between
+from wheelkiln.flows.base.change import read_change_between
+from wheelkiln.flows.base.files import load_base_files
 from wheelkiln.flows.ignored_files import notes_on_ignored_files
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import Job, RunRecord

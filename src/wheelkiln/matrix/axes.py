@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 
 from wheelkiln.fields import Decimal, suggest
-
-SYSTEMS = ("linux", "windows")
+from wheelkiln.matrix.backends import Backend
+from wheelkiln.matrix.platforms import PLATFORMS, Platform
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,16 @@ class Cell:
 
     python: str
     torch: str
-    backend: str
+    backend: Backend
     os: str
+    pypi_backend: str | None = field(default=None, compare=False, repr=False)  # of its torch there, once planned
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "backend", Backend(self.backend))
+
+    @property
+    def platform(self) -> Platform:
+        return PLATFORMS[self.os]
 
     @property
     def id(self) -> str:
@@ -25,7 +33,7 @@ class Cell:
 
     @property
     def axes(self) -> dict[str, str]:
-        return asdict(self)
+        return {axis: str(getattr(self, axis)) for axis in AXES}
 
     @property
     def cpython_tag(self) -> str:
@@ -72,8 +80,8 @@ def parse_backend(text: str) -> str:
 
 def parse_os(text: str) -> str:
     word = text.strip().lower()
-    if word not in SYSTEMS:
-        raise ValueError(f"unknown os {text!r}; {suggest(word, SYSTEMS)}")
+    if word not in PLATFORMS:
+        raise ValueError(f"unknown os {text!r}; {suggest(word, PLATFORMS)}")
     return word
 
 
@@ -89,7 +97,9 @@ def parse_cell_id(text: str) -> Cell | None:
     """The cell that a name means, however its axes are spelt, or None if it is no cell's id."""
     match = re.fullmatch(r"(py[^-]+)-(torch[^-]+)-([^-]+)-([^-]+)", text, re.IGNORECASE)
     try:
-        return match and Cell(*(parse(part) for parse, part in zip(AXES.values(), match.groups(), strict=True)))
+        return match and Cell(
+            parse_python(match[1]), parse_torch(match[2]), Backend(parse_backend(match[3])), parse_os(match[4])
+        )
     except ValueError:
         return None
 
@@ -99,19 +109,5 @@ def version_key(text: str) -> tuple[int, ...]:
     return (*map(int, re.findall(r"[0-9]+", text)), text.endswith("t"))
 
 
-def backend_family(backend: str) -> str:
-    """cpu, cuda, rocm or xpu."""
-    return "cuda" if backend.startswith("cu") else backend.rstrip("0123456789.")
-
-
-def cuda_version(backend: str) -> str | None:
-    """12.8 for cu128, and None for a backend that is not CUDA."""
-    return f"{backend[2:-1]}.{backend[-1]}" if backend_family(backend) == "cuda" else None
-
-
 def host_python() -> str:
     return "{}.{}".format(*sys.version_info)
-
-
-def host_os() -> str:
-    return {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)

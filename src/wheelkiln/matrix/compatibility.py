@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from wheelkiln.fields import Fields, read_toml
-from wheelkiln.matrix.axes import Cell, backend_family, parse_backend, parse_python, parse_torch, version_key
+from wheelkiln.matrix.axes import Cell, parse_backend, parse_python, parse_torch, version_key
+from wheelkiln.matrix.backends import Backend
+from wheelkiln.matrix.platforms import PLATFORMS
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,6 @@ class TorchRelease:
 @dataclass(frozen=True)
 class Compatibility:
     releases: Mapping[str, TorchRelease]
-    families_by_os: Mapping[str, tuple[str, ...]]
 
     @cached_property
     def pythons(self) -> list[str]:
@@ -32,7 +33,7 @@ class Compatibility:
 
     def known(self, axis: str, value: str) -> str:
         """The value, if some release of torch has it. Else ValueError, with those that there are."""
-        axes = {"python": self.pythons, "torch": self.releases, "backend": self.backends, "os": self.families_by_os}
+        axes = {"python": self.pythons, "torch": self.releases, "backend": self.backends, "os": PLATFORMS}
         choices = list(axes[axis])
         if value in choices:
             return value
@@ -46,13 +47,13 @@ class Compatibility:
         """Plain `rocm` means the newest that this torch ships."""
         if backend != "rocm":
             return backend
-        shipped = [name for name in self.releases[torch].backends if backend_family(name) == "rocm"]
+        shipped = [name for name in self.releases[torch].backends if Backend(name).family == "rocm"]
         return max(shipped, key=version_key, default=backend)
 
     def why_impossible(self, cell: Cell) -> str | None:
         release = self.releases[cell.torch]
-        family = backend_family(cell.backend)
-        if family not in self.families_by_os[cell.os]:
+        family = cell.backend.family
+        if family not in cell.platform.backends:
             return f"torch has no {family} build for {cell.os}"
         if cell.backend not in release.backends:
             return f"torch {cell.torch} has no {cell.backend} build (it has {', '.join(release.backends)})"
@@ -62,7 +63,7 @@ class Compatibility:
 
     def pypi_backend(self, cell: Cell) -> str:
         """The backend of the torch that PyPI has for this cell's version and system."""
-        return self.releases[cell.torch].pypi_backend if cell.os == "linux" else "cpu"
+        return cell.platform.pypi_backend or self.releases[cell.torch].pypi_backend
 
 
 def load_compatibility(additions: Fields) -> Compatibility:
@@ -75,8 +76,7 @@ def load_compatibility(additions: Fields) -> Compatibility:
             except ValueError as error:
                 source.fail(key, str(error))
             releases[torch] = _extend(releases.get(torch, TorchRelease()), table)
-    systems = packaged.table("os")
-    return Compatibility(releases, {system: systems.strings(system) for system in systems})
+    return Compatibility(releases)
 
 
 def _tables_by_version(source: Fields) -> Iterator[tuple[str, Fields]]:
@@ -116,4 +116,4 @@ def _parse_exact_backend(text: str) -> str:
 
 
 def _backend_order(backend: str) -> tuple[str, tuple[int, ...]]:
-    return backend_family(backend), version_key(backend)
+    return Backend(backend).family, version_key(backend)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import Fields, read_toml, suggest
-from wheelkiln.matrix.axes import AXES, Cell, backend_family
+from wheelkiln.matrix.axes import AXES, Cell
 from wheelkiln.matrix.compatibility import Compatibility, load_compatibility
 from wheelkiln.matrix.settings import ENGINES, SETTING_KEYS, Layer, read_layer
 
@@ -29,7 +29,7 @@ class Match:
     def accepts(self, cell: Cell, engine: str | None) -> bool:
         return all(
             (engine if key == "engine" else getattr(cell, key)) in wanted
-            or (key == "backend" and backend_family(cell.backend) in wanted)
+            or (key == "backend" and cell.backend.family in wanted)
             for key, wanted in self.values.items()
         )
 

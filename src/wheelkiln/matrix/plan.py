@@ -2,13 +2,16 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import suggest
-from wheelkiln.matrix.axes import AXES, Cell, backend_family, host_os, host_python, version_key
+from wheelkiln.matrix.axes import AXES, Cell, host_python, version_key
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.config import Config, load_config
+from wheelkiln.matrix.platforms import PLATFORMS, host_name
 from wheelkiln.matrix.selection import PYTHON_ENDS, Selection
 from wheelkiln.matrix.settings import BuildSettings, CellSettings, combine
 
@@ -66,7 +69,8 @@ def make_plan(selection: Selection) -> Plan:
     kept: dict[Cell, tuple[BuildSettings, CellSettings]] = {}
     dropped: dict[Cell, str] = {}
     for os, torch, spelling in itertools.product(axes["os"], axes["torch"], axes["backend"]):
-        template = Cell("", torch, config.compatibility.resolve_backend(torch, spelling), os)
+        template = Cell("", torch, Backend(config.compatibility.resolve_backend(torch, spelling)), os)
+        template = replace(template, pypi_backend=config.compatibility.pypi_backend(template))
         for python in sorted({*named, *_pick_ends(ends, template, config, selection)}, key=version_key):
             cell = replace(template, python=python)
             if reason := _why_dropped(cell, config, selection):
@@ -109,7 +113,7 @@ def _only_builds(plan: Plan, wanted: tuple[str, ...]) -> Plan:
 
 
 def _default_axes() -> dict[str, tuple[str, ...]]:
-    return {"python": (host_python(),), "backend": ("cpu",), "os": (host_os(),)}
+    return {"python": (host_python(),), "backend": ("cpu",), "os": (host_name(),)}
 
 
 def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, ...]]:
@@ -118,11 +122,11 @@ def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, .
         place = config.file or "a config, which `wheelkiln init` writes"
         raise InputError(f'no torch version is given; pass one as in --torch 2.10, or put torch = ["2.10"] in {place}')
     if selection.host_only and "os" not in selection.axes and not selection.builds:
-        if host_os() not in axes["os"]:
-            raise InputError(f"the matrix has no cell for this system ({host_os()}); choose another with --os")
-        axes["os"] = (host_os(),)
-    if not set(axes["os"]) <= set(config.compatibility.families_by_os):
-        raise InputError(f"wheelkiln has no cells for this system ({host_os()}); choose another with --os")
+        if host_name() not in axes["os"]:
+            raise InputError(f"the matrix has no cell for this system ({host_name()}); choose another with --os")
+        axes["os"] = (host_name(),)
+    if not set(axes["os"]) <= PLATFORMS.keys():
+        raise InputError(f"wheelkiln has no cells for this system ({host_name()}); choose another with --os")
     if (count := math.prod(map(len, axes.values()))) > _MAX_COMBINATIONS:
         sizes = " x ".join(f"{len(axes[axis])} {axis}" for axis in AXES)
         raise InputError(f"the axes span {count} cells ({sizes}), and the limit is {_MAX_COMBINATIONS}; list fewer")
@@ -145,7 +149,7 @@ def _pick_ends(ends: list[str], template: Cell, config: Config, selection: Selec
 
 
 def _engine_of(cell: Cell, config: Config, selection: Selection) -> str:
-    engine = "local" if host_os() == "linux" else "cibuildwheel"
+    engine = PLATFORMS[host_name()].engine if host_name() in PLATFORMS else "cibuildwheel"
     for override in config.overrides:
         if override.match.accepts(cell, None):
             engine = override.layer.get("engine", engine)
@@ -166,8 +170,9 @@ def settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[Build
     engine = _engine_of(cell, config, selection)
     layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
     build_settings, cell_settings = combine([*layers, {"engine": engine}])
-    is_rocm = backend_family(cell.backend) == "rocm"  # each vendor's compiler refuses the other's names
-    architectures = tuple(name for name in build_settings.gpu_architectures if name.startswith("gfx") == is_rocm)
+    # Each vendor's compiler refuses the other's names.
+    pattern = cell.backend.facts.architecture_pattern or ".*"
+    architectures = tuple(name for name in build_settings.gpu_architectures if re.fullmatch(pattern, name))
     build_settings = replace(build_settings, gpu_architectures=architectures)
     if cell.free_threaded and build_settings.python_abi == "abi3":  # free-threaded Pythons load no abi3 wheel
         build_settings = replace(build_settings, python_abi="cpython")

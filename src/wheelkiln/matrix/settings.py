@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from wheelkiln.fields import Fields, suggest
+from wheelkiln.matrix.backends import FAMILIES
 
 ENGINES = ("local", "cibuildwheel")
 _CUDA_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse", "npp", "nvjitlink", "nvjpeg", "nvrtc")
@@ -97,7 +98,7 @@ def _read_architectures(table: Fields, key: str) -> tuple[str, ...]:
     """Also from one text, as TORCH_CUDA_ARCH_LIST has them, and in the case that the compilers demand."""
     names = [word.lower().replace("+ptx", "+PTX") for word in re.findall(r"[^;,\s]+", " ".join(table.strings(key)))]
     for name in names:
-        if not re.fullmatch(r"[0-9]{1,2}\.[0-9][af]?(\+PTX)?|gfx[0-9a-z:+-]+", name):
+        if not any(re.fullmatch(family.architecture_pattern or "", name) for family in FAMILIES.values()):
             table.fail(key, f"{name!r:.60} is not a GPU architecture, such as 8.0, 9.0a+PTX or gfx942")
     return tuple(dict.fromkeys(names))
 

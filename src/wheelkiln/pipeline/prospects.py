@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import Cell, backend_family, host_os
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.pipeline.engines import check_can_build
 from wheelkiln.pipeline.survey import survey_project
 from wheelkiln.toolchain.cache import Cache
@@ -50,11 +51,11 @@ def _prospect_of_run(plan: Plan, built: Prospect, cache: Cache) -> Prospect:
         of_torch = _torch_stand_ins(plan, cell, cache)
     except UnavailableError as error:
         return replace(built, reason=str(error))
-    wine = find_wine() if cell.os != host_os() else None
+    wine = find_wine() if cell.os != host_system() else None
     can_use_device = plan.cells[cell].smoke and not of_torch and not wine  # only a script computes anything
     return replace(
         built,
-        proof="ran-on-device" if can_use_device and backend_family(cell.backend) in gpu_families() else "ran",
+        proof="ran-on-device" if can_use_device and cell.backend.family in gpu_families() else "ran",
         torch_stand_ins=tuple(dict.fromkeys([*built.torch_stand_ins, *of_torch])),
         other_stand_ins=(*built.other_stand_ins, *([wine.as_stand_in] if wine else [])),
     )

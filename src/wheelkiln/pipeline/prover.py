@@ -13,7 +13,7 @@ from pathlib import Path
 
 from wheelkiln.digest import sha256_of
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.crew import Crew
 from wheelkiln.pipeline.inputs import build_result_key, one_cell_of_each_torch, smoke_result_key
@@ -55,7 +55,7 @@ class Prover:
         def ask(cell: Cell) -> None:
             TorchTemplate.of(self.cache, cell, self._pypi_backend(cell)).check_for_update()
 
-        for cell in {replace(cell, backend=""): cell for cell in self.plan.cells}.values():
+        for cell in {(cell.python, cell.torch, cell.os): cell for cell in self.plan.cells}.values():
             self.crew.start_test(functools.partial(ask, cell))
 
     def start_build(self, build: Build, trail: Trail) -> "Future[Candidate | None]":
@@ -155,7 +155,7 @@ class Prover:
             run_smoke_test(test, cache, trail)
 
         log_from = trail.log.path.stat().st_size
-        with self.crew.running_python(on_gpu=backend_family(cell.backend) in gpu_families()):
+        with self.crew.running_python(on_gpu=cell.backend.family in gpu_families()):
             passed = trail.take_step("smoke", smoke)
         if passed:
             if key and not trail.attempts:  # a pass after a failure must not hide that the test is flaky

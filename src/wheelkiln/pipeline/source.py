@@ -11,8 +11,8 @@ from pathlib import Path
 
 from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.config import Config
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.project.files import is_generated
 from wheelkiln.toolchain.files import remove_tree
 

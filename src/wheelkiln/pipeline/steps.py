@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.crew import Compilers, Crew
@@ -48,7 +48,7 @@ class BuildSteps:
 
     @property
     def _compilers(self) -> Compilers:
-        with_nvcc = self.survey.has_cuda_sources and backend_family(self.build.target.backend) in ("cuda", "rocm")
+        with_nvcc = self.survey.has_cuda_sources and self.build.target.backend.family in ("cuda", "rocm")
         return self.crew.compilers_for(self.survey, with_nvcc=with_nvcc)
 
     def _provision(self) -> None:
@@ -93,7 +93,7 @@ class BuildSteps:
             label=Label.planned(self.build),
             local_version=settings.local_version,
             python_tags={"cpython": python, "abi3": f"{python}-abi3", "none": "py3-none"}[settings.python_abi],
-            family=backend_family(self.build.target.backend),
+            family=self.build.target.backend.family,
             bundling=self._workshop.bundling,
             environment=self._workshop.variables,
             build_folder=self.work,

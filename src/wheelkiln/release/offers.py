@@ -10,7 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from wheelkiln.matrix.axes import backend_family, version_key
+from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.release.catalog import Catalog, Entry
 from wheelkiln.wheel.requirements import allowed_torch_versions
 
@@ -91,4 +92,4 @@ def _order(offer: Offer) -> tuple[object, ...]:
     label = offer.first.label
     newest_first = tuple(-number for number in version_key(label.torch or ""))
     backend = label.backend or ""
-    return offer.first.project, not label.stable, newest_first, backend_family(backend), version_key(backend)
+    return offer.first.project, not label.stable, newest_first, Backend(backend).family, version_key(backend)

@@ -7,7 +7,6 @@ from typing import Any
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
 from wheelkiln.report.text import align, inert_for_terminal
-from wheelkiln.report.workflow_jobs import WorkflowJob, spread_over_jobs
 
 
 def plan_as_json(plan: Plan) -> dict[str, Any]:
@@ -19,11 +18,6 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         ],
         "dropped": [{"id": cell.id, "reason": reason} for cell, reason in plan.dropped.items()],
     }
-
-
-def plan_as_github_matrix(plan: Plan) -> dict[str, Any]:
-    """One entry for each job. `docs/github-actions.md` describes the keys."""
-    return {"include": [_matrix_entry(job) for job in spread_over_jobs(plan)]}
 
 
 def plan_as_text(plan: Plan) -> str:
@@ -39,24 +33,6 @@ def plan_as_text(plan: Plan) -> str:
     for reason, cells in cells_by_reason.items():
         lines += ["", inert_for_terminal(f"Dropped: {reason}"), *(f"  {cell.id}" for cell in cells)]
     return "\n".join(lines)
-
-
-def _matrix_entry(job: WorkflowJob) -> dict[str, Any]:
-    machine = job.machine
-    # The default engine depends on the host, so the job is told which one was planned.
-    select = [f"--engine {machine.engine}", *(f"--build {build.id}" for build in job.builds)]
-    return {
-        "id": job.id,
-        "select": " ".join(select),
-        "os": machine.os,
-        "backend": " ".join(_values((build.target for build in job.builds), "backend")),
-        "engine": machine.engine,
-        "runner": list(machine.runner),
-        "gpu_runner": list(machine.gpu_runner),
-        "container": machine.container or "",
-        "wine": (machine.engine, machine.os) == ("local", "windows"),
-        "toolchain": f"{machine.engine}-{machine.os}-{machine.family}",
-    }
 
 
 def _values(cells: Iterable[Cell], axis: str) -> list[str]:

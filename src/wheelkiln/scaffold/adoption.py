@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.atomic import replacing
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.config import FLAT_FILE, MATRIX_FILE, SCHEMA_FILE, Config, load_config
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.scaffold import texts
 from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
 from wheelkiln.scaffold.project import Project, find_project

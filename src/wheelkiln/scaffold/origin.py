@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from wheelkiln.errors import InputError
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 
 _REPOSITORY = r"([A-Za-z0-9][\w-]*/[\w.-]+?)(?:\.git)?/?"
 _GITHUB = r"(?:[a-z+]+://)?(?:[^/@]+@)?(?:www\.)?github\.com[:/]"

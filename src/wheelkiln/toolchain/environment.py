@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelkiln.errors import StepError
-from wheelkiln.matrix.axes import host_os
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import link_tree
@@ -59,7 +59,7 @@ class Environment:
         """Mostly hard links. torch's sources and headers, which projects are known to patch, are real copies."""
         torch = str(self.site_packages / "torch")
         endings = (".py", ".h", ".cuh", ".cmake") if with_own_headers else (".py",)
-        shared = [] if with_own_headers or host_os() == "windows" else list(map(str, self._headers))
+        shared = [] if with_own_headers or host_system() == "windows" else list(map(str, self._headers))
         link_tree(self.path, path, copied=lambda file: file.startswith(torch) and file.endswith(endings), shared=shared)
         return replace(self, path=path, template=self)
 
@@ -104,5 +104,5 @@ def make_empty_environment(cache: Cache, log: Log, python: str, path: Path, os: 
 
 
 def installer_python(cache: Cache, log: Log, version: str) -> Path:
-    provide_python(cache, log, version, host_os())
+    provide_python(cache, log, version, host_system())
     return python_of(cache, version)

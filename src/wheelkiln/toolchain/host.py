@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import host_os
+from wheelkiln.matrix.platforms import host_system
 
 _NETWORK_VARIABLES = (
     "SSL_CERT_*",
@@ -69,7 +69,7 @@ def project_environment(work: Path, *path: Path) -> dict[str, str]:
     if not utilities.exists():
         for folder in (home, temporary, utilities):
             folder.mkdir(parents=True)
-        for name in _UTILITIES.split() if host_os() != "windows" else ():
+        for name in _UTILITIES.split() if host_system() != "windows" else ():
             if found := shutil.which(name, path=os.defpath) or shutil.which(name):
                 (utilities / name).symlink_to(found)
     return _inherit(*_NETWORK_VARIABLES, *_PROJECT_VARIABLES, *_system_variables()) | {
@@ -105,11 +105,11 @@ def gpu_families() -> list[str]:
 def describe_host() -> list[object]:
     """All of the host that a result may depend on. It holds credentials, so only its hash may be kept."""
     facts = [Path(name) for name in ("/etc/os-release", "/proc/driver/nvidia/version", "/sys/module/amdgpu/version")]
-    cpu = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines() if host_os() == "linux" else []
+    cpu = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines() if host_system() == "linux" else []
     variables = _inherit(*_PROJECT_VARIABLES, *_INDEX_VARIABLES, "PIP_INDEX_URL")
     return [
         platform.machine(),
-        os.confstr("CS_GNU_LIBC_VERSION") if host_os() == "linux" else platform.version(),
+        os.confstr("CS_GNU_LIBC_VERSION") if host_system() == "linux" else platform.version(),
         next((line for line in cpu if line.startswith("flags")), None),
         [file.read_bytes() for file in facts if file.exists()],
         gpu_families(),
@@ -120,7 +120,7 @@ def describe_host() -> list[object]:
 
 
 def require_linux_host(remedy: str) -> None:
-    if (host_os(), platform.machine()) != ("linux", "x86_64"):
+    if (host_system(), platform.machine()) != ("linux", "x86_64"):
         raise UnavailableError(remedy)
 
 
@@ -129,7 +129,7 @@ def join_paths(*folders: Path) -> str:
 
 
 def _system_variables() -> tuple[str, ...]:
-    return _WINDOWS_VARIABLES if host_os() == "windows" else ()
+    return _WINDOWS_VARIABLES if host_system() == "windows" else ()
 
 
 def _inherit(*patterns: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import host_os
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.process import Command, Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import driver_folders, join_paths, project_environment, require_linux_host
@@ -30,9 +30,9 @@ class Launcher:
 
 
 def check_can_launch(os: str) -> None:
-    if os == "linux" or host_os() != "windows":
+    if os == "linux" or host_system() != "windows":
         require_linux_host(f"this host cannot run {os} cells; use x86-64 Linux")
-    if os != host_os() and find_wine() is None:
+    if os != host_system() and find_wine() is None:
         raise UnavailableError(
             "running a Windows wheel here needs Wine; install it, as in `apt-get install --no-install-recommends "
             "wine wine64` or `dnf install wine`"
@@ -52,7 +52,7 @@ def launch(python: Path, os: str, cache: Cache, work: Path, log: Log) -> Iterato
     check_can_launch(os)
     (work / "run").mkdir()
     variables = project_environment(work, python.parent)
-    if os != host_os() and (wine := find_wine()):
+    if os != host_system() and (wine := find_wine()):
         with running_wine(wine, cache, work, log) as wine_variables:
             yield Launcher([wine.loader, python], wine_variables, work / "run", wine)
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import Cell, cuda_version
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.process import Command, Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
@@ -27,7 +27,7 @@ def provide_libraries(
     cache: Cache, log: Log, cell: Cell, specs: Sequence[str], cuda_libraries: Sequence[str] | None
 ) -> Libraries:
     """A CUDA cell gets its runtime and `cuda_libraries`, unless that is None."""
-    cuda = None if cuda_libraries is None else cuda_version(cell.backend)
+    cuda = None if cuda_libraries is None else cell.backend.cuda
     if cell.os == "windows":
         prefix = conda_prefix(cache, log, "libraries", specs, os="windows") / "Library" if specs else None
         cuda_home = _windows_toolkit(cache, log, cuda, cuda_libraries or ()) if cuda else None

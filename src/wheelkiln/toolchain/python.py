@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wheelkiln.matrix.axes import host_os
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix, conda_recipe, remove_compiler_runtime
@@ -25,8 +25,8 @@ def provide_python(cache: Cache, log: Log, version: str, os: str) -> Path:
 
 def python_of(cache: Cache, version: str) -> Path:
     """Where the host's own interpreter of a version is, once it has been provided."""
-    prefix = cache.path_of(f"cpython{version}", conda_recipe(_specs(version), host_os()))
-    return prefix / ("python.exe" if host_os() == "windows" else "bin/python")
+    prefix = cache.path_of(f"cpython{version}", conda_recipe(_specs(version), host_system()))
+    return prefix / ("python.exe" if host_system() == "windows" else "bin/python")
 
 
 def _specs(version: str) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from wheelkiln.errors import InputError, StepError, UnavailableError
-from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.axes import Cell
 
 _DEFAULT_INDEX = "https://download.pytorch.org/whl/{backend}"
 
@@ -52,7 +52,7 @@ def choose_source(
         reason = None if source.index is None or is_cached(source) else why_index_lacks(cell, source.index)
         if reason is None:
             return source, None
-    if backend_family(cell.backend) == "rocm":  # no other build has the libraries that such a wheel links
+    if cell.backend.family == "rocm":  # no other build has the libraries that such a wheel links
         problem = reason or f"no {cell.backend} build of torch can be had"
         raise UnavailableError(f"{problem}; set WHEELKILN_TORCH_INDEX to reach one")
     return TorchSource(pypi_backend), reason

@@ -8,7 +8,7 @@ from e2e.github.hub import BASE, HEAD, NEWER, REPOSITORY, record_files
 from e2e.github.server import refusal
 from unit.triage.runs import COMPILE, EXIT_CODE, IMPORT
 
-from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
+from wheelkiln.flows.pull_request.trunk import fetch_trunk_records
 
 WORKFLOWS = Path(__file__).parents[3] / ".github" / "workflows"
 CPU, CUDA = "py3.12-torch2.10-cpu-linux", "py3.12-torch2.10-cu128-linux"

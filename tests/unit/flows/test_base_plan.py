@@ -2,7 +2,7 @@
 
 import pytest
 
-from wheelkiln.flows.base_build import plan_on_base
+from wheelkiln.flows.base.build import plan_on_base
 from wheelkiln.matrix.selection import Selection
 
 

@@ -7,9 +7,9 @@ from repositories import Repository
 from unit.triage.runs import Runs, job, judged
 
 from wheelkiln.cli import main
-from wheelkiln.flows.change import read_change
+from wheelkiln.flows.base.change import read_change
 from wheelkiln.flows.ignored_files import notes_on_ignored_files
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 
 TEXT = "".join(f"line {number}\n" for number in range(1, 10))
 

@@ -1,8 +1,8 @@
 import pytest
 from repositories import Repository
 
-from wheelkiln.flows.merge_base import MergeBase, find_merge_base
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.flows.base.merge_base import MergeBase, find_merge_base
+from wheelkiln.git import Checkout
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from repositories import Repository
 
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.config import load_config
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.source import take_snapshot
 
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from repositories import Repository
 
-from wheelkiln.flows.collect_places import file_locator
+from wheelkiln.flows.collect.places import file_locator
 from wheelkiln.record import Job, RunRecord
 from wheelkiln.report.annotations import render_annotations
 from wheelkiln.report.junit import render_junit

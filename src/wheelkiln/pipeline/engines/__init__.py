@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from wheelkiln.matrix.axes import backend_family
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.cibuildwheel import check_cibuildwheel, provision_cibuildwheel
 from wheelkiln.pipeline.engines.linux import provision_linux
@@ -23,7 +22,7 @@ def check_can_build(build: Build, source: Path, survey: Survey) -> tuple[str, ..
     if build.target.os == "windows":
         check_mingw(build, source, survey)
         return ("MinGW stood in for MSVC, in a cross-build on Linux",)
-    if backend_family(build.target.backend) == "rocm":
+    if build.target.backend.family == "rocm":
         find_rocm(build.target.backend)
     return ()
 

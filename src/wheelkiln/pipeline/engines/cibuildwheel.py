@@ -15,8 +15,10 @@ import tomli_w
 
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
-from wheelkiln.matrix.axes import Cell, backend_family, cuda_version, host_os
+from wheelkiln.git import Checkout
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.pipeline.engines.variables import (
     build_variables,
     cell_variables,
@@ -24,7 +26,6 @@ from wheelkiln.pipeline.engines.variables import (
     source_date_epoch,
 )
 from wheelkiln.pipeline.engines.workshop import Order, Workshop
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log, capture
 from wheelkiln.toolchain.files import link_tree
@@ -126,7 +127,7 @@ class Invocation:
             "config_settings": dict(self.order.build.settings.config_settings),
             "prefix": self.libraries.prefix and str(self.libraries.prefix),
             "library_folders": [str(folder) for folder in self.libraries.folders],
-            "never_bundled": providers.never_bundled(backend_family(self._cell.backend), self._cell.os),
+            "never_bundled": providers.never_bundled(self._cell.backend.family, self._cell.os),
         }
 
     def _override(self, own: Mapping[str, Any]) -> dict[str, Any]:
@@ -147,7 +148,7 @@ class Invocation:
         }
         if not any("repair-wheel-command" in table for table in _tables_for(cell, own)):
             override["repair-wheel-command"] = f'{_RUN_HELPER} repair "{{wheel}}" "{{dest_dir}}"'
-        image = settings.container or (_ROCM_IMAGE if backend_family(cell.backend) == "rocm" else None)
+        image = settings.container or (_ROCM_IMAGE if cell.backend.family == "rocm" else None)
         if image and cell.os == "linux":
             override["manylinux-x86_64-image"] = image.replace("{backend}", cell.backend)
         return override
@@ -219,7 +220,7 @@ def _tables_for(cell: Cell, own: Mapping[str, Any]) -> list[Mapping[str, Any]]:
 
 def _installed_toolkit(cell: Cell) -> str | None:
     """NVIDIA's installer for Windows leaves a variable for each version."""
-    cuda = cuda_version(cell.backend)
+    cuda = cell.backend.cuda
     return os.environ.get(f"CUDA_PATH_V{cuda.replace('.', '_')}") if cuda and cell.os == "windows" else None
 
 
@@ -231,9 +232,9 @@ def check_cibuildwheel(build: Build, source: Path, survey: Survey) -> None:
     cell = build.target
     _check_host(cell, source)
     # A project's own options may name an image, or install a toolkit.
-    if survey.has_cuda_sources and cuda_version(cell.backend) and not (_has_own_toolkit(build) or _own_options(source)):
+    if survey.has_cuda_sources and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
         remedy = "set `container` to an image that has it" if cell.os == "linux" else "install NVIDIA's toolkit"
-        raise UnavailableError(f"the .cu files need the nvcc of CUDA {cuda_version(cell.backend)}; {remedy}")
+        raise UnavailableError(f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; {remedy}")
 
 
 def _check_host(cell: Cell, source: Path) -> None:
@@ -243,7 +244,7 @@ def _check_host(cell: Cell, source: Path) -> None:
     if identifier_of(cell) not in (python.identifier for python in known):
         raise UnavailableError(f"cibuildwheel has no Python {cell.python}; use --engine local, or exclude the cell")
     if cell.os == "windows":
-        if host_os() != "windows":
+        if host_system() != "windows":
             raise UnavailableError(
                 "cibuildwheel builds Windows wheels on Windows; use such a machine, or cross-build with --engine local"
             )

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from wheelkiln.matrix.axes import backend_family, cuda_version
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
@@ -25,7 +25,7 @@ _COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED
 
 def provision_linux(order: Order, log: Log) -> Workshop:
     cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
-    rocm = [find_rocm(cell.backend)] if backend_family(cell.backend) == "rocm" else []
+    rocm = [find_rocm(cell.backend)] if cell.backend.family == "rocm" else []
     cache.used.untracked |= bool(rocm)
     gcc = provide_gcc(cache, log)
     tools = provide_build_tools(cache, log)
@@ -36,14 +36,14 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     compilers = scripts.write_gcc({name: gcc / "path" / real for name, real in _GCC_NAMES.items()})
     programs = [environment.python.parent, compilers, gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
 
-    cuda, cuda_home, cmake_settings = cuda_version(cell.backend), libraries.cuda_home, {}
+    cuda, cuda_home, cmake_settings = cell.backend.cuda, libraries.cuda_home, {}
     if torch.backend != cell.backend:
         name_cuda_version(torch_folder, cuda)
     if cuda and order.survey.needs_nvcc:
         cuda_home = work / "cuda"
         scripts.write_nvcc(provide_toolkit(cache, log, cuda, cuda_home, libraries.cuda_home, environment.site_packages))
         programs.append(cuda_home / "bin")
-    elif backend_family(torch.backend) == "cuda":  # whose own CMake package would demand nvcc
+    elif Backend(torch.backend).family == "cuda":  # whose own CMake package would demand nvcc
         cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)
     if order.builds_gpu_code and order.survey.asks_for_gpu:
         log.note("setup.py builds GPU code only beside a GPU, so torch tells it that there is one")

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.axes import Cell, cuda_version
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
@@ -48,7 +48,7 @@ def check_mingw(build: Build, source: Path, survey: Survey) -> None:
     how_it_builds = read_code(source / "pyproject.toml") + SetupScript(source).text
     if not re.search(r"(?i)cmake|scikit.build|skbuild", how_it_builds):
         raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
-    if survey.has_cuda_sources and cuda_version(build.target.backend):
+    if survey.has_cuda_sources and build.target.backend.cuda:
         raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
 
 

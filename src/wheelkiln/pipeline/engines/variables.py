@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.pipeline.engines.workshop import Order
 from wheelkiln.toolchain.cuda import cmake_architectures
 from wheelkiln.toolchain.host import join_paths
@@ -24,11 +24,11 @@ def build_variables(order: Order) -> dict[str, str]:
     switches = {name: value for name, value in order.survey.switches.items() if "CUDA" not in name}
     if order.builds_gpu_code:
         switches = {"FORCE_CUDA": "1", **order.survey.switches}
-    elif backend_family(cell.backend) == "cpu":
+    elif cell.backend.family == "cpu":
         switches["FORCE_ONLY_CPU"] = "1"
     variables = cell_variables(cell) | switches
     if architectures := order.architectures:
-        is_rocm = backend_family(cell.backend) == "rocm"
+        is_rocm = cell.backend.family == "rocm"
         variables["PYTORCH_ROCM_ARCH" if is_rocm else "TORCH_CUDA_ARCH_LIST"] = ";".join(architectures)
         variables |= {} if is_rocm else {"CUDAARCHS": cmake_architectures(architectures)}
     return variables

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.matrix.axes import backend_family, cuda_version
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.survey import Survey
 from wheelkiln.process import Log
@@ -27,7 +26,7 @@ class Order:
 
     @property
     def builds_gpu_code(self) -> bool:
-        return self.survey.needs_nvcc and backend_family(self.build.target.backend) in ("cuda", "rocm")
+        return self.survey.needs_nvcc and self.build.target.backend.family in ("cuda", "rocm")
 
     @property
     def architectures(self) -> tuple[str, ...]:
@@ -44,6 +43,6 @@ class Workshop:
 
 def architectures_of(build: Build, survey: Survey) -> tuple[str, ...]:
     """None outside GPU cells, since some projects take the list for a switch."""
-    if cuda := cuda_version(build.target.backend):
+    if cuda := build.target.backend.cuda:
         return build.settings.gpu_architectures or (default_architectures(cuda) if survey.needs_nvcc else ())
-    return build.settings.gpu_architectures if backend_family(build.target.backend) == "rocm" else ()
+    return build.settings.gpu_architectures if build.target.backend.family == "rocm" else ()

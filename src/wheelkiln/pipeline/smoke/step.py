@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelkiln.errors import StepError, UnavailableError
-from wheelkiln.matrix.axes import Cell, backend_family
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
 from wheelkiln.pipeline.engines.variables import cell_variables
 from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try
@@ -73,7 +73,7 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
         with launch(environment.python, cell.os, cache, work, log) as python:
             if python.wine:
                 trail.add_stand_ins([python.wine.as_stand_in])
-            device = _TORCH_DEVICES.get(backend_family(cell.backend)) if is_real else None
+            device = _TORCH_DEVICES.get(cell.backend.family) if is_real else None
             run = _Run(test, script, environment, python, events, work, preload, device, log)
             try:
                 reports = [run.drive(with_pytest=not script.runs_itself)]
@@ -99,7 +99,7 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
 def _check_driver(test: SmokeTest) -> None:
     for binary in test.contents.libraries:
         drivers = list(filter(providers.is_driver, binary.needed))
-        if drivers and backend_family(test.cell.backend) not in gpu_families():
+        if drivers and test.cell.backend.family not in gpu_families():
             raise UnavailableError(
                 f"{binary.path} needs {drivers[0]}, which comes with a GPU's driver, and this host has no such GPU; "
                 'build on one that has, or keep the wheel with release-proof = "audited" for `wheelkiln smoke` there'
@@ -181,7 +181,7 @@ def _check_report(report: dict[str, Any], cell: Cell, torch: InstalledTorch) -> 
 
 def _make_up_for_stand_in(test: SmokeTest, environment: Environment, torch: InstalledTorch, log: Log) -> list[Path]:
     """The libraries that the wheel needs, the cell's real torch would have loaded, and the stand-in lacks."""
-    family = backend_family(test.cell.backend)
+    family = test.cell.backend.family
     present = {
         file.name for place in ("torch/lib/*", "nvidia/*/lib/*") for file in environment.site_packages.glob(place)
     }

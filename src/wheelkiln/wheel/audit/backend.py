@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wheelkiln.fields import Fields
-from wheelkiln.matrix.axes import cuda_version
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.compatibility import load_compatibility
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
@@ -27,7 +27,7 @@ def check_backend(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
                 f"the wheel is for {backend}, but {facts[0]}, so it can fail beside that torch; "
                 f"turn {family} off in this build",
             )
-    if cuda := cuda_version(backend):
+    if cuda := Backend(backend).cuda:
         for binary in wheel.binaries:
             for library in (library for library in binary.needed if not _fits(library, cuda)):
                 yield Finding(
@@ -104,4 +104,4 @@ def _pypi_cuda_versions(wheel: Wheel) -> dict[str, str]:
     """For each known torch that the wheel allows."""
     known = load_compatibility(Fields({}, source="")).releases
     backends = {torch: known[torch].pypi_backend for torch in allowed_torch_versions(wheel) if torch in known}
-    return {torch: cuda for torch, backend in backends.items() if backend and (cuda := cuda_version(backend))}
+    return {torch: cuda for torch, backend in backends.items() if backend and (cuda := Backend(backend).cuda)}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from wheelkiln.matrix.axes import cuda_version
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.backend import gpu_evidence
@@ -32,11 +32,11 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
             f"fail on a GPU or run on the CPU; {remedy}",
         )
     releases = {release for code in codes for release in code.cuda_releases}
-    if releases and cuda_version(backend) not in releases:
+    if releases and Backend(backend).cuda not in releases:
         yield Finding(
             "backend",
             f"the wheel is for {backend}, but its kernels come from CUDA {some_of(releases)}, so they may not run "
-            f"where that torch does; build it with the CUDA {cuda_version(backend)} toolkit",
+            f"where that torch does; build it with the CUDA {Backend(backend).cuda} toolkit",
         )
     if codes and all(code.architectures for code in codes):
         present = {name for code in codes for name in code.architectures}

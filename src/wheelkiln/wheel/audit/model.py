@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.matrix.axes import backend_family
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.settings import BuildSettings, Waiver
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.sharing import Sharing
@@ -50,7 +50,7 @@ class Promise:
 
     @property
     def family(self) -> str | None:
-        return backend_family(self.label.backend) if self.label.backend else None
+        return Backend(self.label.backend).family if self.label.backend else None
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelkiln.errors import InputError
-from wheelkiln.flows.collect_merge import MergedBuild, merge_build
-from wheelkiln.flows.collect_results import Results
+from wheelkiln.flows.collect.merge import MergedBuild, merge_build
+from wheelkiln.flows.collect.results import Results
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.published import Published
-from wheelkiln.flows.pull_request_trunk import fetch_trunk_records
+from wheelkiln.flows.pull_request.trunk import fetch_trunk_records
 from wheelkiln.flows.release import ask_release_gate
+from wheelkiln.flows.workflow_jobs import spread_over_jobs
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import FAILED, RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit
 from wheelkiln.report.wording import count
-from wheelkiln.report.workflow_jobs import spread_over_jobs
 from wheelkiln.triage.trunk import same_commit
 
 NOTHING_TO_BUILD = "The index has every wheel of this version. To publish new ones, raise the version."

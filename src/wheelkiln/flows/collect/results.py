@@ -10,10 +10,10 @@ from pathlib import Path
 
 from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
+from wheelkiln.flows.workflow_jobs import WorkflowJob
 from wheelkiln.matrix.plan import Plan
 from wheelkiln.matrix.settings import CellSettings
 from wheelkiln.record import PROOFS, Job, RunRecord, read_record, short_commit
-from wheelkiln.report.workflow_jobs import WorkflowJob
 
 _ENDINGS = ("success", "unavailable", "timed_out", "failure")  # from the best to the worst
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 from wheelkiln.report.annotations import Locate
 
 # The copy of the checkout: `source` in a workspace of the cache (relative under ccache), or `/project` in a container.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelkiln.flows.collect_results import Attempt, Upload
+from wheelkiln.flows.collect.results import Attempt, Upload
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.record import Job

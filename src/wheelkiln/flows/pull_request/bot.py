@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelkiln.flows.pull_request_evidence import Evidence, gather_evidence
+from wheelkiln.flows.pull_request.evidence import Evidence, gather_evidence
 from wheelkiln.github import comment
 from wheelkiln.github.client import GitHubError
 from wheelkiln.github.head import HeadRun

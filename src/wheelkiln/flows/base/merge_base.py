@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from wheelkiln.errors import InputError
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 
 _REMOTES = ("upstream", "origin")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.flows.pull_request_trunk import change_of, fetch_workflow_records
+from wheelkiln.flows.pull_request.trunk import change_of, fetch_workflow_records
 from wheelkiln.github.attempts import real_attempts
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix

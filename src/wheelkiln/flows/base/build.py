@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from wheelkiln.errors import InputError
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.git import Checkout
 from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.process import progress

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wheelkiln.errors import StepError
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 from wheelkiln.record import FAILED, RunRecord
 from wheelkiln.triage.change import Change, Edit
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from wheelkiln.errors import InputError
-from wheelkiln.matrix.axes import backend_family
 from wheelkiln.matrix.plan import Build, Plan
 
 MOST_JOBS = 256  # in one matrix
@@ -23,7 +23,7 @@ class Machine:
 
     @classmethod
     def of(cls, build: Build) -> "Machine":
-        settings, os, family = build.settings, build.target.os, backend_family(build.target.backend)
+        settings, os, family = build.settings, build.target.os, build.target.backend.family
         # The local engine makes Windows wheels on Linux.
         default = "windows-latest" if (settings.engine, os) == ("cibuildwheel", "windows") else "ubuntu-latest"
         return cls(
@@ -65,6 +65,29 @@ def spread_over_jobs(plan: Plan) -> list[WorkflowJob]:
     return [
         WorkflowJob(machine, part) for machine, builds in groups.items() for part in _divide(builds, shares[machine])
     ]
+
+
+def plan_as_github_matrix(plan: Plan) -> dict[str, Any]:
+    """One entry for each job. The manual's page on GitHub Actions describes the keys."""
+    return {"include": [_matrix_entry(job) for job in spread_over_jobs(plan)]}
+
+
+def _matrix_entry(job: WorkflowJob) -> dict[str, Any]:
+    machine = job.machine
+    # The default engine depends on the host, so the job is told which one was planned.
+    select = [f"--engine {machine.engine}", *(f"--build {build.id}" for build in job.builds)]
+    return {
+        "id": job.id,
+        "select": " ".join(select),
+        "os": machine.os,
+        "backend": " ".join(dict.fromkeys(build.target.backend for build in job.builds)),
+        "engine": machine.engine,
+        "runner": list(machine.runner),
+        "gpu_runner": list(machine.gpu_runner),
+        "container": machine.container or "",
+        "wine": (machine.engine, machine.os) == ("local", "windows"),
+        "toolchain": f"{machine.engine}-{machine.os}-{machine.family}",
+    }
 
 
 def _divide(builds: list[Build], parts: int) -> list[tuple[Build, ...]]:

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from wheelkiln.errors import InputError, StepError
-from wheelkiln.pipeline.git import Checkout
+from wheelkiln.git import Checkout
 from wheelkiln.triage.logs import load_rules
 from wheelkiln.triage.project_files import ProjectFiles, load_project_files
 

@@ -1,0 +1,1 @@
+"""Judges the workflow runs of a pull request, with the evidence that GitHub has."""

@@ -1,0 +1,77 @@
+"""A platform is a system and a CPU. Each is an entry in platforms.toml, and other code asks it what differs."""
+
+import enum
+import platform
+import sys
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class BinaryFormat(enum.StrEnum):
+    ELF = "elf"
+    PE = "pe"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Platform:
+    name: str  # in a cell's id
+    title: str  # in messages
+    system: str
+    host_cpus: Sequence[str]  # that run its programs, as Python's `platform.machine` names them
+    backends: Sequence[str]  # the families that torch is built for
+    pypi_backend: str | None = None  # of PyPI's torch, where that is the same for every release
+    binary_format: BinaryFormat
+    wheel_tag: str  # of the wheels that the local engine makes
+    tag_pattern: str  # of every wheel that is for it
+    engine: str  # the default on such a host
+    runner: str  # GitHub's, which is such a host
+
+    # Its names in other tools
+    conda: str
+    uv: str
+    cibuildwheel: str
+    container_option: str | None = None  # cibuildwheel's option for the image, where it builds in a container
+    triplet: str  # of conda-forge's gcc
+    multiarch: str | None = None  # Debian's folder for its libraries
+    baseline_cpu: str  # what `-march=native` becomes
+    cmake_system: str
+    cmake_processor: str
+    cuda_target: str | None = None  # the folder in conda-forge's CUDA packages; without it, NVIDIA's wheels are used
+
+    # A Python environment
+    python: str
+    site_packages: str  # a glob
+    has_venv: bool  # if not, an environment is a whole copy of CPython, which uv fills from outside
+    path_separator: str
+
+    @property
+    def is_host(self) -> bool:
+        return self.system == host_system() and platform.machine() in self.host_cpus
+
+
+def _load() -> dict[str, Platform]:
+    platforms = {}
+    for name, table in tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")).items():
+        values = {key.replace("-", "_"): value for key, value in table.items()}
+        platforms[name] = Platform(name=name, binary_format=BinaryFormat(values.pop("binary_format")), **values)
+    return platforms
+
+
+PLATFORMS = _load()
+
+
+def host_system() -> str:
+    return {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+
+
+def host_platform() -> Platform | None:
+    """The platform of this machine, or None if wheelkiln has no cells for it."""
+    return next((each for each in PLATFORMS.values() if each.is_host), None)
+
+
+def host_name() -> str:
+    """The `os` of the cells that are planned by default. A CPU with no platform still plans its system's."""
+    host = host_platform()
+    return host.name if host else host_system()
