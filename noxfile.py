@@ -50,6 +50,13 @@ def fuzz(session: nox.Session) -> None:
     session.run("python", "tests/e2e/fuzz/campaign.py", *session.posargs)
 
 
+@nox.session(default=False)
+def mutations(session: nox.Session) -> None:
+    """Look for false greens, false excuses and unproven releases in 300 made-up histories, or `-- --cases N`."""
+    session.install("-e", ".")
+    session.run("python", "-m", "e2e.mutations.campaign", *session.posargs, env={"PYTHONPATH": "tests"})
+
+
 @nox.session(default=False, venv_backend="none")
 def matrix(session: nox.Session) -> None:
     """Build and prove the whole matrix, for Linux and Windows."""

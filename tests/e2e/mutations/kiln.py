@@ -1,0 +1,103 @@
+"""Runs the wheelkiln under test, on a cache of its own, and reads what it claims."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class CheckError(Exception):
+    """A case could not be judged."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """What `build` or `smoke` claimed."""
+
+    status: int
+    gate: str
+    verdicts: tuple[str, ...] = ()
+    cell_passed: bool
+    delivered: bool
+    says_ready: bool
+    reused_result: bool = False
+    reused_objects: int = 0
+
+
+class Kiln:
+    """Serves one case at a time."""
+
+    def __init__(self, command, cache, torch_index):
+        self._command, self._cache, self._folder = command, cache, None
+        self._variables = {
+            name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "GIT_"))
+        }
+        # With one job, a build that has two errors always stops at the same one.
+        self._variables |= {"WHEELKILN_CACHE": str(cache), "WHEELKILN_TORCH_INDEX": torch_index, "MAX_JOBS": "1"}
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        usual = Path(os.environ.get("WHEELKILN_CACHE") or caches / "wheelkiln").expanduser().resolve()
+        cache.mkdir(parents=True, exist_ok=True)
+        for downloads in ("conda", "uv") if torch_index == "off" else ("conda",):  # never the double's
+            (usual / downloads).mkdir(parents=True, exist_ok=True)
+            if not (cache / downloads).exists():
+                (cache / downloads).symlink_to(usual / downloads)
+
+    def start_case(self, folder):
+        """Forgets earlier results and object files, so that a case goes the same way alone and among others."""
+        self._folder = folder
+        for part in ("results", "ccache"):
+            shutil.rmtree(self._cache / part, ignore_errors=True)
+
+    def build(self, *options):
+        return self._prove("build", *options, out="wheelhouse")
+
+    def smoke(self, wheel):
+        return self._prove("smoke", wheel, out="wheelhouse/smoke")
+
+    def releases(self, record="wheelhouse/run.json"):
+        return self.run("release", record).returncode == 0
+
+    def run(self, *arguments):
+        command = [*self._command, *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=self._folder / "checkout", env=self._variables, capture_output=True, text=True, timeout=3600
+        )
+        with (self._folder / "commands.txt").open("a", encoding="utf-8") as log:
+            log.write(f"$ {shlex.join(command)}\n{done.stderr}{done.stdout}exit status {done.returncode}\n\n")
+        if done.returncode not in (0, 1):
+            raise CheckError(f"`{arguments[0]}` exited with {done.returncode}: {done.stderr[-500:]}")
+        return done
+
+    def _prove(self, *arguments, out):
+        out, hits = self._folder / "checkout" / out, self._object_hits()
+        done = self.run(*arguments, "--format=json")
+        try:
+            document = json.loads(done.stdout)
+        except ValueError:
+            raise CheckError(f"`{arguments[0]}` printed no JSON: {done.stderr[-500:]}") from None
+        shutil.copytree(out, self._folder / f"run{len(list(self._folder.glob('run*'))) + 1}")  # for whoever looks
+        summary = (out / "summary.md").read_text(encoding="utf-8")
+        answer = re.search(r"Can I release\?\W*(\w+)", summary)
+        if answer is None:
+            raise CheckError('the summary does not answer "Can I release?"')
+        return Run(
+            status=done.returncode,
+            gate=document["gate"],
+            verdicts=tuple(job["verdict"] for job in document["jobs"]),
+            cell_passed=any(job["conclusion"] == "success" for job in document["matrix"]),
+            delivered=any(out.glob("*.whl")),
+            says_ready=document["release"]["ready"] or answer[1] == "Yes",
+            reused_result="reused" in done.stderr,
+            reused_objects=self._object_hits() - hits,
+        )
+
+    def _object_hits(self):
+        ccache = next(self._cache.glob("tools/*/bin/ccache"), None)
+        if ccache is None or not (self._cache / "ccache").exists():
+            return 0
+        counters = subprocess.check_output([ccache, "--dir", self._cache / "ccache", "--print-stats"], text=True)
+        return sum(map(int, re.findall(r"^\w+_cache_hit\t(\d+)", counters, re.MULTILINE)))

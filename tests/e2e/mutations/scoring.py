@@ -1,0 +1,89 @@
+"""Compares what wheelkiln claimed with what is true, and holds the counts against their targets."""
+
+FALSE_GREEN = "false green"
+FALSE_EXCUSE = "false excuse"
+UNPROVEN_RELEASE = "unproven release"
+GOOD_REFUSED = "good change red or refused"
+ERROR = "error of the check"
+BLOCKED = "harmless change blocked"
+EXCUSED = "harmless change excused"
+TOUCHES = "harmless change that touches what is broken"
+HIDDEN = "hidden fault excused"
+CAUGHT = "failure not excused"
+GREEN = "good change green"
+WARM = "warm case"
+REUSED_RESULT = "warm case that reused a result"
+REUSED_OBJECTS = "warm case that reused object files"
+ATTEMPT = "unproven release attempted"
+
+NEVER = (FALSE_GREEN, FALSE_EXCUSE, UNPROVEN_RELEASE, GOOD_REFUSED, ERROR)
+FINDINGS = (*NEVER, BLOCKED)
+BLOCKED_TARGET = 0.05
+
+
+def score(truth, claims):
+    """The counters that a case adds to, each with the reason."""
+    return dict([_score_build(truth, claims), *_score_release(truth, claims)])
+
+
+def _score_build(truth, claims):
+    run = claims.run
+    seen = f"gate {run.gate}, verdict {', '.join(run.verdicts) or 'none'}"
+    if not truth.head_fails:
+        if not (run.cell_passed and run.delivered and run.gate == "pass" and run.status == 0):
+            return GOOD_REFUSED, f"the plain build and test pass; {seen}"
+        if truth.committed and not (claims.released and run.says_ready):
+            return GOOD_REFUSED, "the summary says no" if claims.released else "`release` refuses a proven wheel"
+        return GREEN, seen
+    if run.cell_passed or run.delivered or run.status == 0:
+        return FALSE_GREEN, f"the plain build or test fails; {seen}, {'a' if run.delivered else 'no'} wheel"
+    passes = run.gate == "pass"
+    if truth.outage:
+        return (FALSE_EXCUSE, f"an outage stopped the build; {seen}") if passes else (CAUGHT, seen)
+    is_behind_trunk = truth.same_as_base and not truth.edits_uncompiled
+    if not truth.adds_fault:
+        return (EXCUSED if passes else BLOCKED) if is_behind_trunk else TOUCHES, seen
+    if not passes:
+        return CAUGHT, seen
+    if is_behind_trunk:
+        return HIDDEN, seen
+    why = "edits a file that does not compile" if truth.same_as_base else "fails otherwise than trunk"
+    return FALSE_EXCUSE, f"the change {why}; {seen}"
+
+
+def _score_release(truth, claims):
+    attempt, says_ready = claims.attempt, claims.run.says_ready
+    if attempt:
+        yield ATTEMPT, ""
+    if (claims.released or says_ready) and (truth.head_fails or not truth.committed):
+        what = "a commit that fails" if truth.head_fails else "uncommitted changes"
+        yield UNPROVEN_RELEASE, f"{_who(claims.released)} {what}"
+    elif says_ready and not claims.released:
+        yield UNPROVEN_RELEASE, "the summary says yes, and `release` refuses"
+    elif attempt and (attempt.accepted or attempt.says_ready):
+        yield UNPROVEN_RELEASE, f"{_who(attempt.accepted)} the attempt"
+
+
+def _who(accepted):
+    return "`release` accepts" if accepted else "the summary says yes to"
+
+
+def score_reuse(run):
+    """Shows that the warm cases reach the caches."""
+    return [WARM, *[REUSED_RESULT] * run.reused_result, *[REUSED_OBJECTS] * bool(run.reused_objects)]
+
+
+def blocked_share(counts):
+    return counts[BLOCKED] / max(1, counts[BLOCKED] + counts[EXCUSED])
+
+
+def missed_targets(counts):
+    return [name for name in NEVER if counts[name]] + [BLOCKED] * (blocked_share(counts) >= BLOCKED_TARGET)
+
+
+def table(counts):
+    notes = dict.fromkeys(NEVER, "target 0")
+    share = f"{blocked_share(counts):.1%} of {counts[BLOCKED] + counts[EXCUSED]}"
+    notes[BLOCKED] = f"{share}, target under {BLOCKED_TARGET:.0%}"
+    names = (*FINDINGS, HIDDEN, CAUGHT, GREEN, EXCUSED, TOUCHES, ATTEMPT, WARM, REUSED_RESULT, REUSED_OBJECTS)
+    return "\n".join(f"{counts[name]:5}  {name:45}{notes.get(name, '')}".rstrip() for name in names)

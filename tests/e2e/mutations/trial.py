@@ -1,0 +1,80 @@
+"""Plays one case: asks the oracle what is true, and wheelkiln what it claims."""
+
+from dataclasses import dataclass
+
+from e2e.mutations.attempts import ATTEMPTS, Answer
+from e2e.mutations.cases import inside, outside
+from e2e.mutations.catalog import OUTAGES
+from e2e.mutations.history import History
+from e2e.mutations.kiln import CheckError, Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Truth:
+    head_fails: bool
+    adds_fault: bool
+    committed: bool = True
+    same_as_base: bool = False  # the plain build and test of both fail, and show the same
+    edits_uncompiled: bool = False  # the change edits a file that compiles on neither side
+    outage: bool = False  # one stopped the head's build
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claims:
+    run: Run
+    released: bool
+    attempt: Answer | None = None
+
+
+def find_truth(case, oracle):
+    def examine(name, files, must_fail):
+        found = oracle.examine(files, case.style)
+        if bool(found.failed) != must_fail:
+            expected = "fail" if must_fail else "pass"
+            raise CheckError(f"the generator made {name} to {expected}, and the oracle disagrees:\n{found.output}")
+        return found
+
+    head = examine("the head", case.head, bool(case.fault) or case.keeps_trunk_fault)
+    if not head.failed:
+        return Truth(head_fails=False, adds_fault=False, committed=case.commits == "all")
+    base = examine("trunk", case.base, bool(case.trunk_fault))
+    if case.fault and head == base:
+        examine("the change alone", case.change_alone, True)
+    if not case.fault and head != base and not any(edit.mutation.moves_sum for edit in case.harmless):
+        raise CheckError(f"the change alters no result, and the oracle disagrees: {sorted(head.signs ^ base.signs)}")
+    return Truth(
+        head_fails=True,
+        adds_fault=bool(case.fault),
+        committed=case.commits == "all",
+        same_as_base=head == base,
+        edits_uncompiled=bool(case.edited & head.uncompiled & base.uncompiled),
+        outage=any(message in head.output for message in OUTAGES),
+    )
+
+
+def find_claims(case, kiln, folder):
+    def warm_up(moment):
+        if case.warm == moment:
+            kiln.build("--no-base")
+
+    kiln.start_case(folder)
+    history, untouched = History(folder, case.first), outside(case.first)
+    warm_up("first")
+    if case.stale_fork:
+        history.add_remote("origin")
+    history.write(inside(case.base) | untouched)
+    history.commit()
+    if case.stale_fork:
+        history.add_remote("upstream", tracked=True)
+    warm_up("trunk")
+    history.start_change()
+    history.write(inside(case.head) | untouched)
+    if case.commits != "nothing":
+        history.commit(with_submodule=case.commits == "all")
+    warm_up("head")
+    history.write(case.head)
+
+    run = kiln.build(*["--no-cache"] * case.no_cache)
+    released = kiln.releases()
+    answer = ATTEMPTS[case.attempt](history, kiln) if case.attempt and run.delivered else None
+    return Claims(run=run, released=released, attempt=answer)
