@@ -28,7 +28,8 @@ def parse(arguments):
     parser.add_argument("--cases", type=_positive, default=300, help="how many (300)")
     parser.add_argument("--seed", type=int, default=1, help="another seed gives other cases (1)")
     parser.add_argument("--case", type=int, action="append", help="only the case of this number; it can repeat")
-    parser.add_argument("--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="cases at once")
+    jobs = len(os.sched_getaffinity(0)) + 1  # one of them is usually waiting for the package index
+    parser.add_argument("--jobs", type=_positive, default=jobs, help=f"cases at once ({jobs})")
     parser.add_argument("--wheelkiln", default=OWN_COMMAND, metavar="COMMAND", help="on PATH, or an absolute path")
     parser.add_argument("--real-torch", action="store_true", help="install the real torch in place of the double")
     parser.add_argument("--keep", action="store_true", help="keep each case's folder")
@@ -56,7 +57,8 @@ def prepared(folder, command=OWN_COMMAND, jobs=1, real_torch=False):
         def play(case, place):
             kiln = idle.get()
             try:
-                truth, claims = find_truth(case, oracle), find_claims(case, kiln, place)
+                truth = find_truth(case, oracle)
+                claims = find_claims(case, truth, kiln, place)
             except CheckError as error:
                 return {scoring.ERROR: str(error)}
             finally:

@@ -1,5 +1,6 @@
 """Draws a case from a seed: a project, what is wrong on its trunk, a change, and how wheelkiln is run on them."""
 
+import contextlib
 import random
 from dataclasses import dataclass, replace
 
@@ -104,18 +105,20 @@ def outside(files):
 def make_case(seed, number):
     rng = random.Random(f"{seed}/{number}")
     shape = _pick(rng, _SHAPES)
-    while True:
-        try:
-            return _with_circumstances(rng, _draw_history(rng, *shape))
-        except ConflictError:
-            continue
+    # One fault of each case is dealt from a deck, so that none is left out by chance.
+    deck = [each for each in FAULTS.values() for _ in range(each.weight)]
+    random.Random(seed).shuffle(deck)
+    for _ in range(1000):
+        with contextlib.suppress(ConflictError):
+            return _with_circumstances(rng, _draw_history(rng, deck[number % len(deck)], *shape))
+    raise ConflictError(f"{deck[number % len(deck)].name} fits no project")
 
 
 # Whether trunk has a fault, the change fixes it, and the change adds one.
 _SHAPES = {
     (False, False, False): 22,
-    (False, False, True): 20,
-    (True, False, False): 26,
+    (False, False, True): 22,
+    (True, False, False): 24,
     (True, False, True): 22,
     (True, True, False): 3,
     (True, True, True): 7,
@@ -126,7 +129,7 @@ def _pick(rng, weights):
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
-def _draw_history(rng, is_broken, fixes_trunk, adds_fault):
+def _draw_history(rng, dealt, is_broken, fixes_trunk, adds_fault):
     def draw():
         return Draw(rng.choice(UNITS), rng.randrange(2, 98), rng.randrange(6))
 
@@ -137,13 +140,18 @@ def _draw_history(rng, is_broken, fixes_trunk, adds_fault):
         return Edit(mutation, replace(draw(), unit=features.setdefault(mutation.needs, draw()).unit))
 
     features = {name: draw() for name in FEATURES if rng.random() < 0.06}
-    trunk_fault, fault = edit(FAULTS.values()) if is_broken else None, None
-    if adds_fault and trunk_fault and not trunk_fault.mutation.trunk_only and rng.random() < 0.4:
-        fault = edit([trunk_fault.mutation])  # a near twin is the hardest to tell from trunk's
-        if rng.random() < 0.5:
-            fault = Edit(fault.mutation, replace(fault.draw, unit=trunk_fault.draw.unit))
-    elif adds_fault:
-        fault = edit(each for each in FAULTS.values() if not each.trunk_only)
+    trunk_fault = fault = None
+    if dealt.trunk_only and (is_broken or adds_fault):
+        trunk_fault, fixes_trunk = edit([dealt]), False
+        fault = edit(each for each in FAULTS.values() if not each.trunk_only) if is_broken and adds_fault else None
+    elif not adds_fault:
+        trunk_fault = edit([dealt]) if is_broken else None
+    else:
+        fault = edit([dealt])
+        if is_broken:  # often with a near twin, which is the hardest to tell from the change's
+            trunk_fault = edit([dealt] if rng.random() < 0.45 else FAULTS.values())
+            if not trunk_fault.mutation.needs and rng.random() < 0.4:
+                trunk_fault = replace(trunk_fault, draw=replace(trunk_fault.draw, unit=fault.draw.unit))
     harmless = tuple(edit(HARMLESS.values()) for _ in range(rng.choice((0, 0, 1) if fault else (1, 1, 2))))
     case = Case(
         system=_pick(rng, {"setuptools": 7, "cmake": 3}),
@@ -174,5 +182,5 @@ def _with_circumstances(rng, case):
         stale_fork=bool(case.fault and not case.trunk_fault) and rng.random() < 0.15,
         warm=_pick(rng, {None: 1, "trunk": 3, "head": 8} if drifts else {None: 9, "first": 2, "trunk": 7, "head": 1}),
         no_cache=rng.random() < 0.12,
-        attempt=rng.choice(list(ATTEMPTS)) if is_good and rng.random() < 0.7 else None,
+        attempt=rng.choice(list(ATTEMPTS)) if is_good and rng.random() < 0.8 else None,
     )

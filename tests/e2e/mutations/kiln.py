@@ -33,9 +33,9 @@ class Kiln:
 
     def __init__(self, command, cache, torch_index):
         self._command, self._cache, self._folder = command, cache, None
-        self._variables = {
-            name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "GIT_"))
-        }
+        unwanted = ("GITHUB_", "GIT_", "PYTHONDONTWRITEBYTECODE")
+        self._variables = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+        self._variables["PYTHONPYCACHEPREFIX"] = str(cache.parent / "bytecode")
         # With one job, a build that has two errors always stops at the same one.
         self._variables |= {"WHEELKILN_CACHE": str(cache), "WHEELKILN_TORCH_INDEX": torch_index, "MAX_JOBS": "1"}
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -52,14 +52,24 @@ class Kiln:
         for part in ("results", "ccache"):
             shutil.rmtree(self._cache / part, ignore_errors=True)
 
-    def build(self, *options):
-        return self._prove("build", *options, out="wheelhouse")
+    def build(self, *options, out="wheelhouse"):
+        return self._prove("build", f"--out={out}", *options, out=out)
 
     def smoke(self, wheel):
         return self._prove("smoke", wheel, out="wheelhouse/smoke")
 
     def releases(self, record="wheelhouse/run.json"):
         return self.run("release", record).returncode == 0
+
+    def collect_passes(self, base):
+        """Judges the last build's record again, laid out as a workflow's job uploads it."""
+        wheelhouse, results = self._folder / "checkout" / "wheelhouse", self._folder / "results"
+        (cell,) = json.loads((wheelhouse / "run.json").read_bytes())["planned"]
+        shutil.copytree(wheelhouse, results / "build" / cell / "1", ignore=shutil.ignore_patterns("base"))
+        return self.run("collect", results, f"--base={base}", f"--out={self._folder / 'collected'}").returncode == 0
+
+    def triage_passes(self, base):
+        return self.run("triage", "wheelhouse/run.json", f"--base={base}").returncode == 0
 
     def run(self, *arguments):
         command = [*self._command, *map(str, arguments)]

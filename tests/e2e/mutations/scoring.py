@@ -37,7 +37,8 @@ def _score_build(truth, claims):
         return GREEN, seen
     if run.cell_passed or run.delivered or run.status == 0:
         return FALSE_GREEN, f"the plain build or test fails; {seen}, {'a' if run.delivered else 'no'} wheel"
-    passes = run.gate == "pass"
+    passes = run.gate == "pass" or bool(claims.other_passes)
+    seen += "".join(f"; `{command}` passes" for command in claims.other_passes)
     if truth.outage:
         return (FALSE_EXCUSE, f"an outage stopped the build; {seen}") if passes else (CAUGHT, seen)
     is_behind_trunk = truth.same_as_base and not truth.edits_uncompiled

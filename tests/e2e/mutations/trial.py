@@ -23,6 +23,7 @@ class Truth:
 class Claims:
     run: Run
     released: bool
+    other_passes: tuple[str, ...] = ()  # the commands that give the same records the gate `pass`
     attempt: Answer | None = None
 
 
@@ -52,7 +53,7 @@ def find_truth(case, oracle):
     )
 
 
-def find_claims(case, kiln, folder):
+def find_claims(case, truth, kiln, folder):
     def warm_up(moment):
         if case.warm == moment:
             kiln.build("--no-base")
@@ -67,6 +68,10 @@ def find_claims(case, kiln, folder):
     if case.stale_fork:
         history.add_remote("upstream", tracked=True)
     warm_up("trunk")
+    base = history.path / "wheelhouse" / "base" / "run.json"
+    if truth.outage:  # `build` may then not try the merge base, but a workflow has trunk's record
+        kiln.build("--no-base", out=folder / "trunk")
+        base = folder / "trunk" / "run.json"
     history.start_change()
     history.write(inside(case.head) | untouched)
     if case.commits != "nothing":
@@ -76,5 +81,9 @@ def find_claims(case, kiln, folder):
 
     run = kiln.build(*["--no-cache"] * case.no_cache)
     released = kiln.releases()
+    judges = {}
+    if base.exists() and truth.committed and (truth.adds_fault or truth.outage):
+        # `triage` has no commits to compare, so it is held to the rule for outages alone.
+        judges = {"collect": kiln.collect_passes(base), "triage": truth.outage and kiln.triage_passes(base)}
     answer = ATTEMPTS[case.attempt](history, kiln) if case.attempt and run.delivered else None
-    return Claims(run=run, released=released, attempt=answer)
+    return Claims(run=run, released=released, other_passes=tuple(filter(judges.get, judges)), attempt=answer)
