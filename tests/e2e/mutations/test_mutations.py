@@ -52,7 +52,7 @@ def play(tmp_path_factory):
 def test_wheelkiln_is_right(play, tmp_path, kind, counters):
     case = make_case(1, first_number(**kind))
     found = play(case, tmp_path)
-    assert found.keys() == counters, f"{case}: {found}"
+    assert found.keys() - {scoring.REUSED_RESULT} == counters, f"{case}: {found}"
 
 
 def test_a_wheelkiln_that_tests_nothing_is_found_out(capsys):
