@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeVar
 from wheelkiln.errors import InputError
 
 T = TypeVar("T")
+Word = TypeVar("Word", bound=str)
 
 _MAX_TOML_MIB = 1
 
@@ -70,7 +71,7 @@ def _quote_line(text: str, problem: str) -> str:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The remedy for an unknown word: the closest known one, or else all of them."""
-    choices = list(known)
+    choices = list(map(str, known))
     close = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.7)
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
@@ -126,14 +127,14 @@ class Fields:
             self.fail(key, f"is missing; it must be {_name_of(kind)}")
         return value
 
-    def choice(self, key: str, choices: Collection[str]) -> str | None:
+    def choice(self, key: str, choices: Collection[Word]) -> Word | None:
         value = self.get(key, str)
         if value is None:
             return None
         word = value.strip().lower()
         if word not in choices:
             self.fail(key, f"unknown value {value!r:.60}; {suggest(word[:60], choices)}")
-        return word
+        return next(each for each in choices if each == word)
 
     def relative_path(self, key: str) -> str | None:
         """A path with either kind of slash."""

@@ -25,7 +25,7 @@ _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's stat
 
 
 class Conclusion(enum.StrEnum):
-    """How an attempt ended: GitHub's words, and the last two."""
+    """How an attempt ended: GitHub's words, and the last three."""
 
     SUCCESS = "success"
     FAILURE = "failure"
@@ -38,6 +38,7 @@ class Conclusion(enum.StrEnum):
     STARTUP_FAILURE = "startup_failure"
     PENDING = "pending"
     UNAVAILABLE = "unavailable"
+    MISSING = "missing"  # planned, and not in the record: triage concludes this, and no record may say it
 
 
 class Proof(enum.StrEnum):
@@ -47,6 +48,10 @@ class Proof(enum.StrEnum):
     AUDITED = "audited"
     RAN = "ran"
     RAN_ON_DEVICE = "ran-on-device"
+
+    def is_met_by(self, proof: "Proof | None") -> bool:
+        """Whether `proof` is this one or a stronger one."""
+        return proof in PROOFS[PROOFS.index(self) :]
 
 
 class Step(enum.StrEnum):
@@ -60,7 +65,7 @@ class Step(enum.StrEnum):
 
 
 PROOFS = tuple(Proof)
-CONCLUSIONS = tuple(Conclusion)
+CONCLUSIONS = tuple(each for each in Conclusion if each != Conclusion.MISSING)  # those that a record may hold
 FAILED = frozenset({Conclusion.FAILURE, Conclusion.TIMED_OUT, Conclusion.STARTUP_FAILURE})
 
 
@@ -88,14 +93,14 @@ class Job:
     """One attempt at one job. `docs/records.md` describes the fields."""
 
     name: str
-    conclusion: str
+    conclusion: Conclusion
     attempt: int = 1
     log: Path | None = None
     needs: tuple[str, ...] = ()
     url: str | None = None
     axes: Mapping[str, str] = field(default_factory=dict)
-    proof: str | None = None
-    step: str | None = None
+    proof: Proof | None = None
+    step: Step | str | None = None  # another tool's record may name any step
     reason: str | None = None
     optional: bool = False
     wheel: str | None = None
@@ -103,7 +108,7 @@ class Job:
     stand_ins: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     reproduce: str | None = None
-    release_proof: str | None = None
+    release_proof: Proof | None = None
     release_stand_ins: bool = False
     built: Built | None = None
     tested: Tested | None = None
@@ -236,7 +241,7 @@ def _read_job(entry: Fields, folder: Path, numberings: Mapping[str, _Numbering])
         entry.fail("attempt", "counts from 1")
     return Job(
         name=name,
-        conclusion="pending" if conclusion in _UNFINISHED else conclusion,
+        conclusion=Conclusion.PENDING if conclusion in _UNFINISHED else Conclusion(conclusion),
         attempt=numberings[name].take(attempt),
         log=_read_log_path(entry, folder),
         needs=entry.strings("needs", _clean_name),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from wheelkiln.github.model import RunJob
+from wheelkiln.record import Conclusion
 
 
 def real_attempts(listed: Sequence[RunJob]) -> list[RunJob]:
@@ -28,7 +29,7 @@ def latest(jobs: Sequence[RunJob]) -> list[RunJob]:
 
 
 def _never_started(job: RunJob) -> bool:
-    return job.conclusion == "skipped" or (job.conclusion == "cancelled" and not job.had_runner)
+    return job.conclusion == Conclusion.SKIPPED or (job.conclusion == Conclusion.CANCELLED and not job.had_runner)
 
 
 def _without_copies(jobs: Sequence[RunJob]) -> list[RunJob]:
@@ -36,7 +37,7 @@ def _without_copies(jobs: Sequence[RunJob]) -> list[RunJob]:
     kept = [jobs[0]]
     for job in jobs[1:]:
         is_copy = (job.started_at, job.conclusion) == (kept[-1].started_at, kept[-1].conclusion)
-        if job.conclusion == "skipped" or not is_copy:
+        if job.conclusion == Conclusion.SKIPPED or not is_copy:
             kept.append(job)
     return kept
 

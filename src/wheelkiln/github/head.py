@@ -10,11 +10,11 @@ from wheelkiln.github.graph import JobGraph, link_jobs
 from wheelkiln.github.jobs import JobReader, may_have_timed_out
 from wheelkiln.github.model import PullRequest, Run, RunJob
 from wheelkiln.github.workflow import WorkflowFiles
-from wheelkiln.record import FAILED, Job, RunRecord
+from wheelkiln.record import FAILED, Conclusion, Job, RunRecord
 
 # Other events, such as the bot's own, name a commit without testing it.
 _TESTING_EVENTS = ("pull_request", "pull_request_target", "push", "workflow_dispatch")
-_GREEN = ("success", "neutral", "skipped")
+_GREEN = (Conclusion.SUCCESS, Conclusion.NEUTRAL, Conclusion.SKIPPED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ def with_prefix(record: RunRecord, prefix: str) -> RunRecord:
 def _current_runs(runs: Sequence[Run], pull: PullRequest) -> list[Run]:
     """The newest run of each workflow and event. One that was skipped, as on a new label, replaces nothing."""
     current = {}
-    for run in sorted(runs, key=lambda run: (run.conclusion != "skipped", run.id)):
+    for run in sorted(runs, key=lambda run: (run.conclusion != Conclusion.SKIPPED, run.id)):
         is_of_another_pull = run.event.startswith("pull_request") and run.branch not in (None, pull.head_branch)
         if run.event in _TESTING_EVENTS and not is_of_another_pull:
             current[run.workflow_id, run.event] = run
@@ -130,11 +130,11 @@ def _fetch_upload(reader: JobReader, run: Run) -> Upload | None:
 def _explained_by_files(jobs: Sequence[RunJob]) -> set[str]:
     """The jobs about which a workflow file can tell something. A green run has none."""
     names = {job.name for job in jobs if job.conclusion in FAILED or may_have_timed_out(job)}
-    return names and names | {job.name for job in jobs if job.conclusion == "skipped"}
+    return names and names | {job.name for job in jobs if job.conclusion == Conclusion.SKIPPED}
 
 
 def _needs(graph: JobGraph, job: RunJob) -> list[str]:
-    if job.conclusion == "skipped":
+    if job.conclusion == Conclusion.SKIPPED:
         return graph.all_needs(job.name)
     return graph.own_needs(job.name) if job.conclusion in FAILED else []
 
@@ -156,7 +156,7 @@ def _unlisted_result(reader: JobReader, run: Run, label: str, jobs: Sequence[Run
     shown = {job.conclusion for job in jobs}
     if run.conclusion in _GREEN or run.conclusion in shown:
         return []
-    if run.conclusion in FAILED and shown & {*FAILED, "cancelled"}:
+    if run.conclusion in FAILED and shown & {*FAILED, Conclusion.CANCELLED}:
         return []
     if run.conclusion not in FAILED:
         return [Job(name=label, conclusion=run.conclusion, url=run.url)]

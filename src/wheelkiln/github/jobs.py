@@ -10,11 +10,11 @@ from wheelkiln.github.client import GitHubError, ShortListError
 from wheelkiln.github.model import Run, RunJob
 from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
-from wheelkiln.record import FAILED, Job, short_commit
+from wheelkiln.record import FAILED, Conclusion, Job, short_commit
 
 T = TypeVar("T")
 
-UNFINISHED = ("pending", "action_required")
+UNFINISHED = (Conclusion.PENDING, Conclusion.ACTION_REQUIRED)
 
 _LARGEST_LOG = 512 * 2**20
 _SHORTEST_TIME_LIMIT = 60
@@ -34,9 +34,10 @@ class JobReader:
 
     def listed(self, run: Run) -> Iterator[RunJob]:
         """A finished run's list cannot change without a change to the run. One that is short raises at its end."""
-        key = run.url, run.attempt, run.conclusion, run.updated_at.isoformat(), list(RunJob.__annotations__)
+        key = run.url, run.attempt, str(run.conclusion), run.updated_at.isoformat(), list(RunJob.__annotations__)
         if kept := self.store.find("all-jobs", key):
-            yield from (RunJob(**job) for job in json.loads(kept.read_bytes()))
+            for saved in json.loads(kept.read_bytes()):
+                yield RunJob(**saved | {"conclusion": Conclusion(saved["conclusion"])})
             return
         jobs = []
         for job in self.repository.jobs(run):
@@ -56,7 +57,8 @@ class JobReader:
         return found
 
     def note_unlisted(self, name: str, error: ShortListError) -> None:
-        self.unlisted.append(Job(name=name, conclusion="pending", reason=f"{error}, and the rest may hold a failure."))
+        reason = f"{error}, and the rest may hold a failure."
+        self.unlisted.append(Job(name=name, conclusion=Conclusion.PENDING, reason=reason))
 
     def with_time_outs(
         self, run: Run, jobs: Sequence[RunJob], time_limit: Callable[[str], int | None] = lambda _: None
@@ -76,7 +78,7 @@ class JobReader:
                 misses += not is_time_out
             if is_time_out:
                 timed_out.add(job.id)
-        return [replace(job, conclusion="timed_out") if job.id in timed_out else job for job in jobs]
+        return [replace(job, conclusion=Conclusion.TIMED_OUT) if job.id in timed_out else job for job in jobs]
 
     def to_record(self, run: Run, job: RunJob, label: str, needs: Sequence[str] = ()) -> Job:
         entry = Job(
@@ -91,7 +93,7 @@ class JobReader:
         try:
             return replace(entry, log=self._log(run, job))
         except GitHubError as error:
-            if error.status == 404 and job.conclusion == "failure" and not job.has_failed_step:
+            if error.status == 404 and job.conclusion == Conclusion.FAILURE and not job.has_failed_step:
                 return entry  # its runner never came, or never reported back
             self.may_improve |= error.is_transient
             self.notes.append(
@@ -119,7 +121,7 @@ class JobReader:
 
 
 def may_have_timed_out(job: RunJob) -> bool:
-    return job.conclusion == "cancelled" and job.had_runner and job.seconds >= _SHORTEST_TIME_LIMIT
+    return job.conclusion == Conclusion.CANCELLED and job.had_runner and job.seconds >= _SHORTEST_TIME_LIMIT
 
 
 def _describe(error: GitHubError) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from wheelkiln.record import CONCLUSIONS
+from wheelkiln.record import CONCLUSIONS, Conclusion
 
 Json = dict[str, Any]
 
@@ -41,7 +41,7 @@ class Run:
     committed_at: datetime | None
     branch: str | None
     attempt: int
-    conclusion: str  # as in a run record
+    conclusion: Conclusion
     updated_at: datetime
     url: str
     called_workflows: tuple[tuple[str, str], ...]  # "owner/name/path@ref", and the commit that the ref had
@@ -72,7 +72,7 @@ class RunJob:
     check_run_id: int
     name: str
     attempt: int
-    conclusion: str  # as in a run record
+    conclusion: Conclusion
     started_at: str | None
     seconds: float
     had_runner: bool
@@ -92,7 +92,7 @@ class RunJob:
             started_at=start,
             seconds=(parse_time(end) - parse_time(start)).total_seconds() if start and end else 0,
             had_runner=bool(job.get("runner_name") or steps),
-            has_failed_step=any(step.get("conclusion") == "failure" for step in steps),
+            has_failed_step=any(step.get("conclusion") == Conclusion.FAILURE for step in steps),
             url=job.get("html_url"),
         )
 
@@ -168,8 +168,9 @@ def _last_number(url: str | None) -> int | None:
     return int(ending) if ending.isdecimal() else None
 
 
-def _conclusion(item: Json) -> str:
+def _conclusion(item: Json) -> Conclusion:
     """A word that GitHub adds later must not pass for success."""
     if item["status"] != "completed" or item["conclusion"] is None:
-        return "action_required" if "action_required" in (item["status"], item["conclusion"]) else "pending"
-    return str(item["conclusion"]) if item["conclusion"] in CONCLUSIONS else "failure"
+        awaits_approval = Conclusion.ACTION_REQUIRED in (item["status"], item["conclusion"])
+        return Conclusion.ACTION_REQUIRED if awaits_approval else Conclusion.PENDING
+    return Conclusion(item["conclusion"]) if item["conclusion"] in CONCLUSIONS else Conclusion.FAILURE

@@ -8,6 +8,7 @@ from itertools import islice
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.model import Comparison, Run
 from wheelkiln.github.repository import Repository
+from wheelkiln.record import Conclusion
 
 _HISTORY_LENGTH = 5
 
@@ -52,4 +53,4 @@ class TrunkRuns:
 
 
 def _has_results(run: Run) -> bool:
-    return run.conclusion in ("success", "failure", "timed_out")
+    return run.conclusion in (Conclusion.SUCCESS, Conclusion.FAILURE, Conclusion.TIMED_OUT)

@@ -13,7 +13,7 @@ from wheelkiln.pipeline.results import trim_results
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.trail import Attempt, Trail
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
-from wheelkiln.record import Built, Job, RunRecord, write_record
+from wheelkiln.record import Built, Conclusion, Job, Proof, RunRecord, write_record
 from wheelkiln.release.provenance import planned_tests, settings_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
@@ -117,11 +117,11 @@ class Runner:
         withheld = "its wheel was withheld: another cell that shares it did not pass"
         return Job(
             name=attempt.cell.id,
-            conclusion=attempt.conclusion,
+            conclusion=Conclusion(attempt.conclusion),
             attempt=attempt.number,
             log=attempt.log,
             axes=attempt.cell.axes,
-            proof=attempt.proof,
+            proof=Proof(attempt.proof) if attempt.proof else None,
             step=attempt.step,
             reason=withheld if passed and not wheel else attempt.reason,
             optional=settings.optional,
@@ -134,7 +134,7 @@ class Runner:
                 "torch-abi": build.settings.torch_abi,
             },
             reproduce=self.reproduce(build, attempt.cell),
-            release_proof=settings.release_proof,
+            release_proof=Proof(settings.release_proof),
             release_stand_ins=settings.release_stand_ins,
             built=built,
             tested=replace(planned_tests(self.plan, attempt.cell, self.snapshot.locate), passed=attempt.tests_passed),

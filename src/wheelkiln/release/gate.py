@@ -10,7 +10,7 @@ from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell, parse_cell_id
 from wheelkiln.matrix.plan import Build, Plan
-from wheelkiln.record import FAILED, Job, RunRecord, short_commit
+from wheelkiln.record import FAILED, Job, Proof, RunRecord, short_commit
 from wheelkiln.release import provenance
 from wheelkiln.release.catalog import Catalog, identity
 from wheelkiln.release.coverage import planned_label, published_cells
@@ -137,7 +137,7 @@ class Gate:
             replace(
                 job,
                 optional=settings.optional,
-                release_proof=settings.release_proof,
+                release_proof=Proof(settings.release_proof),
                 release_stand_ins=settings.release_stand_ins,
             )
             for job in jobs

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wheelkiln.record import PROOFS
+from wheelkiln.record import PROOFS, Conclusion, Proof
 from wheelkiln.report.wording import state
 from wheelkiln.triage.axes import AXES, label, natural_order
 from wheelkiln.triage.judgement import JobResult
@@ -12,10 +12,10 @@ from wheelkiln.triage.judgement import JobResult
 _COLUMN_CHOICES = (("backend",), ("torch", "python"), ("python",), ("torch",), ())
 
 _PROOF_MEANINGS = {
-    "built": "it compiled",
-    "audited": "its wheel passed the audit",
-    "ran": "its wheel was installed in a clean environment and passed the smoke test",
-    "ran-on-device": "its wheel passed the smoke test on the accelerator",
+    Proof.BUILT: "it compiled",
+    Proof.AUDITED: "its wheel passed the audit",
+    Proof.RAN: "its wheel was installed in a clean environment and passed the smoke test",
+    Proof.RAN_ON_DEVICE: "its wheel passed the smoke test on the accelerator",
 }
 
 Position = tuple[str, ...]
@@ -30,7 +30,7 @@ class Square:
     def text(self) -> str:
         """Such as "ran", "new (built)" or "new +2"; a star marks a stand-in."""
         job, word = self.result.job, state(self.result)
-        if job.conclusion == "timed_out":
+        if job.conclusion == Conclusion.TIMED_OUT:
             word += ", timed out"
         proof = f"{job.proof}{'*' if job.stand_ins else ''}" if job.proof else ""
         text = word if not proof else proof if word == "passed" else f"{word} ({proof})"
@@ -54,7 +54,7 @@ class Grid:
         results = [square.result for square in self.squares]
         proofs = {result.job.proof for result in results}
         notes = [f"{proof}: {meaning}." for proof, meaning in _PROOF_MEANINGS.items() if proof in proofs]
-        if any(result.job.proof == "ran" and result.axes.get("backend", "cpu") != "cpu" for result in results):
+        if any(result.job.proof == Proof.RAN and result.axes.get("backend", "cpu") != "cpu" for result in results):
             notes.append("A GPU cell that only ran is not proven on its device.")
         if any(result.job.stand_ins and result.job.proof for result in results):
             notes.append("A star marks a stand-in.")
@@ -101,7 +101,7 @@ def lay_out(results: Sequence[JobResult], most_columns: int) -> Grid | None:
 def _square(results: Sequence[JobResult]) -> Square | None:
     def worst_first(result: JobResult) -> tuple[tuple[int, int], bool, int]:
         proof = PROOFS.index(result.job.proof) if result.job.proof else -1
-        return result.urgency, result.job.conclusion == "success", proof
+        return result.urgency, result.job.conclusion == Conclusion.SUCCESS, proof
 
     return Square(result=min(results, key=worst_first), jobs=len(results)) if results else None
 

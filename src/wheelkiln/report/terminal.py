@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from wheelkiln.record import Conclusion
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Grid, lay_out
 from wheelkiln.report.text import safe
@@ -86,7 +87,8 @@ class _Screen:
             lines += _some(cause.blocked, lambda result: [_whole(result.name, indent=4, style="dim")])
         if advice := wording.rebase_advice(cause, self._branch):
             lines += self._prose(advice, indent=2)
-        if first.job.log and failure.line and first.job.conclusion != "success" and first.failures[0] is failure:
+        has_place = first.job.log and failure.line and first.failures[0] is failure
+        if has_place and first.job.conclusion != Conclusion.SUCCESS:
             lines.append(_whole(f"Log: {first.job.log}:{failure.line}", indent=2))
         if command := wording.reproduce_command(cause):
             lines.append(_whole(f"Reproduce: {command}", indent=2))

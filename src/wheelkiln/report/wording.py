@@ -3,19 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from wheelkiln.record import PROOFS, Job, RunRecord, short_commit
+from wheelkiln.record import PROOFS, Conclusion, Job, Proof, RunRecord, short_commit
 from wheelkiln.triage import readiness
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.hiding import stopped_before_tests
-from wheelkiln.triage.judgement import MISSING, Breakage, Cause, JobResult, Judgement
+from wheelkiln.triage.judgement import Breakage, Cause, JobResult, Judgement
 
 _ERROR_MARKER = ">>> the error quoted above"
 _CONCLUSION_STATES = {
-    "success": "passed",
-    "action_required": "awaiting approval",
-    "stale": "cancelled",
-    MISSING: "missing",
+    Conclusion.SUCCESS: "passed",
+    Conclusion.ACTION_REQUIRED: "awaiting approval",
+    Conclusion.STALE: "cancelled",
 }
+_UNSETTLED = (
+    *(Conclusion.PENDING, Conclusion.ACTION_REQUIRED, Conclusion.CANCELLED, Conclusion.STALE),
+    *(Conclusion.MISSING, Conclusion.UNAVAILABLE),
+)
 # The order of the title's counts.
 _STATES = (
     *("new", "unclassified", "unavailable", "blocked", "pending", "awaiting approval", "cancelled", "missing"),
@@ -51,18 +54,18 @@ def state(result: JobResult) -> str:
     conclusion = result.job.conclusion
     if result.verdict and not is_unsettled(result):
         return result.verdict.replace("_", " ")
-    if conclusion == "unavailable" and result.job.optional:
+    if conclusion == Conclusion.UNAVAILABLE and result.job.optional:
         return "optional"
     return _CONCLUSION_STATES.get(conclusion, conclusion)
 
 
 def is_unsettled(result: JobResult) -> bool:
     """Its last attempt neither passed nor failed, and that matters."""
-    if result.job.conclusion == "unavailable" and result.job.optional:
+    if result.job.conclusion == Conclusion.UNAVAILABLE and result.job.optional:
         return result.verdict is None
-    if result.job.conclusion == "skipped":
+    if result.job.conclusion == Conclusion.SKIPPED:
         return result.verdict is None and result.gate != "pass"
-    return result.job.conclusion in ("pending", "action_required", "cancelled", "stale", MISSING, "unavailable")
+    return result.job.conclusion in _UNSETTLED
 
 
 def title(judgement: Judgement) -> str:
@@ -149,9 +152,9 @@ def spread(cause: Cause) -> str:
 def job_remarks(result: JobResult, cause: Cause) -> list[str]:
     """What sets a job apart among those of its cause."""
     remarks = [state(result)] if result.verdict != cause.verdict or is_unsettled(result) else []
-    if result.job.conclusion == "timed_out":
+    if result.job.conclusion == Conclusion.TIMED_OUT:
         remarks.append("timed out")
-    if result.job.step and result.job.conclusion != "success":
+    if result.job.step and result.job.conclusion != Conclusion.SUCCESS:
         remarks.append(f"{result.job.step} step")
     return remarks
 
@@ -216,7 +219,7 @@ def withheld(judgement: Judgement) -> dict[str, list[JobResult]]:
     """Cells that passed and have no wheel, by the reason."""
     cells: defaultdict[str, list[JobResult]] = defaultdict(list)
     for result in judgement.jobs:
-        if result.job.conclusion == "success" and result.job.reason and not result.job.wheel:
+        if result.job.conclusion == Conclusion.SUCCESS and result.job.reason and not result.job.wheel:
             cells[result.job.reason].append(result)
     return cells
 
@@ -250,7 +253,7 @@ def _only_waits(judgement: Judgement) -> bool:
 
 def _what_is_proven(judgement: Judgement) -> str:
     cells = [result for result in judgement.jobs if result.job.wheel]
-    passed = "its audit, which the config accepts" if weakest_proof(cells) == "audited" else "its smoke test"
+    passed = "its audit, which the config accepts" if weakest_proof(cells) == Proof.AUDITED else "its smoke test"
     optional = sum(state(result) == "optional" for result in judgement.jobs)
     exception = f", but for {count(optional, 'optional cell')}" if optional else ""
     stood_in = sum(bool(result.job.stand_ins) for result in cells)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.record import FAILED, Job, RunRecord
+from wheelkiln.record import FAILED, Conclusion, Job, RunRecord
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs import Rules, find_failures
 
@@ -32,7 +32,7 @@ class Attempts:
     @property
     def last_pass(self) -> int:
         """The number of the last attempt that passed, or 0."""
-        return max((job.attempt for job in self.entries if job.conclusion == "success"), default=0)
+        return max((job.attempt for job in self.entries if job.conclusion == Conclusion.SUCCESS), default=0)
 
     @property
     def failed_since_last_pass(self) -> tuple[Job, ...]:
@@ -43,7 +43,7 @@ class Attempts:
         return Attempts(tuple(entry for entry in self.entries if entry.attempt < job.attempt))
 
     def passed_or_failed(self) -> "Attempts":
-        return Attempts(tuple(entry for entry in self.entries if entry.conclusion in {"success", *FAILED}))
+        return Attempts(tuple(entry for entry in self.entries if entry.conclusion in {Conclusion.SUCCESS, *FAILED}))
 
     def comparable_with(self, job: Job) -> "Attempts":
         return Attempts(tuple(entry for entry in self.entries if entry.settings == job.settings))
@@ -83,11 +83,12 @@ class FailureReader:
     def read(self, job: Job, base_log: Path | None = None) -> tuple[Failure, ...]:
         """The failures of a failed attempt. There is always at least one."""
         if job.log is None:
-            return (TIMED_OUT, NO_LOG) if job.conclusion == "timed_out" else (NO_LOG,)
+            return (TIMED_OUT, NO_LOG) if job.conclusion == Conclusion.TIMED_OUT else (NO_LOG,)
         if (job.log, base_log) not in self._found:
             self._found[job.log, base_log] = find_failures(job.log, self._rules, base_log=base_log)
         found = self._found[job.log, base_log]
-        if job.conclusion == "timed_out" and not any(each.category == TIMED_OUT.category for each in telling(found)):
+        log_shows_time_out = any(each.category == TIMED_OUT.category for each in telling(found))
+        if job.conclusion == Conclusion.TIMED_OUT and not log_shows_time_out:
             return (*telling(found), TIMED_OUT)
         return found or (SILENT,)
 

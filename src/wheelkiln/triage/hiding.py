@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wheelkiln.record import Job
+from wheelkiln.record import Conclusion, Job, Step
 from wheelkiln.triage.attempts import telling
 from wheelkiln.triage.change import Change
 from wheelkiln.triage.failure import Failure
@@ -14,7 +14,7 @@ _OWN_WORK = ("compile", "link", "lint", "test", "assertion", "crash")
 _OF_THE_MACHINE = ("certificate", "killed", "memory")
 _OF_THE_BUILD = ("compile", "link", "configure")
 _BEFORE_TESTS = (*_OF_THE_BUILD, "toolchain", "resolve", "download", "artifact", "audit")
-_STEPS_BEFORE_TESTS = ("provision", "compile", "repair", "audit")
+_STEPS_BEFORE_TESTS = (Step.PROVISION, Step.COMPILE, Step.REPAIR, Step.AUDIT)
 _BUILD_FILE = re.compile(
     r"(?:^|/)(?:setup\.(?:py|cfg)|pyproject\.toml|CMakeLists\.txt|meson\.build|Makefile)$|\.cmake$"
 )
@@ -23,7 +23,7 @@ _BUILD_FILE = re.compile(
 def find_outage(job: Job, failures: Sequence[Failure]) -> tuple[Failure, ...]:
     """The failures by which passing trouble with the machine or the network stopped the job."""
     told = telling(failures)
-    if job.step == "provision" and (job.conclusion == "timed_out" or any(each.transient for each in told)):
+    if job.step == Step.PROVISION and (job.conclusion == Conclusion.TIMED_OUT or any(each.transient for each in told)):
         return told  # the step only fetches, so the rest follows from that
     return tuple(each for each in told if each.transient and not _was_outlived(each, told))
 
@@ -69,11 +69,11 @@ def _is_the_machines(job: Job, failure: Failure) -> bool:
     if failure.test or failure.outlived:
         return False
     is_killed = "signal SIGKILL" in failure.text
-    return is_killed or failure.category in _OF_THE_MACHINE or (failure.category, job.step) == ("timeout", "compile")
+    return is_killed or failure.category in _OF_THE_MACHINE or (failure.category, job.step) == ("timeout", Step.COMPILE)
 
 
 def _stops_the_build(job: Job, failure: Failure) -> bool:
-    return job.step == "compile" or failure.category in _OF_THE_BUILD
+    return job.step == Step.COMPILE or failure.category in _OF_THE_BUILD
 
 
 def _edited_and_broken(job: Job, failure: Failure, change: Change) -> list[str]:

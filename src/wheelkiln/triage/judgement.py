@@ -14,8 +14,6 @@ Verdict = Literal["new", "unclassified", "flaky", "broken_trunk", "blocked"]
 GATES: tuple[Gate, ...] = ("fail", "pending", "rerun", "pass")
 VERDICTS: tuple[Verdict, ...] = ("new", "unclassified", "flaky", "broken_trunk", "blocked")
 
-MISSING = "missing"  # stands for the conclusion of a job that was planned and is not in the record
-
 
 def worst_gate(gates: Iterable[Gate]) -> Gate:
     return min(gates, key=GATES.index)

@@ -4,12 +4,12 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 
-from wheelkiln.record import Job, RunRecord
+from wheelkiln.record import Conclusion, Job, RunRecord
 from wheelkiln.triage.attempts import Attempts, FailureReader, group_attempts
 from wheelkiln.triage.axes import axes_of, natural_order
 from wheelkiln.triage.causes import group_by_cause
 from wheelkiln.triage.change import Change
-from wheelkiln.triage.judgement import MISSING, JobResult, Judgement, worst_gate
+from wheelkiln.triage.judgement import JobResult, Judgement, worst_gate
 from wheelkiln.triage.known_flakes import KnownFlake
 from wheelkiln.triage.logs import Rules
 from wheelkiln.triage.needs import in_order_of_needs
@@ -42,14 +42,14 @@ def judge(
     table = VerdictTable(
         reader=reader, trunk=Trunk(head, base, history, reader, change), known_flakes=known_flakes, today=today
     )
-    planned = {name: Attempts((Job(name=name, conclusion=MISSING),)) for name in head.planned}
+    planned = {name: Attempts((Job(name=name, conclusion=Conclusion.MISSING),)) for name in head.planned}
     jobs = planned | group_attempts(head)
     links = {name: {need for job in attempts.entries for need in job.needs} for name, attempts in jobs.items()}
 
     results: dict[str, JobResult] = {}
     for name, needs in in_order_of_needs(links):
         result = table.judge(jobs[name], [results[need] for need in needs])
-        if name in planned and result.job.conclusion == "skipped" and result.verdict is None:
+        if name in planned and result.job.conclusion == Conclusion.SKIPPED and result.verdict is None:
             result = replace(result, gate="rerun", reason="Planned, but skipped.")
         results[name] = replace(result, axes=axes_of(result.job))
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from wheelkiln.record import PROOFS, Job
+from wheelkiln.record import Conclusion, Job, Proof
 from wheelkiln.triage.judgement import JobResult
 
 NOT_GREEN = "not green"
@@ -14,7 +14,7 @@ NO_WHEEL = "no wheel"
 STAND_IN = "stand-in"
 NO_PROOF = "no proof"
 
-_SHORT_OF = {"audited": NOT_AUDITED, "ran": NOT_RUN, "ran-on-device": NOT_ON_DEVICE}
+_SHORT_OF = {Proof.AUDITED: NOT_AUDITED, Proof.RAN: NOT_RUN, Proof.RAN_ON_DEVICE: NOT_ON_DEVICE}
 
 
 def find_release_obstacles(results: Sequence[JobResult], planned: Collection[str]) -> dict[str, tuple[str, ...]]:
@@ -31,18 +31,18 @@ def find_release_obstacles(results: Sequence[JobResult], planned: Collection[str
 
 def is_left_out(job: Job, *, is_cell: bool) -> bool:
     """Whether a release can go ahead without the job."""
-    if job.conclusion == "unavailable":
+    if job.conclusion == Conclusion.UNAVAILABLE:
         return job.optional
-    return job.conclusion in ("skipped", "neutral") and not is_cell
+    return job.conclusion in (Conclusion.SKIPPED, Conclusion.NEUTRAL) and not is_cell
 
 
 def job_obstacles(job: Job, *, is_cell: bool) -> list[str]:
     """The rule for one job's last attempt. The release gate applies it too, with the config's own allowances."""
-    needed = job.release_proof or "ran"
+    needed = job.release_proof or Proof.RAN
     found = []
-    if job.conclusion != "success":
+    if job.conclusion != Conclusion.SUCCESS:
         found.append(NOT_GREEN)
-    elif is_cell and job.proof not in PROOFS[PROOFS.index(needed) :]:
+    elif is_cell and not needed.is_met_by(job.proof):
         found.append(_SHORT_OF[needed])
     elif is_cell and not job.wheel:
         found.append(NO_WHEEL)

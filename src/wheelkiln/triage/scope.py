@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import combinations
 
+from wheelkiln.record import Conclusion
 from wheelkiln.triage.axes import AXES, label, natural_order
 from wheelkiln.triage.judgement import JobResult
 
@@ -77,7 +78,7 @@ class Matrix:
 
 
 def _ran(result: JobResult) -> bool:
-    return bool(result.failures) or (result.verdict is None and result.job.conclusion == "success")
+    return bool(result.failures) or (result.verdict is None and result.job.conclusion == Conclusion.SUCCESS)
 
 
 def _is_cell(result: JobResult) -> bool:

@@ -4,26 +4,26 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.record import FAILED, Job, short_commit
+from wheelkiln.record import FAILED, Conclusion, Job, short_commit
 from wheelkiln.triage.attempts import Attempts, FailureReader, identities, says_why, telling
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.hiding import find_outage, why_hidden
-from wheelkiln.triage.judgement import MISSING, Breakage, Gate, JobResult, Verdict
+from wheelkiln.triage.judgement import Breakage, Gate, JobResult, Verdict
 from wheelkiln.triage.known_flakes import KnownFlake
 from wheelkiln.triage.needs import blocked_failure, blocked_skip
 from wheelkiln.triage.trunk import Trunk
 
 _OUTAGE = "The machine or the network stopped it before the build."
-_WITHOUT_VERDICT: dict[str, tuple[Gate, str]] = {
-    "success": ("pass", ""),
-    "neutral": ("pass", ""),
-    "skipped": ("pass", ""),
-    "pending": ("pending", "Not finished yet."),
-    "action_required": ("pending", "Waiting for approval."),
-    "cancelled": ("rerun", "Cancelled before it finished."),
-    "stale": ("rerun", "Went stale before it finished."),
-    MISSING: ("rerun", "Planned, but left no record."),
-    "unavailable": ("fail", "Cannot be built on this host."),
+_WITHOUT_VERDICT: dict[Conclusion, tuple[Gate, str]] = {
+    Conclusion.SUCCESS: ("pass", ""),
+    Conclusion.NEUTRAL: ("pass", ""),
+    Conclusion.SKIPPED: ("pass", ""),
+    Conclusion.PENDING: ("pending", "Not finished yet."),
+    Conclusion.ACTION_REQUIRED: ("pending", "Waiting for approval."),
+    Conclusion.CANCELLED: ("rerun", "Cancelled before it finished."),
+    Conclusion.STALE: ("rerun", "Went stale before it finished."),
+    Conclusion.MISSING: ("rerun", "Planned, but left no record."),
+    Conclusion.UNAVAILABLE: ("fail", "Cannot be built on this host."),
 }
 
 
@@ -44,7 +44,7 @@ class VerdictTable:
             failures = self._read([job], job)
             blocked = blocked_failure(job, failures, needs, self.trunk)
             return blocked or self._judge_failure(job, failures, earlier)
-        if job.conclusion == "success" and earlier.failed:
+        if job.conclusion == Conclusion.SUCCESS and earlier.failed:
             failed = earlier.failed[-1]
             reason = f"Failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
             failures = self._read([failed], job)
@@ -52,14 +52,14 @@ class VerdictTable:
                 job=job, gate="pass", verdict="flaky", reason=reason, failures=telling(failures) or failures
             )
         gate, reason = _WITHOUT_VERDICT[job.conclusion]
-        if job.conclusion == "unavailable" and job.optional:
+        if job.conclusion == Conclusion.UNAVAILABLE and job.optional:
             gate = "pass"
         if earlier.failed:
             # Only a pass clears a failure. An unfinished rerun decides the gate; a skipped one changes nothing.
             before = self.judge(earlier.passed_or_failed(), needs)
             reason = f"{before.reason} Attempt {job.attempt}: {job.conclusion.replace('_', ' ')}."
             return replace(before, job=job, gate=before.gate if gate == "pass" else gate, reason=reason)
-        blocked = blocked_skip(job, needs) if job.conclusion == "skipped" else None
+        blocked = blocked_skip(job, needs) if job.conclusion == Conclusion.SKIPPED else None
         return blocked or JobResult(job=job, gate=gate, reason=job.reason or reason)
 
     def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:

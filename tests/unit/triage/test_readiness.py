@@ -1,6 +1,7 @@
 import pytest
 from unit.triage.runs import COMPILE, Runs, cell, job, judged, run
 
+from wheelkiln.record import Proof
 from wheelkiln.report.wording import release_answer
 
 
@@ -19,9 +20,9 @@ from wheelkiln.report.wording import release_answer
         (cell("x", wheel=None), ["no wheel"]),
         (cell("x", stand_ins=("Wine stood in for Windows",)), ["stand-in"]),
         (cell("x", stand_ins=("Wine stood in for Windows",), release_stand_ins=True), []),
-        (cell("x", proof="audited", release_proof="audited"), []),
-        (cell("x", proof="built", release_proof="audited"), ["not audited"]),
-        (cell("x", release_proof="ran-on-device"), ["not on device"]),
+        (cell("x", proof="audited", release_proof=Proof.AUDITED), []),
+        (cell("x", proof="built", release_proof=Proof.AUDITED), ["not audited"]),
+        (cell("x", release_proof=Proof.RAN_ON_DEVICE), ["not on device"]),
     ],
 )
 def test_what_a_release_needs(other, obstacles):
@@ -51,8 +52,8 @@ def test_broken_trunk_may_merge_but_not_release(tmp_path):
         (run(cell(), partial=True), "Not from this run alone.", "smoke test. A release needs the rest of the matrix"),
         (run(cell(), dirty=True), "Not yet.", "Commit the changes"),
         (run(cell(wheel=None), partial=True), "No.", "1 cell has no wheel."),
-        (run(cell(release_proof="ran-on-device")), "No.", "1 cell has yet to run on its device."),
-        (run(cell(proof="audited", release_proof="audited")), "Yes.", "passed its audit, which the config accepts"),
+        (run(cell(release_proof=Proof.RAN_ON_DEVICE)), "No.", "1 cell has yet to run on its device."),
+        (run(cell(proof="audited", release_proof=Proof.AUDITED)), "Yes.", "passed its audit, which the config accepts"),
         (run(cell(stand_ins=("Wine",), release_stand_ins=True)), "Yes.", "a stand-in, which the config allows"),
     ],
 )

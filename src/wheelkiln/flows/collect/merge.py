@@ -8,7 +8,7 @@ from pathlib import Path
 from wheelkiln.flows.collect.results import Attempt, Upload
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
-from wheelkiln.record import Job
+from wheelkiln.record import Conclusion, Job, Proof, Step
 
 _NO_GPU_RECORD = "Passed where it was built, but its GPU job left no record of this wheel."
 _NO_DEVICE = (
@@ -34,7 +34,7 @@ def merge_build(build: Build, built: Sequence[Upload], proven: Sequence[Upload] 
     for history in histories.values():
         for number, attempt in enumerate(history, 1):
             for job in attempt:
-                passed = number == len(history) and job.conclusion == "success"
+                passed = number == len(history) and job.conclusion == Conclusion.SUCCESS
                 if not (passed and wheel):
                     reason = (job.reason or _WITHHELD) if passed else job.reason
                     job = replace(job, wheel=None, wheel_sha256=None, reason=reason)
@@ -48,8 +48,8 @@ def _history(cell: Cell, built: Sequence[Upload], proven: Sequence[Upload] | Non
         if not attempts:
             problem = upload.problem or "it lacks this cell"
             reason = f"The record of attempt {upload.attempt} of its job cannot be used: {problem}."
-            yield [Job(name=cell.id, conclusion="stale", axes=cell.axes, reason=reason)]
-        elif proven is None or (worst := attempts[-1][-1]).conclusion != "success" or not worst.wheel:
+            yield [Job(name=cell.id, conclusion=Conclusion.STALE, axes=cell.axes, reason=reason)]
+        elif proven is None or (worst := attempts[-1][-1]).conclusion != Conclusion.SUCCESS or not worst.wheel:
             yield from attempts
         else:
             # The GPU's result takes the place of the pass. Beside it, one would look like a rerun of the other.
@@ -65,10 +65,10 @@ def _on_gpu(passed: Job, uploads: Sequence[Upload]) -> list[Attempt]:
         problem = upload.problem or ("it is of another wheel" if _other_wheel(passed, attempts) else None)
         if problem:
             reason = f"The record of attempt {upload.attempt} of its GPU job cannot be used: {problem}."
-            results.append([replace(passed, conclusion="stale", reason=reason)])
+            results.append([replace(passed, conclusion=Conclusion.STALE, reason=reason)])
         else:
             results += [[_with_gpu_result(passed, job) for job in attempt] for attempt in attempts]
-    return results or [[replace(passed, conclusion="cancelled", reason=_NO_GPU_RECORD)]]
+    return results or [[replace(passed, conclusion=Conclusion.CANCELLED, reason=_NO_GPU_RECORD)]]
 
 
 def _other_wheel(passed: Job, attempts: Sequence[Attempt]) -> bool:
@@ -79,10 +79,10 @@ def _other_wheel(passed: Job, attempts: Sequence[Attempt]) -> bool:
 def _with_gpu_result(passed: Job, result: Job) -> Job:
     job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*passed.stand_ins, *result.stand_ins))))
     job = replace(job, tested=result.tested or passed.tested, warnings=result.warnings or passed.warnings)
-    if result.conclusion == "success" and result.proof == "ran-on-device":
+    if result.conclusion == Conclusion.SUCCESS and result.proof == Proof.RAN_ON_DEVICE:
         return replace(job, proof=result.proof)
-    if result.conclusion == "success":
-        return replace(job, conclusion="unavailable", step="smoke", reason=_NO_DEVICE)
+    if result.conclusion == Conclusion.SUCCESS:
+        return replace(job, conclusion=Conclusion.UNAVAILABLE, step=Step.SMOKE, reason=_NO_DEVICE)
     return replace(job, conclusion=result.conclusion, proof=result.proof, step=result.step, reason=result.reason)
 
 
@@ -91,7 +91,7 @@ def _proven_wheel(build: Build, built: Sequence[Upload], histories: dict[Cell, l
     if not built:
         return None
     endings = [job for cell in build.cells for job in histories[cell][-1]]
-    binding = [job for job in endings if not (job.conclusion == "unavailable" and job.optional)]
-    names = {job.wheel if job.conclusion == "success" else None for job in binding}
+    binding = [job for job in endings if not (job.conclusion == Conclusion.UNAVAILABLE and job.optional)]
+    names = {job.wheel if job.conclusion == Conclusion.SUCCESS else None for job in binding}
     name = names.pop() if len(names) == 1 else None
     return built[-1].folder / name if name else None

@@ -13,9 +13,9 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.workflow_jobs import WorkflowJob
 from wheelkiln.matrix.plan import Plan
 from wheelkiln.matrix.settings import CellSettings
-from wheelkiln.record import PROOFS, Job, RunRecord, read_record, short_commit
+from wheelkiln.record import Conclusion, Job, Proof, RunRecord, read_record, short_commit
 
-_ENDINGS = ("success", "unavailable", "timed_out", "failure")  # from the best to the worst
+_ENDINGS = (Conclusion.SUCCESS, Conclusion.UNAVAILABLE, Conclusion.TIMED_OUT, Conclusion.FAILURE)  # the best first
 
 # The entries that share a name and a number, the worst last. They are no reruns of each other.
 Attempt = list[Job]
@@ -89,14 +89,14 @@ def _held_to(settings: CellSettings, job: Job) -> Job:
     job = replace(
         job,
         optional=settings.optional,
-        release_proof=settings.release_proof,
+        release_proof=Proof(settings.release_proof),
         release_stand_ins=settings.release_stand_ins,
     )
-    needed = "audited" if settings.release_proof == "audited" else "ran"  # only a release waits for a device
-    if job.conclusion != "success" or job.proof in PROOFS[PROOFS.index(needed) :]:
+    needed = Proof.AUDITED if job.release_proof == Proof.AUDITED else Proof.RAN  # only a release needs a device
+    if job.conclusion != Conclusion.SUCCESS or needed.is_met_by(job.proof):
         return job
     reason = f"Its proof is {job.proof or 'not recorded'}, and the config asks for {needed}."
-    return replace(job, conclusion="unavailable", reason=reason)
+    return replace(job, conclusion=Conclusion.UNAVAILABLE, reason=reason)
 
 
 def _check_wheels(record: RunRecord, folder: Path) -> None:

@@ -12,7 +12,7 @@ from wheelkiln.github.jobs import UNFINISHED, JobReader
 from wheelkiln.github.model import PullRequest, Run
 from wheelkiln.github.repository import Repository
 from wheelkiln.github.store import Store
-from wheelkiln.record import Job
+from wheelkiln.record import Conclusion, Job
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.triage import Judgement
 from wheelkiln.triage.project_files import load_project_files
@@ -47,7 +47,7 @@ class Bot:
             evidence = replace(evidence, head=replace(evidence.head, jobs=jobs))
             judgement = self._judge(evidence)
         if checks := [job for head in evidence.runs if _passes(head, judgement) for job in head.red_checks]:
-            reader.notes += [_describe_disagreement(job) for job in checks if job.conclusion != "pending"]
+            reader.notes += [_describe_disagreement(job) for job in checks if job.conclusion != Conclusion.PENDING]
             judgement = self._judge(evidence, checks)
         # A run that awaits approval may do so for weeks, and its end starts a refresh anyway.
         conclusions = {head.run.conclusion for head in evidence.runs} | {each.job.conclusion for each in judgement.jobs}
@@ -56,7 +56,7 @@ class Bot:
             judgement=judgement,
             runs=evidence.runs,
             notes=tuple(dict.fromkeys(reader.notes)),
-            is_waiting="pending" in conclusions or reader.may_improve,
+            is_waiting=Conclusion.PENDING in conclusions or reader.may_improve,
         )
 
     def publish(self, review: Review) -> comment.Publication:
@@ -70,7 +70,7 @@ class Bot:
             head.run
             for head in review.runs
             if head.run.attempt == 1
-            and head.run.conclusion not in (*UNFINISHED, "success")
+            and head.run.conclusion not in (*UNFINISHED, Conclusion.SUCCESS)
             and any(job.name in suspects for job in head.whole.jobs)
         ]
         # The rerun of an older commit could cancel the newer one's run, through its concurrency group.

@@ -12,7 +12,7 @@ from wheelkiln.github.head import HeadRun, read_head, with_prefix
 from wheelkiln.github.jobs import JobReader
 from wheelkiln.github.model import PullRequest, Run, RunJob
 from wheelkiln.github.trunk import TrunkRuns, compare_with_target
-from wheelkiln.record import FAILED, RunRecord, short_commit
+from wheelkiln.record import FAILED, Conclusion, RunRecord, short_commit
 from wheelkiln.triage.change import Change
 
 # For each red workflow: the merge base's logs, which are always read, and then as much history as fits.
@@ -76,7 +76,7 @@ class _TrunkReader:
                 head=self._pull.head,
             )
             try:
-                self._reader.may_improve |= runs.base is not None and runs.base.conclusion == "pending"
+                self._reader.may_improve |= runs.base is not None and runs.base.conclusion == Conclusion.PENDING
                 if head.record and _has_failures(head.record):
                     self._read_uploads(head, runs)
                 if head.failed_names:
@@ -102,7 +102,7 @@ class _TrunkReader:
             self._reader.notes.append(f"The merge base {short_commit(runs.merge_base)} has no run of `{head.label}`.")
 
         # History shows when a failure came or went on trunk, so it has nothing to say where trunk never failed.
-        if not base_logs and all(run.conclusion == "success" and run.attempt == 1 for run in runs.history):
+        if not base_logs and all(run.conclusion == Conclusion.SUCCESS and run.attempt == 1 for run in runs.history):
             return
         pages = math.ceil(head.listed_count / PAGE_SIZE)
         allowance = _TRUNK_REQUESTS - base_logs
@@ -117,7 +117,7 @@ class _TrunkReader:
     def _counterparts(self, head: HeadRun, run: Run) -> list[RunJob]:
         jobs = [job for job in real_attempts(list(self._reader.listed(run))) if job.name in head.failed_names]
         # Whether a cancelled job ran out of time matters only beside a job that did.
-        has_time_out = any(job.conclusion == "timed_out" for job in head.jobs)
+        has_time_out = any(job.conclusion == Conclusion.TIMED_OUT for job in head.jobs)
         return self._reader.with_time_outs(run, jobs) if has_time_out else jobs
 
     def _to_record(self, head: HeadRun, run: Run, jobs: Sequence[RunJob]) -> RunRecord:

@@ -12,7 +12,7 @@ from wheelkiln.github.environment import connect, read_event, read_token, read_w
 from wheelkiln.github.model import Comparison
 from wheelkiln.github.store import Store
 from wheelkiln.github.trunk import TrunkRuns, compare_with_target
-from wheelkiln.record import RunRecord, short_commit
+from wheelkiln.record import Conclusion, RunRecord, short_commit
 from wheelkiln.triage.change import Change, Edit
 
 _MOST_COMPARED_FILES = 300  # GitHub lists no more, and does not say when it stops
@@ -71,7 +71,7 @@ def fetch_workflow_records(runs: TrunkRuns, store: Store) -> TrunkRecords:
             notes.append(f"{subject} has no run of this workflow.")
         elif upload := fetch_record(runs.repository, store, runs.base):
             base = upload.record
-        elif runs.base.conclusion == "pending":
+        elif runs.base.conclusion == Conclusion.PENDING:
             notes.append(f"{subject} is still being built.")
         else:
             notes.append(f"{subject} has a run that left no record.")
