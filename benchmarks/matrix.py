@@ -68,7 +68,9 @@ class PlainLoop:
         build = [python, "-m", "build", "--wheel", "--no-isolation", *settings, "-o", "built", self._plan.config.source]
         self._log.run(build, env=variables, cwd=work)
         options = [f"--plat={MANYLINUX}", f"--ldpaths={':'.join(map(str, libraries.folders))}", "-w", "repaired"]
-        options += [f"--exclude={pattern}" for pattern in never_bundled(cell.backend.family, "linux")]
+        options += [
+            f"--exclude={pattern}" for pattern in never_bundled(cell.backend.family, cell.platform.binary_format)
+        ]
         repair = [sys.executable, "-m", "auditwheel", "repair", *options, *work.glob("built/*.whl")]
         self._log.run(repair, env=variables, cwd=work)
         return next(work.glob("repaired/*.whl"))

@@ -9,7 +9,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_gcc
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Promise
+from wheelkiln.wheel.audit.model import Expectations
 from wheelkiln.wheel.label import Label
 
 
@@ -27,12 +27,12 @@ def make_wheel(folder, files, *, version="1.0", tag="py3-none-manylinux_2_28_x86
 
 
 def audit_errors(
-    folder, files, *, label="cpu.stable", requires="torch>=2.10", tag="py3-none-manylinux_2_28_x86_64", **promised
+    folder, files, *, label="cpu.stable", requires="torch>=2.10", tag="py3-none-manylinux_2_28_x86_64", **expectations
 ):
     """The errors of a build's audit, as `check: message`, for a wheel of these files."""
     wheel = read_wheel(make_wheel(folder, files, version=f"1.0+{label}", tag=tag, requires=requires))
-    promise = Promise(label=Label.of(wheel.version), from_build=True, **promised)
-    return [f"{finding.check}: {finding.message}" for finding in audit_wheel(wheel, promise).errors]
+    expected = Expectations(label=Label.of(wheel.version), from_build=True, **expectations)
+    return [f"{finding.check}: {finding.message}" for finding in audit_wheel(wheel, expected).errors]
 
 
 def findings_alone(folder, files, **options):

@@ -10,7 +10,7 @@ from wheelkiln.cli import main
 from wheelkiln.errors import InputError
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Promise, TargetTorch
+from wheelkiln.wheel.audit.model import Expectations, TargetTorch
 from wheelkiln.wheel.label import Label
 
 STUB = 'extern "C" void* PyInit_ops() { return nullptr; }\n'
@@ -464,7 +464,7 @@ def test_a_copy_for_each_allowed_torch_needs_no_pin(library, errors, path):
 )
 def test_a_declared_cuda_library_that_nothing_links_is_a_warning(library, tmp_path, backend, needs, is_warned):
     wheel = read_wheel(make_wheel(tmp_path, {"pkg/ops.so": library(needs=needs)}))
-    findings = audit_wheel(wheel, Promise(label=Label(backend), cuda_libraries=("npp",))).findings
+    findings = audit_wheel(wheel, Expectations(label=Label(backend), cuda_libraries=("npp",))).findings
     assert [each.severity for each in findings if "cuda-libraries has npp" in each.message] == ["warning"] * is_warned
 
 

@@ -12,22 +12,22 @@ from wheelkiln.matrix.plan import settings_of
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Audit, Promise
+from wheelkiln.wheel.audit.model import Audit, Expectations
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.requirements import allowed_torch_versions
 
 
 def audit_files(files: Sequence[Path], config: Config | None) -> list[Audit]:
     wheels = [read_wheel(file) for file in dict.fromkeys(files)]
-    return [audit_wheel(wheel, _promise_of(wheel, config) if config else None, wheels) for wheel in wheels]
+    return [audit_wheel(wheel, _expectations_of(wheel, config) if config else None, wheels) for wheel in wheels]
 
 
-def _promise_of(wheel: Wheel, config: Config) -> Promise:
+def _expectations_of(wheel: Wheel, config: Config) -> Expectations:
     label = Label.suggested_by(wheel.version)
     backends = config.axes.get("backend", ())
     if label.backend is None and len(backends) == 1:  # as with local-version = false
         label = replace(label, backend=backends[0])
-    return Promise.configured(label, settings_of(_cell_of(wheel, label, config), config, Selection())[0])
+    return Expectations.configured(label, settings_of(_cell_of(wheel, label, config), config, Selection())[0])
 
 
 def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:

@@ -11,7 +11,7 @@ from wheelkiln.pipeline.survey import Survey
 from wheelkiln.pipeline.trail import Trail
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
-from wheelkiln.wheel.audit.model import Promise, TargetTorch
+from wheelkiln.wheel.audit.model import Expectations, TargetTorch
 from wheelkiln.wheel.label import Label
 
 
@@ -23,14 +23,14 @@ def audit_step(
     torches: Sequence[TargetTorch],
     survey: Survey,
 ) -> Wheel:
-    promise = replace(
-        Promise.configured(label, build.settings),
+    expected = replace(
+        Expectations.configured(label, build.settings),
         torches=tuple(torches),
         has_cuda_sources=survey.has_cuda_sources,
         from_build=True,
     )
     wheel = read_wheel(file)
-    audit = audit_wheel(wheel, promise)
+    audit = audit_wheel(wheel, expected)
     for use in audit.libraries:
         counts = f"{len(use.stable_symbols)} stable and {len(use.unstable_symbols)} unstable symbols"
         trail.log.note(f"{use.path}: torch ABI {use.abi}" + ("" if use.abi == "none" else f", {counts}"))

@@ -9,9 +9,9 @@ from html import escape
 from packaging.tags import Tag
 
 from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.release.catalog import Catalog, Entry
 from wheelkiln.release.offers import INSTALLERS, Offer, list_offers
-from wheelkiln.wheel.serving import PLATFORM_TAGS
 
 _UNKNOWN_URL = "INDEX_URL"
 _STYLE = """
@@ -92,7 +92,7 @@ def _platforms(wheels: Sequence[Entry]) -> str:
     pythons: defaultdict[str, set[str]] = defaultdict(set)
     for wheel in wheels:
         for tag in wheel.outline.tags:
-            known = (system.title() for system, pattern in PLATFORM_TAGS.items() if pattern.fullmatch(tag.platform))
+            known = (name.title() for name, each in PLATFORMS.items() if re.fullmatch(each.tag_pattern, tag.platform))
             pythons[next(known, tag.platform)].add(_python(tag, wheel))
     return " and ".join(
         f"{system} (Python {', '.join(sorted(pythons[system], key=lambda text: (version_key(text), text)))})"

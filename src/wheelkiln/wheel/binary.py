@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.gpu_code import GpuCode
 
 MODULE_HOOKS = ("PyInit_", "PyModExport_")
@@ -12,7 +13,7 @@ MODULE_HOOKS = ("PyInit_", "PyModExport_")
 @dataclass(frozen=True, kw_only=True)
 class Binary:
     path: PurePosixPath  # where it is installed, under site-packages
-    os: str
+    format: BinaryFormat
     machine: str  # as in platform tags
     is_library: bool
     soname: str | None = None

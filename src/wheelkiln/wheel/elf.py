@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import read_gpu_code
 from wheelkiln.wheel.image import CorruptError, Image, Span
@@ -63,7 +64,7 @@ def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> 
         cuda, rocm = elf.sections(".nv_fatbin", "__nv_relfatbin"), elf.sections(".hip_fatbin")
         return Binary(
             path=path,
-            os="linux",
+            format=BinaryFormat.ELF,
             machine="ppc64" if (elf.machine, elf.order) == (21, ">") else _MACHINES[elf.machine],
             is_library=elf.type == _ET_DYN and not elf.has_interpreter,
             soname=next(iter(elf.texts(_DT_SONAME)), None),

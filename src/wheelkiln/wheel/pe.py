@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path, PurePosixPath
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import read_gpu_code
 from wheelkiln.wheel.image import CorruptError, Image, Span
@@ -29,7 +30,7 @@ def read_pe(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> B
         cuda, rocm = pe.sections(b".nv_fatb", b"__nv_rel"), pe.sections(b".hip_fat")
         return Binary(
             path=path,
-            os="windows",
+            format=BinaryFormat.PE,
             machine=_MACHINES.get(pe.machine, "unknown"),
             is_library=bool(pe.flags & _IS_DLL),
             needed=tuple(imports),

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from delvewheel._dll_list import ignore_names
 
 from wheelkiln.fields import read_toml
+from wheelkiln.matrix.platforms import BinaryFormat
 
 GPU_FAMILIES = ("cuda", "rocm", "xpu")
 _DATA = read_toml(Path(__file__).with_name("providers.toml"))
@@ -93,12 +94,12 @@ def is_brought_by_torch(library: str, family: str | None) -> bool:
     return _matches(library, on_windows, *map(brought.strings, ("all", family) if family else brought))
 
 
-def never_bundled(family: str, os: str) -> list[str]:
+def never_bundled(family: str, binary_format: BinaryFormat) -> list[str]:
     """Globs for the file names of torch, the driver and what this family's torch brings."""
     by_family, brought = _DATA.table("torch-by-family"), _DATA.table("brought-by-torch")
     names = [*_DATA.strings("torch"), *_DATA.strings("driver"), *brought.strings("all"), *brought.strings(family)]
     names += [name for each in by_family for name in by_family.strings(each)]
-    if os == "linux":
+    if binary_format is BinaryFormat.ELF:
         return [f"{name}.*" for name in names]
     stems = [name.removeprefix("lib").lower() for name in (*names, *_DATA.strings("windows-runtime"))]
     versioned = [f"{stem.rstrip('*')}{ending}" for stem in stems for ending in ("64_*.dll", "_1[0-9][0-9]_0.dll")]

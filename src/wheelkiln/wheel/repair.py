@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import StepError
+from wheelkiln.matrix.platforms import BinaryFormat, Platform
 from wheelkiln.process import Command, Log
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel, installed_path, read_wheel
@@ -20,7 +21,7 @@ _OWN_PACKAGES = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONPATH": os.environ.
 
 @dataclass(frozen=True)
 class Bundling:
-    platform: str  # the tag of the repaired wheel
+    platform: Platform  # gives the repair tool, and the tag of the repaired wheel
     folders: Sequence[Path]  # the only places outside the build that a bundled library may come from
 
 
@@ -48,13 +49,13 @@ def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
             "if a variable turns them on, set it under `environment` in the config"
         )
     bundling = repair.bundling
-    for_windows = bundling is not None and bundling.platform.startswith("win")
+    is_pe = bundling is not None and bundling.platform.binary_format is BinaryFormat.PE
 
     run_module("wheel", "unpack", "--dest", "unpacked", file)
     (tree,) = (work / "unpacked").iterdir()
     dropped = _drop_foreign_search_paths(wheel, tree, repair.environment, log)
     # A cross-build's backend tags its wheel for the host. auditwheel sets a Linux tag itself, once it has checked it.
-    platform = bundling.platform if bundling and for_windows else None
+    platform = bundling.platform.wheel_tag if bundling and is_pe else None
     for module in list(tree.rglob("*.abi3.pyd")):  # Linux's way to name it, which Windows' Python does not look for
         module.rename(module.with_name(module.name.replace(".abi3.pyd", ".pyd")))
     relabel(tree, repair.label, local_version=repair.local_version, python_tags=repair.python_tags, platform=platform)
@@ -67,22 +68,25 @@ def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
         return labelled
 
     folders = [*bundling.folders, *(folder for folder in dropped if folder.is_relative_to(repair.build_folder))]
-    tool = _delvewheel(folders, repair) if for_windows else _auditwheel(wheel, folders, bundling.platform, repair)
+    tool = _delvewheel(folders, repair) if is_pe else _auditwheel(wheel, folders, bundling.platform, repair)
     run_module(*tool, "-w", "repaired", labelled)
     (repaired,) = (work / "repaired").iterdir()
     return repaired
 
 
-def _auditwheel(wheel: Wheel, folders: Sequence[Path], platform: str, repair: Repair) -> Command:
+def _auditwheel(wheel: Wheel, folders: Sequence[Path], platform: Platform, repair: Repair) -> Command:
     own = {name for binary in wheel.binaries for name in (binary.path.name, binary.soname)}
     needed = sorted({library for binary in wheel.binaries for library in binary.needed})
-    excluded = [*(library for library in needed if library in own), *providers.never_bundled(repair.family, "linux")]
-    options = [f"--plat={platform}", "--only-plat", f"--ldpaths={':'.join(map(str, folders))}"]
+    excluded = [
+        *(library for library in needed if library in own),
+        *providers.never_bundled(repair.family, BinaryFormat.ELF),
+    ]
+    options = [f"--plat={platform.wheel_tag}", "--only-plat", f"--ldpaths={':'.join(map(str, folders))}"]
     return ["auditwheel", "repair", *options, *(f"--exclude={pattern}" for pattern in excluded)]
 
 
 def _delvewheel(folders: Sequence[Path], repair: Repair) -> Command:
-    excluded = ":".join(providers.never_bundled(repair.family, "windows"))
+    excluded = ":".join(providers.never_bundled(repair.family, BinaryFormat.PE))
     options = [f"--add-path={folder}" for folder in folders]
     return ["delvewheel", "repair", "--ignore-existing", "--analyze-existing", *options, f"--exclude={excluded}"]
 

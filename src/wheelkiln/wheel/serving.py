@@ -10,8 +10,6 @@ from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.requirements import allowed_torch_versions
 
-PLATFORM_TAGS = {"linux": re.compile(r"(many)?linux\w*_x86_64"), "windows": re.compile(r"win_amd64")}
-
 
 def serves(wheel: Wheel, cell: Cell) -> bool:
     label = Label.of(wheel.version)
@@ -27,7 +25,7 @@ def serves(wheel: Wheel, cell: Cell) -> bool:
 def _has_tags_for(wheel: Wheel, cell: Cell) -> bool:
     version = tuple(map(int, cell.python.removesuffix("t").split(".")))
     abi = cell.cpython_tag
-    platforms = [tag.platform for tag in wheel.tags if PLATFORM_TAGS[cell.os].fullmatch(tag.platform)]
+    platforms = [tag.platform for tag in wheel.tags if re.fullmatch(cell.platform.tag_pattern, tag.platform)]
     if not platforms:  # `packaging` would take the host's
         return False
     accepted = {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}

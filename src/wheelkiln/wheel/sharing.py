@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import abi3info
 
 from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.torch_use import short_name, torch_use
@@ -38,7 +39,12 @@ def widest_sharing(wheel: Wheel) -> Sharing:
         for binary in wheel.libraries
         if python_of_suffix(binary)
         or python_dlls(binary)
-        or (calls[binary.path] and binary.os == "linux" and not tagged_abi3 and ".abi3." not in binary.path.name)
+        or (
+            calls[binary.path]
+            and binary.format is BinaryFormat.ELF
+            and not tagged_abi3
+            and ".abi3." not in binary.path.name
+        )
     ]
     uses = [torch_use(binary) for binary in wheel.binaries]
     unstable = sorted({short_name(symbol) for use in uses for symbol in use.unstable_symbols})

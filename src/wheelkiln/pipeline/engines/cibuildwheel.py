@@ -127,7 +127,7 @@ class Invocation:
             "config_settings": dict(self.order.build.settings.config_settings),
             "prefix": self.libraries.prefix and str(self.libraries.prefix),
             "library_folders": [str(folder) for folder in self.libraries.folders],
-            "never_bundled": providers.never_bundled(self._cell.backend.family, self._cell.os),
+            "never_bundled": providers.never_bundled(self._cell.backend.family, self._cell.platform.binary_format),
         }
 
     def _override(self, own: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from wheelkiln.pipeline.engines.variables import linux_library_variables, local_
 from wheelkiln.pipeline.engines.workshop import Order, Workshop
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cuda import provide_toolkit
-from wheelkiln.toolchain.gcc import MANYLINUX, provide_build_tools, provide_gcc, sysroot_of
+from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import find_rocm, provide_libraries
 from wheelkiln.toolchain.torch import make_torch_environment
@@ -62,7 +62,9 @@ def provision_linux(order: Order, log: Log) -> Workshop:
     return Workshop(
         compile=partial(compile_wheel, order, environment, variables),
         variables=variables,
-        bundling=Bundling(MANYLINUX, (*libraries.folders, *(sdk / "lib" for sdk in rocm), sysroot_of(gcc) / "lib64")),
+        bundling=Bundling(
+            cell.platform, (*libraries.folders, *(sdk / "lib" for sdk in rocm), sysroot_of(gcc) / "lib64")
+        ),
         stand_ins=stand_ins_for(cell, torch),
     )
 

@@ -83,7 +83,7 @@ def provision_mingw(order: Order, log: Log) -> Workshop:
     return Workshop(
         compile=partial(compile_wheel, order, environment, variables),
         variables=variables,
-        bundling=Bundling("win_amd64", libraries.folders),
+        bundling=Bundling(cell.platform, libraries.folders),
         stand_ins=stand_ins_for(cell, torch),
     )
 

@@ -12,7 +12,7 @@ from wheelkiln.wheel.audit.extensions import check_extensions, check_unreadable
 from wheelkiln.wheel.audit.glibc import check_glibc
 from wheelkiln.wheel.audit.kernels import check_kernels
 from wheelkiln.wheel.audit.metadata import check_metadata
-from wheelkiln.wheel.audit.model import Audit, Promise
+from wheelkiln.wheel.audit.model import Audit, Expectations
 from wheelkiln.wheel.audit.python_abi import check_python_abi
 from wheelkiln.wheel.audit.resolution import check_resolution
 from wheelkiln.wheel.audit.search_paths import check_search_paths
@@ -28,30 +28,30 @@ from wheelkiln.wheel.sharing import widest_sharing
 from wheelkiln.wheel.torch_use import torch_use
 
 
-def audit_wheel(wheel: Wheel, promise: Promise | None = None, siblings: Sequence[Wheel] = ()) -> Audit:
+def audit_wheel(wheel: Wheel, expected: Expectations | None = None, siblings: Sequence[Wheel] = ()) -> Audit:
     """`siblings` are other wheels at hand. Those of the same release are compared with this one."""
-    promise = promise or Promise(label=Label.suggested_by(wheel.version))
+    expected = expected or Expectations(label=Label.suggested_by(wheel.version))
     loadable = replace(wheel, binaries=for_its_platform(wheel))
     uses = {binary.path: torch_use(binary) for binary in wheel.binaries}
     loadable_uses = [uses[binary.path] for binary in loadable.binaries]
     python_side = read_python_side(wheel)
     findings = (
-        *check_extensions(loadable, promise, python_side),
-        *check_unreadable(wheel, promise),
+        *check_extensions(loadable, expected, python_side),
+        *check_unreadable(wheel, expected),
         *check_siblings(wheel, siblings),
-        *check_torch_abi(loadable, promise, loadable_uses),
-        *check_resolution(loadable, promise),
-        *check_torch_pin(loadable, promise, loadable_uses),
-        *check_python_abi(loadable, promise),
-        *check_dependencies(loadable, promise, python_side),
+        *check_torch_abi(loadable, expected, loadable_uses),
+        *check_resolution(loadable, expected),
+        *check_torch_pin(loadable, expected, loadable_uses),
+        *check_python_abi(loadable, expected),
+        *check_dependencies(loadable, expected, python_side),
         *check_search_paths(loadable),
-        *check_bundled(loadable, promise),
-        *check_backend(loadable, promise),
-        *check_kernels(loadable, promise),
-        *check_glibc(loadable, promise),
+        *check_bundled(loadable, expected),
+        *check_backend(loadable, expected),
+        *check_kernels(loadable, expected),
+        *check_glibc(loadable, expected),
         *check_tags(wheel),
         *check_metadata(wheel),
-        *check_size(wheel, promise),
+        *check_size(wheel, expected),
     )
     sharing = widest_sharing(loadable) if loadable.libraries else None
     return Audit(
@@ -62,7 +62,7 @@ def audit_wheel(wheel: Wheel, promise: Promise | None = None, siblings: Sequence
             for binary in wheel.binaries
             if binary.gpu_code
         },
-        findings=tuple(apply_waivers(list(dict.fromkeys(findings)), promise.waivers)),
+        findings=tuple(apply_waivers(list(dict.fromkeys(findings)), expected.waivers)),
         sharing=sharing,
-        advice=tuple(advise(wheel, promise, sharing)) if sharing else (),
+        advice=tuple(advise(wheel, expected, sharing)) if sharing else (),
     )

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Promise, some_of
+from wheelkiln.wheel.audit.model import Expectations, some_of
 from wheelkiln.wheel.requirements import allowed_torch_versions
 from wheelkiln.wheel.sharing import Sharing
 
 _SHOWN = 5
 
 
-def advise(wheel: Wheel, promise: Promise, sharing: Sharing) -> Iterator[str]:
+def advise(wheel: Wheel, expected: Expectations, sharing: Sharing) -> Iterator[str]:
     yield from _about_python(wheel, sharing)
     if sharing.unstable_symbols:
         yield (
             f"each torch version needs its own wheel, because of {some_of(sharing.unstable_symbols, _SHOWN)}; "
             "with only torch's stable headers, one would do"
         )
-    elif not promise.label.stable and len(allowed_torch_versions(wheel)) == 1:
+    elif not expected.label.stable and len(allowed_torch_versions(wheel)) == 1:
         since = f" from {sharing.min_torch}" if sharing.min_torch else ""
         yield f'one wheel would do for every torch{since}, since no symbol is unstable; declare torch-abi = "stable"'
 

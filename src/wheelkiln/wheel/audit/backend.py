@@ -9,19 +9,19 @@ from wheelkiln.matrix.compatibility import load_compatibility
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.dependencies import copies_of, is_required, unnumbered
-from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, warning
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.requirements import allowed_torch_versions, requirements_of, torch_specifiers
 
 
-def check_backend(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
-    backend = promise.label.backend
+def check_backend(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
+    backend = expected.label.backend
     if backend is None:
         yield from _check_unlabelled(wheel)
         return
     evidence = [(family, fact) for binary in wheel.binaries for family, fact in gpu_evidence(binary)]
     for family in providers.GPU_FAMILIES:
-        if family != promise.family and (facts := [fact for found, fact in evidence if found == family]):
+        if family != expected.family and (facts := [fact for found, fact in evidence if found == family]):
             yield Finding(
                 "backend",
                 f"the wheel is for {backend}, but {facts[0]}, so it can fail beside that torch; "

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.dependencies import goes_with_torch
-from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, warning
 from wheelkiln.wheel.binary import Binary
 
 # Libraries that most processes hold already: functions that any copy has, and their usual symbol versions.
@@ -17,14 +18,14 @@ _COMMON_LIBRARIES = {
 }
 
 
-def check_bundled(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def check_bundled(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     if wheel.name == "torch":
         return
-    with_torch = goes_with_torch(wheel, promise)
+    with_torch = goes_with_torch(wheel, expected)
     for binary in wheel.libraries:
         names = list(filter(None, (binary.path.name, binary.soname)))
         is_python = any(map(providers.is_interpreter, names))
-        is_python_dll = is_python and binary.os == "windows"  # Windows reuses the loaded one
+        is_python_dll = is_python and binary.format is BinaryFormat.PE  # Windows reuses the loaded one
         is_torch = not binary.is_python_module and any(map(providers.is_torch, names))
         if is_torch or any(map(providers.is_driver, names)) or (is_python and not is_python_dll):
             yield Finding(
@@ -32,14 +33,14 @@ def check_bundled(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
                 f"{binary.path} is a copy of a library that must be the user's own, and two in one process crash; "
                 "exclude it from the repair",
             )
-        elif is_python_dll or (with_torch and providers.is_brought_by_torch(names[0], promise.family)):
+        elif is_python_dll or (with_torch and providers.is_brought_by_torch(names[0], expected.family)):
             yield error_if(
-                promise.from_build,
+                expected.from_build,
                 "bundled",
                 f"{binary.path} is a second copy of a library that torch or Python brings, which makes the wheel "
                 "larger and keeps state that theirs does not see; exclude it from the repair",
             )
-        if binary.os == "linux":
+        if binary.format is BinaryFormat.ELF:
             yield from _check_clash(binary)
 
 

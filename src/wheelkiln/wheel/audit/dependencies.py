@@ -7,19 +7,20 @@ from collections.abc import Iterator, Mapping
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, warning
 from wheelkiln.wheel.audit.search_paths import searched_folders
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.python_side import PythonSide
 from wheelkiln.wheel.requirements import requirements_of, torch_specifiers
 
 
-def check_dependencies(wheel: Wheel, promise: Promise, python_side: PythonSide) -> Iterator[Finding]:
+def check_dependencies(wheel: Wheel, expected: Expectations, python_side: PythonSide) -> Iterator[Finding]:
     requirements = requirements_of(wheel)
     needed = {library for binary in wheel.binaries for library in binary.needed}
-    provided = {library for library in needed if _is_provided(library, wheel, promise)}
+    provided = {library for library in needed if _is_provided(library, wheel, expected)}
     provided |= {library for library in needed - provided if is_required(library, requirements)}
     users_of_missing = defaultdict(list)
     out_of_reach = defaultdict(list)
@@ -29,18 +30,18 @@ def check_dependencies(wheel: Wheel, promise: Promise, python_side: PythonSide) 
                 users_of_missing[library].append(binary)
             elif not _reaches(binary, library, copies, wheel):
                 is_certain = not _may_be_loaded_first(binary, library, copies[0], wheel, python_side)
-                if binary.os == "linux" or not python_side.adds_dll_folder:
-                    out_of_reach[binary.os, is_certain].append((binary, copies[0]))
-    yield from _report_missing(users_of_missing, wheel, promise, requirements)
-    for (os, is_certain), pairs in out_of_reach.items():
-        yield from _report_out_of_reach(pairs, os, is_certain)
-    yield from _check_declared(wheel, promise)
+                if binary.format is BinaryFormat.ELF or not python_side.adds_dll_folder:
+                    out_of_reach[binary.format, is_certain].append((binary, copies[0]))
+    yield from _report_missing(users_of_missing, wheel, expected, requirements)
+    for (binary_format, is_certain), pairs in out_of_reach.items():
+        yield from _report_out_of_reach(pairs, binary_format, is_certain)
+    yield from _check_declared(wheel, expected)
 
 
-def goes_with_torch(wheel: Wheel, promise: Promise) -> bool:
+def goes_with_torch(wheel: Wheel, expected: Expectations) -> bool:
     needs_torch = any(providers.is_torch(library) for binary in wheel.binaries for library in binary.needed)
     searches_torch = any(entry.endswith("/torch/lib") for binary in wheel.binaries for entry in binary.search_paths)
-    return needs_torch or searches_torch or bool(promise.family or torch_specifiers(wheel))
+    return needs_torch or searches_torch or bool(expected.family or torch_specifiers(wheel))
 
 
 def copies_of(library: str, wheel: Wheel) -> list[Binary]:
@@ -72,25 +73,25 @@ def _is_under_another_name(library: str) -> bool:
     return providers.is_renamed(library) or providers.is_misnamed_dll(library)
 
 
-def _is_provided(library: str, wheel: Wheel, promise: Promise) -> bool:
+def _is_provided(library: str, wheel: Wheel, expected: Expectations) -> bool:
     if _is_under_another_name(library):
         return False
     if providers.is_system(library) or providers.is_torch(library) or providers.is_driver(library):
         return True
     if providers.is_interpreter(library):
         return providers.is_dll(library)  # whether it is the right one is for `python-abi`
-    if not providers.is_brought_by_torch(library, promise.family) or not goes_with_torch(wheel, promise):
+    if not providers.is_brought_by_torch(library, expected.family) or not goes_with_torch(wheel, expected):
         return False
     # Only one build of torch brings a GPU's libraries, so something has to lead the user to that build.
-    return not providers.gpu_family_of(library) or bool(promise.family or torch_specifiers(wheel))
+    return not providers.gpu_family_of(library) or bool(expected.family or torch_specifiers(wheel))
 
 
 def _report_missing(
-    users_of: Mapping[str, list[Binary]], wheel: Wheel, promise: Promise, requirements: list[Requirement]
+    users_of: Mapping[str, list[Binary]], wheel: Wheel, expected: Expectations, requirements: list[Requirement]
 ) -> Iterator[Finding]:
     packages = {library: _likely_package(library, users[0], wheel, requirements) for library, users in users_of.items()}
     alternatives = {library for library in users_of if not packages[library] and _has_alternatives(library, users_of)}
-    if alternatives and not promise.from_build:
+    if alternatives and not expected.from_build:
         families = (re.sub(r"-\d+$", "", providers.plain_name(library)) for library in alternatives)
         yield warning(
             "dependencies",
@@ -98,7 +99,7 @@ def _report_missing(
             "and holds none of those libraries, so it works only where users installed them; say so in its README",
         )
     for library, users in users_of.items():
-        if library in alternatives and not promise.from_build:
+        if library in alternatives and not expected.from_build:
             continue
         names = some_of(str(user.path) for user in users)
         if package := packages[library]:
@@ -113,7 +114,7 @@ def _report_missing(
             remedy = "do not link it"
         elif providers.is_debug_runtime(library):
             remedy = "it is for debugging, so build in Release mode"
-        elif providers.is_brought_by_torch(library, promise.family) and not _is_under_another_name(library):
+        elif providers.is_brought_by_torch(library, expected.family) and not _is_under_another_name(library):
             remedy = "require a torch that brings it, in this wheel and not only through another package"
         yield Finding(
             "dependencies",
@@ -158,7 +159,7 @@ def _is_named_like(name: str, package: str) -> bool:
 
 
 def _reaches(binary: Binary, library: str, copies: list[Binary], wheel: Wheel) -> bool:
-    if binary.os == "linux":
+    if binary.format is BinaryFormat.ELF:
         folders = searched_folders(binary, library, wheel)
         return any(copy.path.name == library and copy.path.parent in folders for copy in copies)
     # Windows looks beside the file that Python asked for, though before Python 3.8 only for an import.
@@ -170,7 +171,7 @@ def _reaches(binary: Binary, library: str, copies: list[Binary], wheel: Wheel) -
 
 
 def _may_be_loaded_first(binary: Binary, library: str, copy: Binary, wheel: Wheel, python_side: PythonSide) -> bool:
-    if binary.os == "linux" and copy.path.parts[0].endswith(".libs"):
+    if binary.format is BinaryFormat.ELF and copy.path.parts[0].endswith(".libs"):
         return False  # a package may load its own libraries in order, but nothing does so for what a repair added
     others = (other for other in wheel.binaries if library in other.needed)
     return (
@@ -181,11 +182,13 @@ def _may_be_loaded_first(binary: Binary, library: str, copy: Binary, wheel: Whee
     )
 
 
-def _report_out_of_reach(pairs: list[tuple[Binary, Binary]], os: str, is_certain: bool) -> Iterator[Finding]:
+def _report_out_of_reach(
+    pairs: list[tuple[Binary, Binary]], binary_format: BinaryFormat, is_certain: bool
+) -> Iterator[Finding]:
     remedy = {
-        "linux": "add its folder to the RPATH, relative to $ORIGIN",
-        "windows": "call os.add_dll_directory for its folder first, as `delvewheel repair` arranges",
-    }[os]
+        BinaryFormat.ELF: "add its folder to the RPATH, relative to $ORIGIN",
+        BinaryFormat.PE: "call os.add_dll_directory for its folder first, as `delvewheel repair` arranges",
+    }[binary_format]
     for group in ([pair] for pair in pairs) if is_certain else [pairs]:
         users, copies = (some_of(str(binary.path) for binary in side) for side in zip(*group, strict=True))
         outcome = "it will fail to load" if is_certain else "it loads only if that was loaded first"
@@ -194,10 +197,10 @@ def _report_out_of_reach(pairs: list[tuple[Binary, Binary]], os: str, is_certain
         )
 
 
-def _check_declared(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def _check_declared(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     """A build that does not find a library often just leaves its feature out."""
     names = [name for binary in wheel.binaries for name in (binary.path.name, *binary.needed)]
-    for declared in promise.cuda_libraries if promise.family == "cuda" else ():
+    for declared in expected.cuda_libraries if expected.family == "cuda" else ():
         if not any(providers.plain_name(name).startswith(f"lib{declared}") for name in names):
             yield warning(
                 "dependencies",

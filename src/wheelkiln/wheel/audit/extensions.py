@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel, installed_path
-from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of, untruth, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, untruth, warning
 from wheelkiln.wheel.binary import MODULE_HOOKS, Binary
 from wheelkiln.wheel.python_side import Load, PythonSide
 
@@ -22,7 +22,7 @@ def find_declared(wheel: Wheel, declared: str) -> list[Binary]:
     return [each for each in wheel.binaries if each.path.suffix in (".so", ".pyd") and each.module_name == declared]
 
 
-def check_extensions(wheel: Wheel, promise: Promise, python_side: PythonSide) -> Iterator[Finding]:
+def check_extensions(wheel: Wheel, expected: Expectations, python_side: PythonSide) -> Iterator[Finding]:
     if wheel.macos_binaries and not wheel.binaries:
         yield warning(
             "extensions",
@@ -37,7 +37,7 @@ def check_extensions(wheel: Wheel, promise: Promise, python_side: PythonSide) ->
             "the extensions out",
         )
     yield from _check_loads(wheel, python_side)
-    for declared in dict.fromkeys((*promise.extensions, *promise.stable_extensions)):
+    for declared in dict.fromkeys((*expected.extensions, *expected.stable_extensions)):
         found = find_declared(wheel, declared)
         if not found:
             present = some_of(str(binary.path) for binary in wheel.binaries) or "no native file"
@@ -56,7 +56,7 @@ def check_extensions(wheel: Wheel, promise: Promise, python_side: PythonSide) ->
                 )
 
 
-def check_unreadable(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def check_unreadable(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     """Files that are named like libraries, and are none."""
     if not any(re.search(r"linux|^win", tag.platform) for tag in wheel.tags):
         return
@@ -64,7 +64,7 @@ def check_unreadable(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     for file in sorted(wheel.installed_files - known):
         if re.search(r"\.(?:so(?:\.\d+)*|dll)$", file.name, re.IGNORECASE):
             yield error_if(
-                promise.from_build or not file.name.startswith("lib"),  # it may be a script or a link for the linker
+                expected.from_build or not file.name.startswith("lib"),  # it may be a script or a link for the linker
                 "extensions",
                 f"{file} is named like a library but is none that Linux or Windows can load under that name, so "
                 "users lack what it does; put the built library there, or leave the file out",

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from wheelkiln.matrix.axes import version_key
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, error_if
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if
 from wheelkiln.wheel.binary import Binary
 
 _TORCH_FLOOR = "manylinux_2_28"
 
 
-def check_glibc(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def check_glibc(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     for binary in wheel.binaries:
         if binary.is_library and binary.has_executable_stack:
             yield Finding(
@@ -24,7 +24,7 @@ def check_glibc(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
             is_plain = platform.startswith("linux_")
             if too_new := _versions_outside(binary, platform.replace("linux", _TORCH_FLOOR) if is_plain else platform):
                 yield error_if(
-                    promise.from_build or not is_plain,
+                    expected.from_build or not is_plain,
                     "glibc",
                     f"{binary.path} needs {', '.join(too_new)}, so it will fail to load on some systems that "
                     f"{'torch runs on' if is_plain else f'{platform} admits'}; "

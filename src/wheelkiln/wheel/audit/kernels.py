@@ -7,13 +7,13 @@ from wheelkiln.matrix.backends import Backend
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.backend import gpu_evidence
-from wheelkiln.wheel.audit.model import Finding, Promise, error_if, some_of
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import in_order
 
 
-def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
-    backend, family = promise.label.backend, promise.family
+def check_kernels(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
+    backend, family = expected.label.backend, expected.family
     if backend is None or family not in ("cuda", "rocm"):  # an xpu wheel may be CPU code built against XPU torch
         return
     own = [binary.gpu_code for binary in wheel.binaries if not _is_vendors(binary)]
@@ -21,11 +21,11 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
     remedy = f"make the build turn {family} on, or drop this backend"
     if not any(found == family for binary in wheel.binaries for found, _ in gpu_evidence(binary)):
         yield error_if(
-            promise.from_build,
+            expected.from_build,
             "backend",
             f"the wheel is for {backend} but holds no {family} code, so users' GPUs would go unused; {remedy}",
         )
-    elif not codes and promise.has_cuda_sources and family == "cuda":
+    elif not codes and expected.has_cuda_sources and family == "cuda":
         yield Finding(
             "backend",
             f"the project compiles .cu files, but the wheel for {backend} holds no kernel, so its operators would "
@@ -40,7 +40,7 @@ def check_kernels(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
         )
     if codes and all(code.architectures for code in codes):
         present = {name for code in codes for name in code.architectures}
-        for entry in promise.gpu_architectures:
+        for entry in expected.gpu_architectures:
             if shortfall := (_cuda_shortfall if family == "cuda" else _rocm_shortfall)(entry, present):
                 is_certain, outcome = shortfall
                 yield error_if(

@@ -22,8 +22,8 @@ class TargetTorch:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Promise:
-    """A build gives all of it from the cell and the config. A wheel by itself promises only what its name says."""
+class Expectations:
+    """What the audit expects of a wheel. A build gives it from the cell and the config; a lone wheel has its name."""
 
     label: Label
     extensions: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Promise:
     from_build: bool = False
 
     @classmethod
-    def configured(cls, label: Label, settings: BuildSettings) -> "Promise":
+    def configured(cls, label: Label, settings: BuildSettings) -> "Expectations":
         return cls(
             label=label,
             extensions=settings.extensions,

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from packaging.tags import Tag
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, some_of, untruth, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, some_of, untruth, warning
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.sharing import limited_api, python_dlls, python_of_suffix, python_symbols
 
 _REMEDY = 'declare python-abi = "cpython"'
 
 
-def check_python_abi(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def check_python_abi(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     for binary in wheel.libraries:
         if binary.is_python_module and _has_foreign_suffix(binary):
             yield untruth(
@@ -26,9 +27,9 @@ def check_python_abi(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
         if not version and not tag.interpreter.startswith("py"):
             continue  # another implementation of Python
         for binary in wheel.libraries:
-            if not (promise.from_build or tag.abi.startswith("cp")) and _is_one_of_several(binary, wheel):
+            if not (expected.from_build or tag.abi.startswith("cp")) and _is_one_of_several(binary, wheel):
                 continue
-            yield from _check_one_version(binary, tag, promise)
+            yield from _check_one_version(binary, tag, expected)
             symbols = python_symbols(binary, wheel)
             if version and tag.abi.startswith("abi3"):
                 if outside := [symbol for symbol in symbols if limited_api().get(symbol, 99) > int(version[1])]:
@@ -46,7 +47,7 @@ def check_python_abi(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
 
 
 def _has_foreign_suffix(binary: Binary) -> bool:
-    if binary.os == "windows":
+    if binary.format is BinaryFormat.PE:
         return bool(re.search(r"\.(?:abi3|cpython-[\w-]+)\.pyd$", binary.path.name))
     named = re.search(r"\.(?:cpython-|cp)3\w+-(x86_64|aarch64|darwin|win)", binary.path.name)
     return named is not None and named[1] != binary.machine
@@ -58,7 +59,7 @@ def _is_one_of_several(binary: Binary, wheel: Wheel) -> bool:
     return python_of_suffix(binary) is not None and any(map(python_of_suffix, twins))
 
 
-def _check_one_version(binary: Binary, tag: Tag, promise: Promise) -> Iterator[Finding]:
+def _check_one_version(binary: Binary, tag: Tag, expected: Expectations) -> Iterator[Finding]:
     one = re.match(r"cp(3\d+t?)", tag.interpreter if tag.abi == "none" else tag.abi)
     allowed, shown = (one[1] if one else None), f"{tag.interpreter}-{tag.abi}"
     if (python := python_of_suffix(binary)) not in (None, allowed):
@@ -66,7 +67,7 @@ def _check_one_version(binary: Binary, tag: Tag, promise: Promise) -> Iterator[F
             f"only Python 3.{str(python)[1:]} will find {binary.path} by its module name, but the wheel is tagged "
             f"{shown}; give the file a suffix without a version, or {_REMEDY}"
         )
-        is_certain = promise.from_build or binary.is_python_module  # any other library may be loaded by its path
+        is_certain = expected.from_build or binary.is_python_module  # any other library may be loaded by its path
         yield untruth("python-abi", message) if is_certain else warning("python-abi", message)
     for library, python in python_dlls(binary).items():
         if python != allowed:

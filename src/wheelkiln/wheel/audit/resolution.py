@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from wheelkiln.errors import StepError
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, TargetTorch, some_of, untruth, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, TargetTorch, some_of, untruth, warning
 from wheelkiln.wheel.audit.search_paths import loaders_of
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.elf import read_elf
@@ -22,16 +23,16 @@ _TORCHS_OWN = re.compile(
 _OF_A_GPU = re.compile(r"cuda|cudnn|cublas|nccl|hip|rocm|miopen|xpu|sycl", re.IGNORECASE)
 
 
-def check_resolution(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
-    for torch in promise.torches:
-        libraries = _read_torch(torch, promise.family)
+def check_resolution(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
+    for torch in expected.torches:
+        libraries = _read_torch(torch, expected.family)
         for binary in wheel.binaries:
-            if binary.os == "windows":
+            if binary.format is BinaryFormat.PE:
                 missing = _missing_from_dlls(binary, libraries)
             else:
                 missing = _missing_from_all(binary, wheel, libraries)
                 yield from _check_linked(binary, wheel, libraries)
-            yield from _report(binary, missing, libraries, torch, promise)
+            yield from _report(binary, missing, libraries, torch, expected)
 
 
 def _read_torch(torch: TargetTorch, family: str | None) -> dict[str, Binary]:
@@ -93,13 +94,13 @@ def _check_linked(binary: Binary, wheel: Wheel, libraries: Mapping[str, Binary])
 
 
 def _report(
-    binary: Binary, missing: list[str], libraries: Mapping[str, Binary], torch: TargetTorch, promise: Promise
+    binary: Binary, missing: list[str], libraries: Mapping[str, Binary], torch: TargetTorch, expected: Expectations
 ) -> Iterator[Finding]:
     absent = [name for name in binary.needed if providers.is_torch(name) and name.lower() not in libraries]
-    if torch.is_stand_in and promise.family != "cpu":
-        real_only = [name for name in absent if providers.gpu_family_of(name) == promise.family]
+    if torch.is_stand_in and expected.family != "cpu":
+        real_only = [name for name in absent if providers.gpu_family_of(name) == expected.family]
         absent = [name for name in absent if name not in real_only]
-        if binary.os == "windows":
+        if binary.format is BinaryFormat.PE:
             unknown = [symbol for name in real_only for symbol in binary.imports_by_library[name]]
         else:  # an ELF file does not say which library a symbol is to come from
             unknown = [each for each in missing if real_only or (_TORCHS_OWN.match(each) and _OF_A_GPU.search(each))]
@@ -108,7 +109,7 @@ def _report(
             yield warning(
                 "torch-abi",
                 f"{binary.path} uses {_names(unknown)}, which the stand-in {torch.name} lacks, so it is not known "
-                f"whether it loads; build against the real {promise.label.backend} torch to find out",
+                f"whether it loads; build against the real {expected.label.backend} torch to find out",
             )
     if absent:
         yield untruth(
@@ -117,7 +118,7 @@ def _report(
             "build against that torch",
         )
         return
-    of_torch = [symbol for symbol in missing if binary.os == "windows" or _TORCHS_OWN.match(symbol)]
+    of_torch = [symbol for symbol in missing if binary.format is BinaryFormat.PE or _TORCHS_OWN.match(symbol)]
     if of_torch:
         remedy = "build against that torch's headers"
         if any("__cxx11" not in each and re.search(r"(?<![A-Za-z])(RK)?Ss|ERKSs", each) for each in of_torch):

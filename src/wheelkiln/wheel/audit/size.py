@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.audit.model import Finding, Promise, untruth, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, untruth, warning
 
 PYPI_LIMIT_MIB = 100
 _REMEDY = "strip its binaries, build for fewer GPU architectures"
 
 
-def check_size(wheel: Wheel, promise: Promise) -> Iterator[Finding]:
+def check_size(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     size = wheel.file.stat().st_size / (1 << 20)
-    if promise.max_wheel_mib is None:
+    if expected.max_wheel_mib is None:
         if size > PYPI_LIMIT_MIB:
             yield warning(
                 "size",
                 f"the wheel has {size:.1f} MiB, so PyPI will refuse it unless the project's limit was raised from "
                 f"{PYPI_LIMIT_MIB}; {_REMEDY}, or give the limit that applies as max-wheel-mib",
             )
-    elif size > promise.max_wheel_mib:
+    elif size > expected.max_wheel_mib:
         yield untruth(
             "size",
-            f"the wheel has {size:.1f} MiB, over the budget of {promise.max_wheel_mib}, so its upload may be refused; "
+            f"the wheel has {size:.1f} MiB, over the budget of {expected.max_wheel_mib}, so its upload may be refused; "
             f"{_REMEDY}, or raise max-wheel-mib",
         )

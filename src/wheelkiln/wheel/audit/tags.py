@@ -6,6 +6,7 @@ from itertools import product
 
 from packaging.utils import canonicalize_name, canonicalize_version
 
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.model import Finding, some_of, untruth, warning
 from wheelkiln.wheel.binary import Binary
@@ -49,7 +50,7 @@ def _runs_on(binary: Binary, platform: str) -> bool:
     other_libc = {"manylinux": "libc.musl-", "musllinux": "libc.so.6"}.get(platform[:9])
     if other_libc and any(library.startswith(other_libc) for library in binary.needed):
         return False
-    return platform.endswith(binary.machine) and ("win" if binary.os == "windows" else "linux") in platform
+    return platform.endswith(binary.machine) and ("win" if binary.format is BinaryFormat.PE else "linux") in platform
 
 
 def _check_name(wheel: Wheel) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from packaging.version import Version
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.dependencies import unnumbered
 from wheelkiln.wheel.audit.extensions import find_declared
-from wheelkiln.wheel.audit.model import Finding, Promise, some_of, subject, untruth, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, some_of, subject, untruth, warning
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.requirements import allowed_torch_versions, allows_minor, torch_specifiers
 from wheelkiln.wheel.torch_use import TorchUse, oldest_torch_with, short_name
@@ -17,10 +17,10 @@ from wheelkiln.wheel.torch_use import TorchUse, oldest_torch_with, short_name
 _FIRST_STABLE = "2.9"
 
 
-def check_torch_abi(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) -> Iterator[Finding]:
-    declared = {str(binary.path) for name in promise.stable_extensions for binary in find_declared(wheel, name)}
+def check_torch_abi(wheel: Wheel, expected: Expectations, uses: Sequence[TorchUse]) -> Iterator[Finding]:
+    declared = {str(binary.path) for name in expected.stable_extensions for binary in find_declared(wheel, name)}
     for use in uses:
-        if use.unstable_symbols and (promise.label.stable or use.path in declared):
+        if use.unstable_symbols and (expected.label.stable or use.path in declared):
             yield untruth(
                 "torch-abi",
                 f"{use.path} is declared stable but uses {some_of(map(short_name, use.unstable_symbols))}, so it can "
@@ -28,13 +28,13 @@ def check_torch_abi(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) ->
             )
 
 
-def check_torch_pin(wheel: Wheel, promise: Promise, uses: Sequence[TorchUse]) -> Iterator[Finding]:
+def check_torch_pin(wheel: Wheel, expected: Expectations, uses: Sequence[TorchUse]) -> Iterator[Finding]:
     if wheel.name == "torch" or all(use.abi == "none" for use in uses):
         return
     specifiers = torch_specifiers(wheel)
     allowed = allowed_torch_versions(wheel)
     required = " or ".join(f"torch{specifier}" for specifier in specifiers) or "no torch"
-    label = promise.label
+    label = expected.label
     yield from _check_variant(wheel, label)
 
     unstable = [use.path for use in uses if use.abi == "unstable"]
