@@ -7,7 +7,9 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
+    title: str | None = None  # in messages about its kernels
     prefix: str | None = None  # of its backends' names, which a version follows
+    version_pattern: str = ""  # of that version
     device: str | None = None  # torch's name for its devices
     architectures_variable: str | None = None  # tells torch what to compile `.cu` files for, where it compiles them
     architecture_pattern: str | None = None  # of the values in that variable

@@ -16,7 +16,12 @@ LIBRARIES = {"ns/ops/_C.so": "PyInit__C", "ns/ops/libops4.so": "PyInit_ops", "pk
 @pytest.fixture
 def wheel(tmp_path):
     files = ["ns/ops/__init__.py", "ns/ops/inner/__init__.py", "other.py", "tests/__init__.py"]
-    facts = {"format": BinaryFormat.ELF, "machine": "x86_64", "is_library": True, "imports": frozenset({"PyModule_Create2"})}
+    facts = {
+        "format": BinaryFormat.ELF,
+        "machine": "x86_64",
+        "is_library": True,
+        "imports": frozenset({"PyModule_Create2"}),
+    }
     binaries = (
         Binary(path=PurePosixPath(path), exports=frozenset({name}), **facts) for path, name in LIBRARIES.items()
     )
