@@ -24,7 +24,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -257,8 +257,8 @@ def build_and_measure(torch_version: str) -> int:
         ]
         subprocess.run([sys.executable, "-m", "wheelkiln", "build", *options], cwd=ROOT, stdout=sys.stderr, check=True)
         log = Log(work / "log.txt")
-        backend = load_config(ROOT).compatibility.pypi_backend(cell)
-        environment, _ = make_torch_environment(cache, log, cell, backend, work / "env")
+        cell = replace(cell, pypi_backend=load_config(ROOT).compatibility.pypi_backend(cell))
+        environment, _ = make_torch_environment(cache, log, cell, work / "env")
         environment.install([*PEERS, *SOURCES], log, *work.glob("out/*.whl"))
         return subprocess.run([environment.python, __file__, "--here", *sys.argv[1:]], check=False).returncode
 

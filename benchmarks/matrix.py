@@ -21,12 +21,12 @@ from pathlib import Path
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.engines.variables import cell_variables, linux_library_variables
+from wheelkiln.pipeline.engines.variables import cell_variables, library_variables
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import usable_cores
 from wheelkiln.toolchain.environment import installer_python
-from wheelkiln.toolchain.gcc import MANYLINUX, provide_build_tools, provide_gcc
+from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import Libraries, provide_libraries
 from wheelkiln.toolchain.uv import run_uv
@@ -61,13 +61,18 @@ class PlainLoop:
         python = self._environment(cell, work / "build-env", *self._build_requires)
         libraries = self._libraries(cell)
         variables = project_environment(work, python.parent, *self._tools)
-        variables |= linux_library_variables([libraries.prefix] if libraries.prefix else [])
+        variables |= library_variables([libraries.prefix] if libraries.prefix else [])
         variables |= {"CC": "gcc", "CXX": "g++", "CUDA_HOME": str(libraries.cuda_home or "")}
         variables["CMAKE_BUILD_PARALLEL_LEVEL"] = str(usable_cores())
         settings = [f"-C{name}={value}" for name, value in self._settings[cell].config_settings.items()]
         build = [python, "-m", "build", "--wheel", "--no-isolation", *settings, "-o", "built", self._plan.config.source]
         self._log.run(build, env=variables, cwd=work)
-        options = [f"--plat={MANYLINUX}", f"--ldpaths={':'.join(map(str, libraries.folders))}", "-w", "repaired"]
+        options = [
+            f"--plat={cell.platform.wheel_tag}",
+            f"--ldpaths={':'.join(map(str, libraries.folders))}",
+            "-w",
+            "repaired",
+        ]
         options += [
             f"--exclude={pattern}" for pattern in never_bundled(cell.backend.family, cell.platform.binary_format)
         ]

@@ -44,7 +44,7 @@ def test_from_nothing_to_a_wheel_that_a_user_installs_from_the_index(tiny, tmp_p
     with serving(tiny.path / "site") as (url, _), cache.workspace() as work:
         shell(RELEASE.replace("https://example.org/whl", url))
         commands = Html((tiny.path / "site/index.html").read_text(encoding="utf-8")).commands["stable/cpu/tiny"]
-        user, _ = make_torch_environment(cache, log, Cell("3.10", "2.10", "cpu", "linux"), "cu128", work / "env")
+        user, _ = make_torch_environment(cache, log, Cell("3.10", "2.10", "cpu", "linux", "cu128"), work / "env")
         variables |= {"PATH": f"{user.python.parent}:{variables['PATH']}", "VIRTUAL_ENV": str(user.path)}
         shell(next(command for command in commands if command.startswith("uv")))
         check = "import tiny, torch; print(tiny.__file__, tiny.channels_first(torch.zeros(1, 2, 3)).shape)"

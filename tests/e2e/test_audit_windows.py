@@ -6,19 +6,22 @@ import pytest
 from wheels import assert_one, audit_errors, findings_alone
 
 from wheelkiln.errors import InputError
+from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.gcc import MINGW, provide_mingw
+from wheelkiln.toolchain.gcc import provide_mingw
 from wheelkiln.wheel.audit.model import TargetTorch
 
 STABLE = {"torch_cpu.dll": ["torch_call_dispatcher"]}
+
+MINGW = PLATFORMS["windows"].triplet
 
 
 @pytest.fixture(scope="module")
 def dll(tmp_path_factory):
     """Compiles a DLL that imports these symbols from these DLLs, and exports `export`."""
     folder = tmp_path_factory.mktemp("dlls")
-    tools = provide_mingw(Cache.from_environment(), Log(folder / "log.txt"))
+    tools = provide_mingw(Cache.from_environment(), Log(folder / "log.txt"), PLATFORMS["windows"])
 
     def make(imports=None, export="PyInit_ops"):
         source, libraries = f"__declspec(dllexport) void {export}(void) {{}}\n", []
@@ -28,10 +31,22 @@ def dll(tmp_path_factory):
             (folder / "imports.def").write_text(f'LIBRARY "{name}"\nEXPORTS\n{exports}')
             libraries.append(f"lib{number}.a")
             subprocess.run(
-                [tools / f"{MINGW}-dlltool", "-d", "imports.def", "-l", libraries[-1]], cwd=folder, check=True
+                [tools / f"{MINGW}-dlltool", "-d", "imports.def", "-l", libraries[-1]],
+                cwd=folder,
+                check=True,
             )
             source += "".join(f"void {alias}(void); void call_{alias}(void) {{ {alias}(); }}\n" for alias in aliases)
-        command = [tools / f"{MINGW}-gcc", "-shared", "-static", "-o", "out.dll", "-xc", "-", "-xnone", *libraries]
+        command = [
+            tools / f"{MINGW}-gcc",
+            "-shared",
+            "-static",
+            "-o",
+            "out.dll",
+            "-xc",
+            "-",
+            "-xnone",
+            *libraries,
+        ]
         subprocess.run(command, input=source.encode(), cwd=folder, check=True)
         return (folder / "out.dll").read_bytes()
 

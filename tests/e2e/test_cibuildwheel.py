@@ -21,8 +21,8 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.engines.cibuildwheel import Invocation, identifier_of
-from wheelkiln.pipeline.engines.workshop import Order
-from wheelkiln.pipeline.survey import Survey
+from wheelkiln.pipeline.engines.engine import BuildRequest
+from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
@@ -44,8 +44,8 @@ overrides = [{ select = "cp311-*", repair-wheel-command = "own-repair {wheel}" }
 
 def prepare(top, build, libraries, source=None):
     places = {"work": top, "top": top, "source": source or top}
-    order = Order(build=build, pypi_backend="cu128", cache=Cache(top), survey=Survey(), jobs=2, **places)
-    invocation = Invocation(order, TorchSource("cu128"), libraries)
+    request = BuildRequest(build=build, cache=Cache(top), facts=ProjectFacts(), jobs=2, **places)
+    invocation = Invocation(request, TorchSource("cu128"), libraries)
     return invocation.prepare(top / "out"), invocation.variables
 
 
@@ -147,11 +147,11 @@ def test_the_steps_that_cibuildwheel_is_given_make_a_wheel_that_is_proven(tmp_pa
 
 def act_as_cibuildwheel(arguments):
     """before-build, the build frontend and the repair command, in an environment like a manylinux image's."""
-    cell = Cell("3.10", "2.10", "cpu", "linux")
+    cell = Cell("3.10", "2.10", "cpu", "linux", pypi_backend="cu128")
     options, cache = parse(arguments, os.environ, cell), Cache.from_environment()
     with cache.workspace() as work:
         log = Log(work / "log.txt")
-        image, _ = make_torch_environment(cache, log, cell, "cu128", work / "env")  # which spares pip the download
+        image, _ = make_torch_environment(cache, log, cell, work / "env")  # which spares pip the download
         image.install(["pip", "auditwheel"], log)
         tools = [image.python.parent, provide_gcc(cache, log) / "path", provide_build_tools(cache, log)]
         plain = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}

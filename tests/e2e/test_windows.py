@@ -12,10 +12,11 @@ from e2e.builds import build, wheelkiln
 from repositories import ROOT
 
 from wheelkiln.errors import CommandTimeoutError
+from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.environment import make_empty_environment
-from wheelkiln.toolchain.launcher import launch
+from wheelkiln.toolchain.launcher import UnderWine
 from wheelkiln.toolchain.wine import find_wine
 
 needs_wine = pytest.mark.skipif(
@@ -92,8 +93,8 @@ def test_a_hung_program_is_stopped_and_leaves_no_process(tmp_path):
     cache, log = Cache.from_environment(), Log(tmp_path / "log.txt")
     hang = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import time; time.sleep(600)'])"
     with cache.workspace() as work:
-        environment = make_empty_environment(cache, log, "3.10", work / "env", "windows")
-        with launch(environment.python, "windows", cache, work, log) as python:
+        environment = make_empty_environment(cache, log, "3.10", work / "env", PLATFORMS["windows"])
+        with UnderWine().start(environment.python, cache, work, log) as python:
             with pytest.raises(CommandTimeoutError):
                 python.run(["-c", hang], log, timeout=3)
             assert processes_of(work)
@@ -168,9 +169,9 @@ def test_wheelkiln_itself_runs_on_windows(decoders, tmp_path, monkeypatch):
     subprocess.run(uv, check=True)
 
     with cache.workspace() as work:
-        environment = make_empty_environment(cache, log, "3.14", work / "env", "windows")
+        environment = make_empty_environment(cache, log, "3.14", work / "env", PLATFORMS["windows"])
         environment.install([], log, next(tmp_path.glob("*.whl")))
-        with launch(environment.python, "windows", cache, work, log) as python:
+        with UnderWine().start(environment.python, cache, work, log) as python:
 
             def run(*arguments):
                 words = [python.spell(word) if isinstance(word, Path) else word for word in arguments]

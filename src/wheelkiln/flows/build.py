@@ -41,7 +41,7 @@ def build_and_judge(
     cache = Cache.from_environment()
     wheelhouse = Wheelhouse(out.resolve())
 
-    with cache.lock(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
+    with cache.locks.holding(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
         snapshot = take_snapshot(plan.config, work / "source", leave_out=[wheelhouse.path, cache.root])
         checkout = Checkout(snapshot.original) if snapshot.commit else None
         merge_base = MergeBase(plan.config.base_branch or "main", why_none="--no-base was given")
@@ -56,8 +56,9 @@ def build_and_judge(
             worth_retrying=judge.worth_retrying,
             reproduce=partial(reproduce_command, selection),
             reuse=reuse,
+            publish=True,
         )
-        head = ask_release_gate(runner.build_all(publish=True), selection, wheelhouse)
+        head = ask_release_gate(runner.run(), selection, wheelhouse)
 
         failed = _failed_cells(plan, head, judge)
 

@@ -12,7 +12,7 @@ from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.matrix.plan import covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.runner import Runner, check_before_running
+from wheelkiln.pipeline.runner import FinishedWheel, Runner, check_before_running
 from wheelkiln.pipeline.source import Snapshot, describe_checkout, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import Job, read_record
@@ -45,7 +45,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
 
     origin = _find_origin(wheel.file)  # before `out` is emptied, which may hold that record
 
-    with cache.lock(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
+    with cache.locks.holding(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
         leave_out = [wheelhouse.path, cache.root]
         snapshot = Snapshot(root, root, *describe_checkout(root, leave_out))
         if snapshot.commit and any(settings.smoke for settings in plan.cells.values()):
@@ -58,9 +58,9 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
             wheelhouse=wheelhouse,
             worth_retrying=judge.worth_retrying,
             reproduce=partial(reproduce_command, selection, wheel=file),
+            finished=FinishedWheel(wheel.file, label, origin),
         )
-        record = runner.prove_finished(wheel.file, label, origin)
-        record = ask_release_gate(record, selection, wheelhouse)
+        record = ask_release_gate(runner.run(), selection, wheelhouse)
         return judge.conclude(record, wheelhouse, base_branch=plan.config.base_branch or "main")
 
 

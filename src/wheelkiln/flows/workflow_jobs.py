@@ -6,6 +6,8 @@ from typing import Any
 
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.plan import Build, Plan
+from wheelkiln.pipeline.engines import engine_for
+from wheelkiln.toolchain.launcher import UnderWine, launcher_for
 
 MOST_JOBS = 256  # in one matrix
 
@@ -20,19 +22,20 @@ class Machine:
     container: str | None
     os: str
     family: str
+    needs_wine: bool
 
     @classmethod
     def of(cls, build: Build) -> "Machine":
-        settings, os, family = build.settings, build.target.os, build.target.backend.family
-        # The local engine makes Windows wheels on Linux.
-        default = "windows-latest" if (settings.engine, os) == ("cibuildwheel", "windows") else "ubuntu-latest"
+        settings, cell = build.settings, build.target
+        host = engine_for(build).host_for(cell.platform) or cell.platform
         return cls(
-            runner=settings.runner or (default,),
-            gpu_runner=() if family == "cpu" else settings.gpu_runner,
+            runner=settings.runner or (host.runner,),
+            gpu_runner=settings.gpu_runner if cell.backend.facts.device else (),
             engine=settings.engine,
             container=settings.container,
-            os=os,
-            family=family,
+            os=cell.os,
+            family=cell.backend.family,
+            needs_wine=isinstance(launcher_for(cell.platform, host), UnderWine),
         )
 
 
@@ -85,7 +88,7 @@ def _matrix_entry(job: WorkflowJob) -> dict[str, Any]:
         "runner": list(machine.runner),
         "gpu_runner": list(machine.gpu_runner),
         "container": machine.container or "",
-        "wine": (machine.engine, machine.os) == ("local", "windows"),
+        "wine": machine.needs_wine,
         "toolchain": f"{machine.engine}-{machine.os}-{machine.family}",
     }
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelkiln.errors import UnavailableError
+
 
 class BinaryFormat(enum.StrEnum):
     ELF = "elf"
@@ -26,6 +28,7 @@ class Platform:
     wheel_tag: str  # of the wheels that the local engine makes
     tag_pattern: str  # of every wheel that is for it
     engine: str  # the default on such a host
+    cross_from: str | None = None  # the platform on which the local engine builds it, if that is another
     runner: str  # GitHub's, which is such a host
 
     # Its names in other tools
@@ -45,6 +48,11 @@ class Platform:
     site_packages: str  # a glob
     has_venv: bool  # if not, an environment is a whole copy of CPython, which uv fills from outside
     path_separator: str
+
+    @property
+    def local_host(self) -> "Platform":
+        """The platform on which the local engine builds it."""
+        return PLATFORMS[self.cross_from or self.name]
 
     @property
     def is_host(self) -> bool:
@@ -69,6 +77,12 @@ def host_system() -> str:
 def host_platform() -> Platform | None:
     """The platform of this machine, or None if wheelkiln has no cells for it."""
     return next((each for each in PLATFORMS.values() if each.is_host), None)
+
+
+def require_host() -> Platform:
+    if host := host_platform():
+        return host
+    raise UnavailableError(f"wheelkiln has no toolchains for this host ({host_system()} on {platform.machine()})")
 
 
 def host_name() -> str:

@@ -1,4 +1,4 @@
-"""Everything that goes into a build or a smoke test before it runs. `Used` adds what it then takes from the cache."""
+"""Everything that goes into a build or a smoke test before it runs. `Usage` adds what it takes as it runs."""
 
 import re
 from collections.abc import Iterable
@@ -15,9 +15,9 @@ from wheelkiln.toolchain.torch import TorchTemplate
 
 
 def build_result_key(plan: Plan, build: Build, snapshot: Snapshot, cache: Cache) -> str | None:
-    """None where some input cannot be followed, so that the result is neither kept nor reused."""
+    """The key of a build's result, or None where some input cannot be followed."""
     settings = build.settings
-    torches = _torches(plan, [build.target, *one_cell_of_each_torch(build)], cache)
+    torches = _torches([build.target, *one_cell_of_each_torch(build)], cache)
     if torches is None or _names_host_path([*settings.environment.values(), *settings.config_settings.values()]):
         return None
     project = plan.config.source.relative_to(snapshot.original).as_posix()
@@ -27,8 +27,8 @@ def build_result_key(plan: Plan, build: Build, snapshot: Snapshot, cache: Cache)
 def smoke_result_key(
     plan: Plan, build: Build, cell: Cell, wheel: tuple[str, str], script: Path | None, snapshot: Snapshot, cache: Cache
 ) -> str | None:
-    """`wheel` is its name and its hash."""
-    torches = _torches(plan, [cell], cache)
+    """The key of a smoke test's result, or None likewise. `wheel` is its name and its hash."""
+    torches = _torches([cell], cache)
     if torches is None or _names_host_path(build.settings.environment.values()):
         return None
     if script and not snapshot.holds(script):
@@ -43,16 +43,16 @@ def one_cell_of_each_torch(build: Build) -> list[Cell]:
     return sorted({cell.torch: cell for cell in oldest_last}.values(), key=lambda cell: version_key(cell.torch))
 
 
-def _torches(plan: Plan, cells: Iterable[Cell], cache: Cache) -> list[object] | None:
+def _torches(cells: Iterable[Cell], cache: Cache) -> list[object] | None:
     try:
-        templates = [TorchTemplate.of(cache, cell, plan.config.compatibility.pypi_backend(cell)) for cell in cells]
+        templates = [TorchTemplate.of(cache, cell) for cell in cells]
     except UnavailableError:
         return None
     for template in templates:  # before a result is looked up
         template.check_for_update()
-    return [(each.cell, each.source, can_launch(each.cell.os)) for each in templates]
+    return [(each.cell, each.source, can_launch(each.cell.platform)) for each in templates]
 
 
 def _names_host_path(values: Iterable[str]) -> bool:
-    """Such as an SDK's folder, whose contents could change."""
+    """Whether a value names an absolute path, such as an SDK's folder, whose contents could change."""
     return any(re.search(r"(?:^|[\s=:;,'\"]|-[A-Za-z]+)/[^/\s]", value) for value in values)

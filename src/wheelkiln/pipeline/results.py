@@ -12,7 +12,9 @@ from pathlib import Path
 
 import wheelkiln
 from wheelkiln.digest import sha256_of
-from wheelkiln.toolchain.cache import Cache, Used
+from wheelkiln.pipeline.engines.engine import BuildEnvironment
+from wheelkiln.record import Proof
+from wheelkiln.toolchain.cache import Cache, Usage
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import describe_host
 from wheelkiln.toolchain.tracing import describe_use
@@ -24,17 +26,22 @@ MOST_LOG_BYTES = 16 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    proof: str | None
-    stand_ins: tuple[str, ...]
+    """What the steps of a build or a cell have given so far."""
+
+    proof: Proof | None = None
+    wheel: Path | None = None
     warnings: tuple[str, ...] = ()
     tests_passed: int | None = None
-    log: Path
+    environment: BuildEnvironment | None = None  # is not kept
+    reason: str | None = None  # why the cell got no further
+    # Only in a result that is kept or found:
+    stand_ins: tuple[str, ...] = ()
+    log: Path | None = None
     log_start: int = 0  # what lies before it is of earlier steps
-    wheel: Path | None = None
 
 
 def result_key(*inputs: object) -> str:
-    """Inputs are compared by their repr. wheelkiln's own code, its dependencies and the host are always among them."""
+    """Hash the repr of some inputs, together with wheelkiln's own code, its dependencies and the host."""
     return hashlib.sha256(os.fsencode(repr((_own_code(), describe_host(), inputs)))).hexdigest()[:32]
 
 
@@ -46,7 +53,7 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
         if not all(sha256_of(folder / name) == digest for name, digest in kept["files"].items()):
             return None
         entries = {cache.root / "tools" / name: stamp for name, stamp in kept["entries"].items()}
-        if not all(cache.current_stamp(entry) == stamp for entry, stamp in entries.items()):
+        if not all(cache.store.current_stamp(entry) == stamp for entry, stamp in entries.items()):
             return None
         if any(describe_use(record) != state for record, state in kept["host_files"].items()):
             return None
@@ -58,7 +65,7 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
             os.utime(used)
         wheels = [shutil.copyfile(folder / name, work / name) for name in kept["files"] if name.endswith(".whl")]
         return Result(
-            proof=kept["proof"],
+            proof=Proof(kept["proof"]),
             stand_ins=tuple(kept["stand_ins"]),
             warnings=tuple(kept["warnings"]),
             tests_passed=kept["tests_passed"],
@@ -69,8 +76,8 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
         return None
 
 
-def keep_result(cache: Cache, key: str, result: Result, used: Used) -> None:
-    if used.untracked:
+def keep_result(cache: Cache, key: str, result: Result, used: Usage) -> None:
+    if used.untracked or not result.log:
         return
     # A full disk, or another run that has just kept the same result, costs only time.
     with contextlib.suppress(OSError), cache.workspace() as work:
@@ -100,17 +107,17 @@ def forget_result(cache: Cache, key: str) -> None:
 
 
 def trim_results(cache: Cache, most_bytes: int = MOST_BYTES) -> None:
-    """Keep those that were used last."""
+    """Remove the results that were used longest ago, until the rest fit."""
     total = 0
     with contextlib.suppress(OSError):  # another run is trimming too
-        for folder in sorted(cache.folders("results"), key=lambda folder: -folder.stat().st_mtime):
+        for folder in sorted(cache.results(), key=lambda folder: -folder.stat().st_mtime):
             total += sum(file.stat().st_size for file in folder.iterdir())
             if total > most_bytes:
                 remove_tree(folder)
 
 
 def _copy_log(log: Path, start: int, copy: Path) -> None:
-    """Of a long log, only the two ends."""
+    """Copy a log from `start` on, or only the two ends of a long one."""
     with log.open("rb") as source, copy.open("wb") as target:
         source.seek(start)
         if (excess := log.stat().st_size - start - MOST_LOG_BYTES) > 0:

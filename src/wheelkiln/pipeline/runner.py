@@ -1,24 +1,33 @@
-"""Takes every build of a plan through its steps, whatever happens to the others, and keeps the run record."""
+"""Takes every build of a plan through the steps, whatever happens to the others, and keeps the run record."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
-from wheelkiln.pipeline.crew import Crew, result_of
-from wheelkiln.pipeline.prover import Candidate, Prover
-from wheelkiln.pipeline.results import trim_results
+from wheelkiln.pipeline.attempts import AttemptLog
+from wheelkiln.pipeline.engines import engine_for
+from wheelkiln.pipeline.facts import ProjectFacts, read_facts
+from wheelkiln.pipeline.inputs import build_result_key, smoke_result_key
+from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result, trim_results
+from wheelkiln.pipeline.scheduler import Scheduler, result_of
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.trail import Attempt, Trail
+from wheelkiln.pipeline.steps import BUILD_STEPS, CELL_STEPS, Stage, Task
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
-from wheelkiln.record import Built, Conclusion, Job, Proof, RunRecord, write_record
+from wheelkiln.record import Built, Conclusion, Job, Proof, RunRecord, Step, Tested, write_record
 from wheelkiln.release.provenance import planned_tests, settings_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
+from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.toolchain.torch_source import index_template
 from wheelkiln.wheel.label import Label
+
+WITHHELD = "its wheel was withheld: another cell that shares it did not pass"
 
 
 def check_before_running(plan: Plan) -> None:
@@ -32,6 +41,22 @@ def check_before_running(plan: Plan) -> None:
             )
 
 
+@dataclass(frozen=True)
+class FinishedWheel:
+    """A wheel that was built elsewhere, and joins the pipeline at the audit."""
+
+    file: Path
+    label: Label
+    origin: Sequence[Job]  # the jobs that made it, if they are known
+
+
+@dataclass(frozen=True)
+class _AuditedWheel:
+    file: Path
+    sha256: str
+    tests: Sequence["Future[list[Job]]"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Runner:
     plan: Plan
@@ -41,102 +66,167 @@ class Runner:
     wheelhouse: Wheelhouse
     worth_retrying: Callable[[Path], bool]  # given the failed attempt's log
     reproduce: Callable[[Build, Cell], str | None]
-    reuse: bool = True  # the results of earlier runs
+    reuse: bool = True  # the results and object files of earlier runs
+    publish: bool = False  # put the wheels that pass into the wheelhouse
+    finished: FinishedWheel | None = None
 
-    def build_all(self, *, publish: bool) -> RunRecord:
-        record = self._start_record()
-        for build in self.plan.builds if publish else ():
-            self.wheelhouse.withdraw(build_key(self.plan.config.source, build.id))
-        with self.cache.workspace() as wheels, Crew() as crew:
-            prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, self.reuse, keep=True)
-            prover.ask_for_torch_updates()
-            trails = [self._start_trail(build) for build in self.plan.builds]
-            started = [prover.start_build(build, trail) for build, trail in zip(self.plan.builds, trails, strict=True)]
-            for build, trail, future in zip(self.plan.builds, trails, started, strict=True):
-                candidate = result_of(future)
-                passed = candidate is not None and self._passed(candidate, trail, must_run=False)
-                if candidate and passed and publish:
-                    self.wheelhouse.publish(candidate.file, build_key(self.plan.config.source, build.id))
-                elif candidate:
-                    self.wheelhouse.remove(candidate.file.name)
-                built = Built(commit=record.commit, dirty=record.dirty, settings=settings_of(self.plan, build))
-                record = self._extend(record, build, trail, candidate if passed else None, built)
-        trim_results(self.cache)
-        return record
-
-    def prove_finished(self, wheel: Path, label: Label, origin: Sequence[Job]) -> RunRecord:
-        """Audit and smoke-test a wheel that was built elsewhere. `origin` holds the jobs that made it, if known."""
-        record, built = self._start_record(), origin[0].built if origin else None
-        with self.cache.workspace() as wheels, Crew() as crew:
-            prover = Prover(self.plan, self.snapshot, self.cache, crew, wheels, reuse=False, keep=False)
-            for build in self.plan.builds:
-                trail = self._start_trail(build)
-                trail.add_stand_ins(stand_in for job in origin for stand_in in job.stand_ins)
-                candidate = prover.start_proof(wheel, label, build, trail)
-                passed = candidate is not None and self._passed(candidate, trail, must_run=True)
-                record = self._extend(record, build, trail, candidate if passed else None, built)
-        return record
-
-    def _passed(self, candidate: Candidate, trail: Trail, *, must_run: bool) -> bool:
-        """Waits for the smoke tests. Whether each cell that must pass did."""
-        endings = []
-        for own in map(result_of, candidate.tests):
-            settings = self.plan.cells[own.cells[0]]
-            if own.attempts[-1].conclusion == "unavailable" and settings.release_proof == "audited" and not must_run:
-                own.attempts[-1] = replace(own.attempts[-1], conclusion="success", step=None)  # as the config allows
-            trail.attempts += own.attempts
-            if not (own.attempts[-1].conclusion == "unavailable" and settings.optional):
-                endings.append(own.attempts[-1].conclusion)
-        return set(endings) == {"success"}
-
-    def _start_trail(self, build: Build) -> Trail:
-        return Trail(build.id, build.cells, self.wheelhouse.logs, self.worth_retrying)
-
-    def _start_record(self) -> RunRecord:
-        """Written at once, so that an interrupted run shows its missing cells."""
+    def run(self) -> RunRecord:
         planned = tuple(cell.id for cell in self.plan.cells)
         record = RunRecord(
             commit=self.snapshot.commit, dirty=self.snapshot.dirty, partial=self.partial, planned=planned
         )
         self.wheelhouse.prepare(planned)
-        write_record(record, self.wheelhouse.record)
+        write_record(record, self.wheelhouse.record)  # at once, so that an interrupted run shows its missing cells
+        for build in self.plan.builds if self.publish else ():
+            self.wheelhouse.withdraw(build_key(self.plan.config.source, build.id))
+
+        facts = ProjectFacts() if self.finished else read_facts(self.snapshot.locate(self.plan.config.source))
+        with self.cache.workspace() as wheels, Scheduler() as scheduler:
+            tasks = [self._task(build, facts, scheduler, wheels / build.id) for build in self.plan.builds]
+            # All at once, since every result's key waits for one of the answers.
+            for cell in {(cell.python, cell.torch, cell.os): cell for cell in self.plan.cells}.values():
+                scheduler.start_test(partial(self._check_for_new_torch, cell))
+            started = [scheduler.start_build(partial(self._build, task)) for task in tasks]
+            for task, future in zip(tasks, started, strict=True):
+                record = replace(record, jobs=(*record.jobs, *self._finish(task, result_of(future))))
+                write_record(record, self.wheelhouse.record)
+        trim_results(self.cache)
         return record
 
-    def _extend(
-        self, record: RunRecord, build: Build, trail: Trail, wheel: Candidate | None, built: Built | None
-    ) -> RunRecord:
-        attempts = sorted(trail.attempts, key=lambda attempt: build.cells.index(attempt.cell))
-        jobs = (self._job(attempt, build, wheel, built) for attempt in attempts)
-        record = replace(record, jobs=(*record.jobs, *jobs))
-        write_record(record, self.wheelhouse.record)
-        return record
+    def _task(self, build: Build, facts: ProjectFacts, scheduler: Scheduler, out: Path) -> Task:
+        out.mkdir()
+        return Task(
+            plan=self.plan,
+            build=build,
+            label=replace(self.finished.label, backend=build.target.backend) if self.finished else Label.planned(build),
+            engine=None if self.finished else engine_for(build),
+            snapshot=self.snapshot,
+            facts=facts,
+            scheduler=scheduler,
+            cache=self.cache,
+            reuse=self.reuse,
+            attempts=AttemptLog(build.id, build.cells, self.wheelhouse.logs),
+            out=out,
+            work=out,
+        )
 
-    def _job(self, attempt: Attempt, build: Build, wheel: Candidate | None, built: Built | None) -> Job:
-        settings = self.plan.cells[attempt.cell]
-        passed = attempt.conclusion == "success"
-        withheld = "its wheel was withheld: another cell that shares it did not pass"
-        return Job(
-            name=attempt.cell.id,
-            conclusion=Conclusion(attempt.conclusion),
-            attempt=attempt.number,
-            log=attempt.log,
-            axes=attempt.cell.axes,
-            proof=Proof(attempt.proof) if attempt.proof else None,
-            step=attempt.step,
-            reason=withheld if passed and not wheel else attempt.reason,
-            optional=settings.optional,
-            wheel=wheel.file.name if wheel and passed else None,
-            wheel_sha256=wheel.sha256 if wheel and passed else None,
-            stand_ins=attempt.stand_ins,
-            settings={
-                "engine": build.settings.engine,
-                "python-abi": build.settings.python_abi,
-                "torch-abi": build.settings.torch_abi,
-            },
-            reproduce=self.reproduce(build, attempt.cell),
-            release_proof=Proof(settings.release_proof),
-            release_stand_ins=settings.release_stand_ins,
+    def _check_for_new_torch(self, cell: Cell) -> None:
+        TorchTemplate.of(self.cache, cell).check_for_update()
+
+    def _build(self, task: Task) -> _AuditedWheel | None:
+        """Take a build to an audited wheel, and start its cells."""
+        if self.finished:
+            task.attempts.add_stand_ins(stand_in for job in self.finished.origin for stand_in in job.stand_ins)
+            audit = [stage for stage in BUILD_STEPS if stage.step is Step.AUDIT]
+            result = self._take(audit, task, Result(wheel=self.finished.file))
+        else:
+            key = build_result_key(self.plan, task.build, self.snapshot, self.cache)
+            result = self._reuse_or_take(BUILD_STEPS, task, Result(), key, "an earlier build")
+        if not (result and result.wheel):
+            return None
+        sha256, cells = sha256_of(result.wheel), [replace(task, attempts=own) for own in task.attempts.split()]
+        tests = [task.scheduler.start_test(partial(self._test, cell, result, sha256)) for cell in cells]
+        return _AuditedWheel(result.wheel, sha256, tests)
+
+    def _test(self, task: Task, built: Result, sha256: str) -> list[Job]:
+        """Take one cell through its own steps, and give its attempts."""
+        assert built.wheel
+        (cell,), wheel, key = task.attempts.cells, (built.wheel.name, sha256), None
+        if not self.finished:
+            script = self.snapshot.smoke_script(self.plan, cell)
+            key = smoke_result_key(self.plan, task.build, cell, wheel, script, self.snapshot, self.cache)
+        if result := self._reuse_or_take(CELL_STEPS, task, built, key, "an earlier smoke test"):
+            task.attempts.end(Conclusion.SUCCESS, result)
+        return task.attempts.ended
+
+    def _reuse_or_take(
+        self, stages: Sequence[Stage], task: Task, so_far: Result, key: str | None, what: str
+    ) -> Result | None:
+        """Reuse the result that is kept under `key`, or else take the steps and keep theirs."""
+        attempts, cache = task.attempts, self.cache.watched()
+        if key and self.reuse and (found := find_result(cache, key, task.out)) and found.log:
+            attempts.log.announce(f"{what} is reused, since none of its inputs has changed")
+            attempts.log.append_file(found.log)
+            attempts.stand_ins = tuple(dict.fromkeys((*attempts.stand_ins, *found.stand_ins)))
+            return found
+        if key:  # if the steps fail now, no earlier pass may come back
+            forget_result(cache, key)
+        log_start = attempts.log.size
+        result = self._take(stages, replace(task, cache=cache), so_far)
+        # A pass after a failure must not hide that the proof is flaky.
+        if key and result and not any(job.step == stages[-1].step for job in attempts.ended):
+            result = replace(result, stand_ins=attempts.stand_ins, log=attempts.log.path, log_start=log_start)
+            keep_result(cache, key, result, cache.used)
+        return result
+
+    def _take(self, stages: Sequence[Stage], task: Task, so_far: Result) -> Result | None:
+        """Take steps in turn, each when the machine has room for it, until one does not pass."""
+        with self.cache.workspace() as work:
+            task, result = replace(task, work=work), so_far
+            for stage in stages:
+                with stage.takes(task):
+                    passed = task.attempts.run(stage.step, partial(stage.run, task), result)
+                    passed = passed or self._retry(stage, task, result)
+                if not passed:
+                    return None
+                result = passed
+        return result
+
+    def _retry(self, stage: Stage, task: Task, so_far: Result) -> Result | None:
+        """Repeat a failed step once. A compilation that ran out of time would only take as long again."""
+        conclusion = task.attempts.ended[-1].conclusion
+        if conclusion is Conclusion.UNAVAILABLE or (conclusion, stage.step) == (Conclusion.TIMED_OUT, Step.COMPILE):
+            return None
+        if not self.worth_retrying(task.log.path):
+            return None
+        task.attempts.start_again(stage.step)
+        return task.attempts.run(stage.step, lambda result: stage.run(task, stage.reset(task, result)), so_far)
+
+    def _finish(self, task: Task, wheel: _AuditedWheel | None) -> list[Job]:
+        """Wait for a build's cells, publish its wheel if each that must pass did, and give their jobs."""
+        tested = [result_of(test) for test in wheel.tests] if wheel else []
+        endings = {
+            jobs[-1].conclusion
+            for cell, jobs in zip(task.build.cells, tested, strict=False)
+            if not (jobs[-1].conclusion is Conclusion.UNAVAILABLE and self.plan.cells[cell].optional)
+        }
+        proven = wheel if endings == {Conclusion.SUCCESS} else None
+        if proven and self.publish:
+            self.wheelhouse.publish(proven.file, build_key(self.plan.config.source, task.build.id))
+        elif wheel and not self.finished:
+            self.wheelhouse.remove(wheel.file.name)
+        jobs = [*task.attempts.ended, *(job for own in tested for job in own)]
+        return [
+            self._describe(job, task.build, cell, proven)
+            for cell in task.build.cells
+            for job in jobs
+            if job.name == cell.id
+        ]
+
+    def _describe(self, job: Job, build: Build, cell: Cell, wheel: _AuditedWheel | None) -> Job:
+        """Add to an attempt its wheel, its settings and what was proven."""
+        if job.conclusion is Conclusion.SUCCESS:
+            job = (
+                replace(job, wheel=wheel.file.name, wheel_sha256=wheel.sha256)
+                if wheel
+                else replace(job, reason=WITHHELD)
+            )
+        if self.finished:
+            built = next((made.built for made in self.finished.origin), None)
+        else:
+            built = Built(
+                commit=self.snapshot.commit, dirty=self.snapshot.dirty, settings=settings_of(self.plan, build)
+            )
+        own, shared = self.plan.cells[cell], build.settings
+        return replace(
+            job,
+            settings={"engine": shared.engine, "python-abi": shared.python_abi, "torch-abi": shared.torch_abi},
+            reproduce=self.reproduce(build, cell),
+            optional=own.optional,
+            release_proof=Proof(own.release_proof),
+            release_stand_ins=own.release_stand_ins,
             built=built,
-            tested=replace(planned_tests(self.plan, attempt.cell, self.snapshot.locate), passed=attempt.tests_passed),
-            warnings=attempt.warnings,
+            tested=replace(
+                planned_tests(self.plan, cell, self.snapshot.locate), passed=(job.tested or Tested()).passed
+            ),
         )

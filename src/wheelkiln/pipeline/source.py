@@ -12,7 +12,9 @@ from pathlib import Path
 from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
 from wheelkiln.git import Checkout
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.config import Config
+from wheelkiln.matrix.plan import Plan
 from wheelkiln.project.files import is_generated
 from wheelkiln.toolchain.files import remove_tree
 
@@ -30,7 +32,7 @@ class Snapshot:
 
     @cached_property
     def files_digest(self) -> str:
-        """Of the names, modes and contents of its files, and of what its links reach outside it."""
+        """A hash of the names, modes and contents of its files, and of what its links reach outside it."""
         digest = hashlib.sha256()
         for description in _describe_files(self.copy, self.copy, set()):
             digest.update(os.fsencode(f"{description}\0"))
@@ -49,6 +51,10 @@ class Snapshot:
         """A clean copy for one attempt, in place of whatever is there."""
         remove_tree(folder)
         return shutil.copytree(self.copy, folder, symlinks=True)
+
+    def smoke_script(self, plan: Plan, cell: Cell) -> Path | None:
+        script = plan.cells[cell].smoke
+        return self.locate((plan.config.root / script).resolve()) if script else None
 
     def locate(self, path: Path) -> Path:
         """The copy of a file, or the file itself where none was taken."""

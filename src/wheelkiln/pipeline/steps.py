@@ -1,106 +1,220 @@
-"""The steps that the cells of one build share. Each can be repeated, and starts clean when it is."""
+"""The pipeline. A build goes through BUILD_STEPS, and then each of its cells through CELL_STEPS.
 
-from dataclasses import dataclass
+A step takes the result so far and returns it with its own part added, or raises. runner.py wraps each step in reuse,
+scheduling and a retry.
+"""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.matrix.config import Config
-from wheelkiln.matrix.plan import Build
-from wheelkiln.pipeline.crew import Compilers, Crew
-from wheelkiln.pipeline.engines import check_can_build, provision
-from wheelkiln.pipeline.engines.workshop import Order, Workshop
+from wheelkiln.matrix.plan import Build, Plan
+from wheelkiln.pipeline.attempts import AttemptLog
+from wheelkiln.pipeline.engines.engine import BuildRequest, Engine, architectures_of
+from wheelkiln.pipeline.facts import ProjectFacts
+from wheelkiln.pipeline.inputs import one_cell_of_each_torch
+from wheelkiln.pipeline.results import Result
+from wheelkiln.pipeline.scheduler import Compilers, Scheduler
+from wheelkiln.pipeline.smoke.run import SmokeTest, run_smoke_test
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.survey import Survey
-from wheelkiln.pipeline.trail import Trail
 from wheelkiln.process import Log
+from wheelkiln.record import Proof, Step
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import remove_tree
+from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.torch import TorchTemplate
+from wheelkiln.wheel.archive import Wheel, read_wheel
+from wheelkiln.wheel.audit import audit_wheel
+from wheelkiln.wheel.audit.model import Audit, Expectations, TargetTorch
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.repair import Repair, repair_wheel
 
 
-@dataclass(kw_only=True)
-class BuildSteps:
-    """Each step leaves what the next one needs."""
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """One build on its way through the steps, or one cell of it."""
 
+    plan: Plan
     build: Build
-    config: Config
+    label: Label
+    engine: Engine | None  # None where the wheel was built elsewhere
     snapshot: Snapshot
-    survey: Survey
+    facts: ProjectFacts
+    scheduler: Scheduler
     cache: Cache
-    crew: Crew
-    work: Path
-    trail: Trail
     reuse: bool
-
-    def run(self) -> Path | None:
-        """The repaired wheel, or None if a step did not pass."""
-        if not self.trail.take_step("provision", self._provision):
-            return None
-        self._fetch_torch_of_other_cells()
-        with self.crew.compiling(self._compilers):
-            if not self.trail.take_step("compile", self._compile):
-                return None
-        with self.crew.running_python():
-            return self._repaired if self.trail.take_step("repair", self._repair) else None
+    attempts: AttemptLog
+    out: Path  # for the wheel, which must outlast its cells' tests
+    work: Path  # is removed after the task's last step
 
     @property
-    def _compilers(self) -> Compilers:
-        with_nvcc = self.survey.has_cuda_sources and self.build.target.backend.family in ("cuda", "rocm")
-        return self.crew.compilers_for(self.survey, with_nvcc=with_nvcc)
+    def log(self) -> Log:
+        return self.attempts.log
 
-    def _provision(self) -> None:
-        stand_ins = check_can_build(self.build, self.snapshot.locate(self.config.source), self.survey)
-        top = self.snapshot.copy_to(self.work / "source")
-        order = Order(
-            build=self.build,
-            pypi_backend=self.config.compatibility.pypi_backend(self.build.target),
-            cache=self.cache,
-            work=self._emptied("engine"),
-            top=top,
-            source=top / self.config.source.relative_to(self.snapshot.original),
-            survey=self.survey,
-            jobs=self._compilers.jobs,
-            reuse=self.reuse,
-        )
-        self._workshop: Workshop = provision(order, self.trail.log)
-        self.trail.add_stand_ins([*stand_ins, *self._workshop.stand_ins])
+    @property
+    def compilers(self) -> Compilers:
+        with_nvcc = self.facts.has_cuda_sources and bool(self.build.target.backend.facts.architectures_variable)
+        return self.scheduler.compilers_for(self.facts, with_nvcc=with_nvcc)
 
-    def _fetch_torch_of_other_cells(self) -> None:
-        cache = self.cache.watched()  # the wheel does not depend on them
-
-        def fetch(cell: Cell) -> None:
-            template = TorchTemplate.of(cache, cell, self.config.compatibility.pypi_backend(cell))
-            if not template.is_cached:
-                with cache.workspace() as work:
-                    template.provide(Log(work / "log.txt", cell.id))
-
-        for cell in self.build.cells:
-            self.crew.fetch_ahead(partial(fetch, cell))
-
-    def _compile(self) -> None:
-        if (self.work / "compiled").exists():  # an earlier attempt has used the source, the environment and the home
-            self._provision()
-        self._compiled: Path = self._workshop.compile(self._emptied("compiled"), self.trail.log)
-        self.trail.proof = "built"
-
-    def _repair(self) -> None:
-        settings = self.build.settings
-        python = f"cp{self.build.oldest_python.replace('.', '').removesuffix('t')}"
-        repair = Repair(
-            label=Label.planned(self.build),
-            local_version=settings.local_version,
-            python_tags={"cpython": python, "abi3": f"{python}-abi3", "none": "py3-none"}[settings.python_abi],
-            family=self.build.target.backend.family,
-            bundling=self._workshop.bundling,
-            environment=self._workshop.variables,
-            build_folder=self.work,
-        )
-        self._repaired: Path = repair_wheel(self._compiled, repair, self._emptied("repair"), self.trail.log)
-
-    def _emptied(self, name: str) -> Path:
+    def emptied(self, name: str) -> Path:
         remove_tree(self.work / name)
         (self.work / name).mkdir()
         return self.work / name
+
+    def read(self, wheel: Path | None) -> Wheel:
+        assert wheel
+        return self.cache.memo.once(("wheel", wheel), lambda: read_wheel(wheel))
+
+
+def provision(task: Task, result: Result) -> Result:
+    """Copy the checkout, and install the compiler, Python, torch and libraries."""
+    assert task.engine
+    source = task.plan.config.source
+    stand_ins = task.engine.check(task.build, task.snapshot.locate(source), task.facts)
+    top = task.snapshot.copy_to(task.work / "source")
+    request = BuildRequest(
+        build=task.build,
+        cache=task.cache,
+        work=task.emptied("engine"),
+        top=top,
+        source=top / source.relative_to(task.snapshot.original),
+        facts=task.facts,
+        jobs=task.compilers.jobs,
+        reuse=task.reuse,
+    )
+    environment = task.engine.provision(request, task.log)
+    task.attempts.add_stand_ins([*stand_ins, *environment.stand_ins])
+    for cell in task.build.cells:
+        task.scheduler.fetch_ahead(partial(_fetch_torch, task.cache.watched(), cell))
+    return replace(result, environment=environment)
+
+
+def compile_wheel(task: Task, result: Result) -> Result:
+    """Run the project's own build."""
+    assert result.environment
+    return replace(result, wheel=result.environment.compile(task.emptied("compiled"), task.log), proof=Proof.BUILT)
+
+
+def repair(task: Task, result: Result) -> Result:
+    """Label the wheel, pin its torch, and bundle the libraries that users lack."""
+    assert result.environment
+    assert result.wheel
+    settings = task.build.settings
+    python = f"cp{task.build.oldest_python.replace('.', '').removesuffix('t')}"
+    wanted = Repair(
+        label=task.label,
+        local_version=settings.local_version,
+        python_tags={"cpython": python, "abi3": f"{python}-abi3", "none": "py3-none"}[settings.python_abi],
+        family=task.build.target.backend.family,
+        bundling=result.environment.bundling,
+        environment=result.environment.variables,
+        build_folder=task.work,
+    )
+    repaired = repair_wheel(result.wheel, wanted, task.emptied("repair"), task.log)
+    return replace(result, wheel=repaired.rename(task.out / repaired.name))
+
+
+def audit(task: Task, result: Result) -> Result:
+    """Check the wheel's binaries against the config, and against each torch that it serves."""
+    torches = []
+    for cell in one_cell_of_each_torch(task.build):
+        with contextlib.suppress(UnavailableError):  # which that cell's smoke test reports
+            template, torch = TorchTemplate.of(task.cache, cell).provide(task.log)
+            torches.append(TargetTorch(str(torch), template.site_packages / "torch/lib", torch.backend != cell.backend))
+    expected = replace(
+        Expectations.configured(task.label, task.build.settings),
+        torches=tuple(torches),
+        has_cuda_sources=task.facts.has_cuda_sources,
+        from_build=True,
+    )
+    found = audit_wheel(task.read(result.wheel), expected)
+    _log_audit(task, found, torches)
+    if found.errors:
+        raise StepError("\n".join(f"audit {finding.check}: {finding}" for finding in found.errors))
+    return replace(result, proof=Proof.AUDITED)
+
+
+def smoke(task: Task, result: Result) -> Result:
+    """Install the wheel in a clean environment of the cell, and run it there."""
+    (cell,) = task.attempts.cells
+    settings = task.plan.cells[cell]
+    test = SmokeTest(
+        cell=cell,
+        wheel=task.read(result.wheel),
+        script=task.snapshot.smoke_script(task.plan, cell),
+        build_settings=task.build.settings,
+        settings=settings,
+        snapshot=task.snapshot,
+        may_be_kept=task.engine is not None,
+    )
+    try:
+        return run_smoke_test(test, task.cache, task.attempts)
+    except UnavailableError as error:
+        if settings.release_proof != Proof.AUDITED or not task.engine:
+            raise
+        # The config asks for no more than the audit, so the cell ends with that proof, and says why.
+        task.log.announce(f"not run: {error}")
+        task.cache.used.untracked = True
+        return replace(result, reason=str(error))
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step's place in the pipeline."""
+
+    step: Step
+    run: Callable[[Task, Result], Result]
+    takes: Callable[[Task], contextlib.AbstractContextManager[None]] = lambda task: contextlib.nullcontext()
+    reset: Callable[[Task, Result], Result] = lambda task, result: result  # gives a retry the same clean start
+
+
+def _compilers(task: Task) -> contextlib.AbstractContextManager[None]:
+    return task.scheduler.compiling(task.compilers)
+
+
+def _one_core(task: Task) -> contextlib.AbstractContextManager[None]:
+    return task.scheduler.running_python()
+
+
+def _one_core_and_the_gpu(task: Task) -> contextlib.AbstractContextManager[None]:
+    return task.scheduler.running_python(on_gpu=task.build.target.backend.family in gpu_families())
+
+
+BUILD_STEPS = (
+    Stage(Step.PROVISION, provision),
+    Stage(Step.COMPILE, compile_wheel, takes=_compilers, reset=provision),
+    Stage(Step.REPAIR, repair, takes=_one_core),
+    Stage(Step.AUDIT, audit),
+)
+CELL_STEPS = (Stage(Step.SMOKE, smoke, takes=_one_core_and_the_gpu),)
+
+
+def _fetch_torch(cache: Cache, cell: Cell) -> None:
+    template = TorchTemplate.of(cache, cell)
+    if not template.is_cached:
+        with cache.workspace() as work:
+            template.provide(Log(work / "log.txt", cell.id))
+
+
+def _log_audit(task: Task, found: Audit, torches: list[TargetTorch]) -> None:
+    log, build = task.log, task.build
+    for use in found.libraries:
+        counts = f"{len(use.stable_symbols)} stable and {len(use.unstable_symbols)} unstable symbols"
+        log.note(f"{use.path}: torch ABI {use.abi}" + ("" if use.abi == "none" else f", {counts}"))
+    for path, architectures in found.gpu_architectures.items():
+        log.note(f"{path}: GPU code for {' '.join(architectures) or 'unknown architectures'}")
+    present = {name.partition("_")[2].rstrip("af") for names in found.gpu_architectures.values() for name in names}
+    default = () if build.settings.gpu_architectures or not present else architectures_of(build, task.facts)
+    if lacking := [each for each in default if each.removesuffix("+PTX").replace(".", "") not in present]:
+        log.warning(f"the project chose its own GPU architectures, and left out {', '.join(lacking)}")
+    for torch in torches:
+        log.note(f"looked up the torch symbols in {torch.name}")
+    for advice in found.advice:
+        log.note(f"advice: {advice}")
+    for finding in found.findings:
+        if finding.severity == "warning":
+            log.warning(f"audit {finding.check}: {finding}")

@@ -12,7 +12,7 @@ from wheelkiln.fields import read_toml
 
 
 def build_key(source: Path, build_id: str) -> str:
-    """Names a build across runs, by the name that its project declares, else by its folder's."""
+    """Name a build across runs, by the name that its project declares, else by its folder's."""
     try:
         project = read_toml(source / "pyproject.toml").table("project").require("name", str)
     except InputError:

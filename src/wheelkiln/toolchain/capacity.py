@@ -44,7 +44,7 @@ def _own_groups(cgroups: Path, controller: str) -> list[Path]:
 
 
 def _numbers(file: Path) -> list[int]:
-    """Without the `max` or `-1` that means no limit."""
+    """The numbers in a file, without the `max` or `-1` that means no limit."""
     return [int(word) for word in _read(file).split() if word.isdigit()]
 
 

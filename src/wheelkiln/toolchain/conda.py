@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from wheelkiln.matrix.platforms import Platform, require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import installer_environment
 
 GLIBC_FLOOR = "2.28"
-_SUBDIRS = {"linux": "linux-64", "windows": "win-64"}
 
 
 def conda_prefix(
@@ -18,29 +18,30 @@ def conda_prefix(
     name: str,
     specs: Sequence[str],
     *,
-    os: str = "linux",
+    platform: Platform | None = None,
     finish: Callable[[Path], None] | None = None,
 ) -> Path:
     """The cached prefix that holds `specs`. `finish` adjusts a new one; `name` must change when `finish` does."""
+    platform = platform or require_host()
 
     def fill(prefix: Path) -> None:
         log.announce(f"installing {', '.join(specs)} from conda-forge")
         # In a process of its own, a download has a time limit and stops on Ctrl-C.
         installer = [sys.executable, "-m", "wheelkiln.toolchain.conda_installer"]
-        arguments = [str(cache.root / "conda"), str(prefix), _SUBDIRS[os], GLIBC_FLOOR, *specs]
+        arguments = [str(cache.root / "conda"), str(prefix), platform.conda, GLIBC_FLOOR, *specs]
         log.run([*installer, *arguments], env=installer_environment(), cwd=cache.root)
         if finish is not None:
             finish(prefix)
 
-    return cache.entry(name, conda_recipe(specs, os), fill)
+    return cache.entry(name, conda_recipe(specs, platform), fill)
 
 
-def conda_recipe(specs: Sequence[str], os: str) -> tuple[str, ...]:
-    return _SUBDIRS[os], GLIBC_FLOOR, *sorted(specs)
+def conda_recipe(specs: Sequence[str], platform: Platform) -> tuple[str, ...]:
+    return platform.conda, GLIBC_FLOOR, *sorted(specs)
 
 
 def remove_compiler_runtime(prefix: Path) -> None:
-    """conda's libstdc++ is newer than users have: a build must not link it, nor a smoke test load it."""
+    """Remove conda's libstdc++, which is newer than users have: no build may link it, nor a smoke test load it."""
     for pattern in ("libstdc++.so*", "libgomp.so*", "libgcc_s.so"):
         for library in (prefix / "lib").glob(pattern):
             library.unlink()

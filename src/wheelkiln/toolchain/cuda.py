@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.platforms import require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix
-
-_TARGET = Path("targets", "x86_64-linux")
 
 # nvcc finds its parts through this file, and CMake learns from nvcc where the toolkit is.
 _PROFILE = """\
@@ -25,7 +24,7 @@ LIBRARIES =+ $(_SPACE_) "-L$(TOP)/lib64/stubs" "-L$(TOP)/lib64"
 
 
 def default_architectures(cuda: str) -> tuple[str, ...]:
-    """One for each generation from Volta or Turing on, since code runs on its generation's later GPUs too."""
+    """An architecture for each generation from Volta or Turing on, which serves its later GPUs too."""
     generations = ["7.0" if cuda.startswith("12.") else "7.5", "8.0", "9.0"]
     generations += ["10.0", "12.0"] if version_key(cuda) >= version_key("12.8") else []
     return *generations[:-1], f"{generations[-1]}+PTX"
@@ -33,7 +32,7 @@ def default_architectures(cuda: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Toolkit:
-    """`home` lacks `bin/nvcc` and the front ends, which the engine writes as scripts."""
+    """A CUDA toolkit. Its `home` lacks `bin/nvcc` and the front ends, which the engine writes as scripts."""
 
     home: Path
     prefix: Path  # conda-forge's
@@ -56,7 +55,11 @@ def provide_toolkit(
     # Plain cuda-nvcc would bring another gcc and sysroot.
     specs = [f"cuda-version={cuda}", "cuda-nvcc-impl", "cuda-cudart-dev", "cuda-driver-dev", "cuda-profiler-api"]
     prefix = conda_prefix(cache, log, f"nvcc{cuda}", specs)
-    parts = [prefix / _TARGET, *([declared] if declared else []), *sorted(site_packages.glob("nvidia/*"))]
+    parts = [
+        prefix / "targets" / str(require_host().cuda_target),
+        *([declared] if declared else []),
+        *sorted(site_packages.glob("nvidia/*")),
+    ]
     _link_contents(home / "include", [part / "include" for part in parts])
     _link_contents(home / "lib64", [part / name for part in parts for name in ("lib", "lib64")])
     for library in sorted((home / "lib64").glob("*.so.*")):  # wheels lack the names that a linker looks for
@@ -86,6 +89,6 @@ def _link_contents(folder: Path, sources: Iterable[Path]) -> None:
 
 
 def _link(link: Path, target: Path) -> None:
-    """The first of two with one name stays."""
+    """Make a link, unless its name is taken."""
     if not (link.is_symlink() or link.exists()):
         link.symlink_to(target)

@@ -1,17 +1,19 @@
 """Clean Python environments, each made for one use from a cached template."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import StepError
-from wheelkiln.matrix.platforms import host_system
+from wheelkiln.matrix.platforms import Platform, require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.python import provide_python, python_of
-from wheelkiln.toolchain.uv import WINDOWS_WHEELS, resolve, run_uv, run_uv_offline
+from wheelkiln.toolchain.uv import foreign_options, resolve, run_uv, run_uv_offline
 
 # PyPI has these for its own torch's backend only.
 _BUILT_FOR_ONE_TORCH = re.compile(r"(?i)torch(vision|audio|codec)(?![\w.-])")
@@ -20,11 +22,11 @@ _BY_URL = re.compile(r"\s*([\w.-]+)[^;]*@")
 
 @dataclass(frozen=True)
 class Environment:
-    """A virtual environment on Linux. On Windows, a whole copy of CPython."""
+    """A virtual environment, or a whole copy of CPython on a platform that has none."""
 
     cache: Cache
     path: Path
-    os: str
+    platform: Platform
     installer_python: Path  # of the same version, and able to run on this host
     held: tuple[str, ...] = ()  # requirements that no install may change
     torch_index: str | None = None  # where torch came from, unless that is PyPI
@@ -32,39 +34,39 @@ class Environment:
 
     @property
     def python(self) -> Path:
-        return self.path / ("python.exe" if self.os == "windows" else "bin/python")
+        return self.path / self.platform.python
 
     @property
     def site_packages(self) -> Path:
-        return next(self.path.glob("Lib/site-packages" if self.os == "windows" else "lib/python*/site-packages"))
+        return next(self.path.glob(self.platform.site_packages))
 
     @property
     def uv_options(self) -> tuple[str, ...]:
-        if self.os == "windows":
-            return "--python", str(self.installer_python), "--target", str(self.site_packages), *WINDOWS_WHEELS
-        return "--python", str(self.python)
+        if self.platform.has_venv:
+            return "--python", str(self.python)
+        return foreign_options(self.platform, self.installer_python, self.site_packages)
 
     @property
     def _headers(self) -> list[Path]:
         return [*self.site_packages.glob("torch/include"), *self.site_packages.glob("nvidia/*/include")]
 
     def create(self, log: Log, version: str) -> None:
-        if self.os == "windows":
-            link_tree(provide_python(self.cache, log, version, self.os), self.path)
+        if not self.platform.has_venv:
+            link_tree(provide_python(self.cache, log, version, self.platform), self.path)
         else:
             options = ["--relocatable", "--no-project", f"--python={self.installer_python}"]
             run_uv(self.cache, log, ["venv", *options, self.path])
 
     def copy(self, path: Path, *, with_own_headers: bool = True) -> "Environment":
-        """Mostly hard links. torch's sources and headers, which projects are known to patch, are real copies."""
+        """Copy it as hard links, but for torch's sources and headers, which projects are known to patch."""
         torch = str(self.site_packages / "torch")
         endings = (".py", ".h", ".cuh", ".cmake") if with_own_headers else (".py",)
-        shared = [] if with_own_headers or host_system() == "windows" else list(map(str, self._headers))
+        shared = [] if with_own_headers or os.name == "nt" else list(map(str, self._headers))
         link_tree(self.path, path, copied=lambda file: file.startswith(torch) and file.endswith(endings), shared=shared)
         return replace(self, path=path, template=self)
 
     def install(self, requirements: Sequence[str], log: Log, wheel: Path | None = None) -> None:
-        """With `wheel`, the requirements must hold those of that wheel, so that their versions are tracked."""
+        """Install requirements and a wheel. They must hold the wheel's own, so that their versions are tracked."""
         if not requirements and not wheel:
             return
         if self.torch_index and (companions := list(filter(_BUILT_FOR_ONE_TORCH.match, requirements))):
@@ -87,22 +89,21 @@ class Environment:
             run_uv(self.cache, log, arguments)
 
     def check_template(self) -> None:
-        """Call it after use: what ran here may have written through a link."""
-        if self.template and (changed := self.cache.discard_if_changed(self.template.path)):
+        """Raise StepError if what ran here has written to the template through a link."""
+        if self.template and (changed := self.cache.store.discard_if_changed(self.template.path)):
             raise StepError(
                 f"{changed[0].relative_to(self.template.path)} was changed in place, and other cells share that file; "
                 "write a new file instead, and move it over the old one"
             )
 
 
-def make_empty_environment(cache: Cache, log: Log, python: str, path: Path, os: str = "linux") -> Environment:
+def make_empty_environment(cache: Cache, log: Log, python: str, path: Path, platform: Platform) -> Environment:
     installer = installer_python(cache, log, python)
-    template = cache.entry(
-        f"py{python}-{os}", installer, lambda folder: Environment(cache, folder, os, installer).create(log, python)
-    )
-    return Environment(cache, template, os, installer).copy(path)
+    empty = partial(Environment, cache, platform=platform, installer_python=installer)
+    template = cache.entry(f"py{python}-{platform.name}", installer, lambda folder: empty(folder).create(log, python))
+    return empty(template).copy(path)
 
 
 def installer_python(cache: Cache, log: Log, version: str) -> Path:
-    provide_python(cache, log, version, host_system())
+    provide_python(cache, log, version, require_host())
     return python_of(cache, version)

@@ -2,11 +2,17 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import stat
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
+
+
+def folders_named(parent: Path, pattern: str) -> list[Path]:
+    """The folders whose names fit. WHEELKILN_CACHE may be a folder that holds other things too."""
+    return sorted(path for path in parent.iterdir() if re.fullmatch(pattern, path.name) and path.is_dir())
 
 
 def remove_tree(path: Path) -> None:
@@ -24,7 +30,7 @@ def remove_tree(path: Path) -> None:
 
 
 def remove_download(folder: Path) -> None:
-    """Renamed first, since an installer would take a half-removed package for whole."""
+    """Remove an unpacked download. It is renamed first, or an installer would take half of it for whole."""
     try:
         renamed = folder.rename(folder.with_name(f"removed-{secrets.token_hex(8)}"))
     except FileNotFoundError:  # another run has removed it
@@ -33,7 +39,7 @@ def remove_download(folder: Path) -> None:
 
 
 def statuses_under(path: Path) -> Iterator[os.stat_result]:
-    """Of a file, or of each file in a folder. Another run may be removing them meanwhile."""
+    """The status of a file, or of each file in a folder. Another run may be removing them meanwhile."""
     inside = (f"{parent}{os.sep}{name}" for parent, _, names in os.walk(path) for name in names)
     for file in inside if path.is_dir() else [str(path)]:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):

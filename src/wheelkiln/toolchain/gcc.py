@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
+from wheelkiln.matrix.platforms import Platform, require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
 from wheelkiln.toolchain.files import replace_text
 
-MANYLINUX = f"manylinux_{GLIBC_FLOOR.replace('.', '_')}_x86_64"
-MINGW = "x86_64-w64-mingw32"
-_TRIPLET = "x86_64-conda-linux-gnu"
-_GCC = ("gxx_impl_linux-64=13.4", f"sysroot_linux-64={GLIBC_FLOOR}")
 _OLD_LIBSTDCXX = ("libstdcxx-ng=7.5.0",)  # GLIBCXX 3.4.24, the newest that manylinux_2_28 allows
 _BUILD_TOOLS = {
     "ccache": "ccache=4",
@@ -24,23 +21,25 @@ _BUILD_TOOLS = {
 
 def provide_gcc(cache: Cache, log: Log) -> Path:
     """A prefix whose `path` folder holds gcc, g++ and binutils under their plain names."""
+    host = require_host()
     old = conda_prefix(cache, log, "libstdcxx", _OLD_LIBSTDCXX)
 
     def finish(prefix: Path) -> None:
-        _link_old_libstdcxx_first(prefix, old)
-        programs = (prefix / "bin").glob(f"{_TRIPLET}-*")
-        _expose(prefix, {program.name.removeprefix(f"{_TRIPLET}-"): program for program in programs})
+        _link_old_libstdcxx_first(prefix / "lib" / "gcc" / host.triplet, old)
+        programs = (prefix / "bin").glob(f"{host.triplet}-*")
+        _expose(prefix, {program.name.removeprefix(f"{host.triplet}-"): program for program in programs})
 
-    return conda_prefix(cache, log, "gcc", _GCC, finish=finish)
+    specs = [f"gxx_impl_{host.conda}=13.4", f"sysroot_{host.conda}={GLIBC_FLOOR}"]
+    return conda_prefix(cache, log, "gcc", specs, finish=finish)
 
 
 def sysroot_of(gcc: Path) -> Path:
-    return gcc / _TRIPLET / "sysroot"
+    return gcc / require_host().triplet / "sysroot"
 
 
-def provide_mingw(cache: Cache, log: Log) -> Path:
+def provide_mingw(cache: Cache, log: Log, platform: Platform) -> Path:
     """A folder for PATH. This MinGW uses the UCRT, and so the same heap as torch."""
-    return conda_prefix(cache, log, "mingw", ["gxx_impl_win-64=15"]) / "bin"
+    return conda_prefix(cache, log, "mingw", [f"gxx_impl_{platform.conda}=15"]) / "bin"
 
 
 def provide_build_tools(cache: Cache, log: Log) -> Path:
@@ -52,9 +51,9 @@ def provide_build_tools(cache: Cache, log: Log) -> Path:
     return conda_prefix(cache, log, "build-tools", list(_BUILD_TOOLS.values()), finish=finish) / "path"
 
 
-def _link_old_libstdcxx_first(prefix: Path, old: Path) -> None:
+def _link_old_libstdcxx_first(versions: Path, old: Path) -> None:
     """Take from the new, static libstdc++ only what the old one lacks, whatever flags a project passes."""
-    (folder,) = (prefix / "lib" / "gcc" / _TRIPLET).iterdir()
+    (folder,) = versions.iterdir()
     replace_text(folder / "libstdc++.so", f'INPUT("{old / "lib" / "libstdc++.so.6"}" "{folder / "libstdc++.a"}")\n')
     # gcc's own specs, unlike conda's, add no RPATH to the toolchain.
     builtin = (folder / "builtin.specs").read_text(encoding="utf-8")

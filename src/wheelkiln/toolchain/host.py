@@ -6,9 +6,6 @@ import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.platforms import host_system
-
 _NETWORK_VARIABLES = (
     "SSL_CERT_*",
     "*_CA_BUNDLE",
@@ -29,6 +26,7 @@ _WINDOWS_VARIABLES = (
     *("SYSTEM*", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "*APPDATA"),
     *("PROGRAM*", "COMMONPROGRAM*", "PROCESSOR_*", "NUMBER_OF_PROCESSORS"),
 )
+_SYSTEM_VARIABLES = _WINDOWS_VARIABLES if os.name == "nt" else ()
 # For the container engine, cibuildwheel, and an MSVC that the user has already chosen.
 _TOOL_VARIABLES = (
     *(
@@ -51,28 +49,28 @@ _UTILITIES = """
 
 
 def installer_environment() -> dict[str, str]:
-    """For uv and py-rattler, which need the user's mirrors and credentials."""
-    environment = _inherit(*_NETWORK_VARIABLES, *_INSTALLER_VARIABLES, *_system_variables())
+    """The variables for uv and py-rattler, which need the user's mirrors and credentials."""
+    environment = _inherit(*_NETWORK_VARIABLES, *_INSTALLER_VARIABLES, *_SYSTEM_VARIABLES)
     if "PIP_INDEX_URL" in os.environ and "UV_INDEX_URL" not in environment:
         environment.setdefault("UV_DEFAULT_INDEX", os.environ["PIP_INDEX_URL"])
     return environment | {"NO_COLOR": "1", "PYTHONUTF8": "1"}
 
 
 def tool_environment() -> dict[str, str]:
-    """For cibuildwheel, which keeps the host from a container's build by itself."""
+    """The variables for cibuildwheel, which keeps the host from a container's build by itself."""
     return _inherit(*_TOOL_VARIABLES, *_PROJECT_VARIABLES) | installer_environment()
 
 
 def project_environment(work: Path, *path: Path) -> dict[str, str]:
-    """For a project's own code: an empty home, and on PATH only `path` and the host's basic utilities."""
+    """The variables for a project's own code: an empty home, and on PATH only `path` and basic utilities."""
     home, temporary, utilities = work / "home", work / "tmp", work / "utilities"
     if not utilities.exists():
         for folder in (home, temporary, utilities):
             folder.mkdir(parents=True)
-        for name in _UTILITIES.split() if host_system() != "windows" else ():
+        for name in _UTILITIES.split() if os.name == "posix" else ():
             if found := shutil.which(name, path=os.defpath) or shutil.which(name):
                 (utilities / name).symlink_to(found)
-    return _inherit(*_NETWORK_VARIABLES, *_PROJECT_VARIABLES, *_system_variables()) | {
+    return _inherit(*_NETWORK_VARIABLES, *_PROJECT_VARIABLES, *_SYSTEM_VARIABLES) | {
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "PATH": join_paths(*path, utilities),
@@ -83,7 +81,7 @@ def project_environment(work: Path, *path: Path) -> dict[str, str]:
 
 
 def driver_folders() -> list[Path]:
-    """Containers often reach the GPU driver through LD_LIBRARY_PATH. Only those entries are kept."""
+    """The entries of LD_LIBRARY_PATH that hold the GPU driver, as they often do in a container."""
     folders = [Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if entry]
     return [folder for folder in folders if (folder / "libcuda.so.1").exists()]
 
@@ -95,7 +93,11 @@ def gpu_families() -> list[str]:
         "cuda": [*Path("/dev").glob("nvidia[0-9]*"), Path("/usr/lib/wsl/lib/libcuda.so.1"), system / "nvcuda.dll"],
         "rocm": [Path("/dev/kfd")],
         "xpu": [
-            *(Path("/usr", lib, "libze_intel_gpu.so.1") for lib in ("lib64", "lib/x86_64-linux-gnu")),
+            *(
+                file
+                for lib in ("lib64", "lib/*-linux-gnu")
+                for file in Path("/usr").glob(f"{lib}/libze_intel_gpu.so.1")
+            ),
             system / "ze_loader.dll",
         ],
     }
@@ -105,11 +107,12 @@ def gpu_families() -> list[str]:
 def describe_host() -> list[object]:
     """All of the host that a result may depend on. It holds credentials, so only its hash may be kept."""
     facts = [Path(name) for name in ("/etc/os-release", "/proc/driver/nvidia/version", "/sys/module/amdgpu/version")]
-    cpu = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines() if host_system() == "linux" else []
+    cpu_info = Path("/proc/cpuinfo")
+    cpu = cpu_info.read_text(encoding="utf-8").splitlines() if cpu_info.exists() else []
     variables = _inherit(*_PROJECT_VARIABLES, *_INDEX_VARIABLES, "PIP_INDEX_URL")
     return [
         platform.machine(),
-        os.confstr("CS_GNU_LIBC_VERSION") if host_system() == "linux" else platform.version(),
+        platform.libc_ver(),
         next((line for line in cpu if line.startswith("flags")), None),
         [file.read_bytes() for file in facts if file.exists()],
         gpu_families(),
@@ -119,17 +122,8 @@ def describe_host() -> list[object]:
     ]
 
 
-def require_linux_host(remedy: str) -> None:
-    if (host_system(), platform.machine()) != ("linux", "x86_64"):
-        raise UnavailableError(remedy)
-
-
 def join_paths(*folders: Path) -> str:
     return os.pathsep.join(map(str, folders))
-
-
-def _system_variables() -> tuple[str, ...]:
-    return _WINDOWS_VARIABLES if host_system() == "windows" else ()
 
 
 def _inherit(*patterns: str) -> dict[str, str]:

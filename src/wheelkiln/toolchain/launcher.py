@@ -1,61 +1,101 @@
-"""Starts an environment's Python: directly, or under Wine for a Windows one on Linux."""
+"""The ways to run a cell's Python. To add one, write a class with `Launcher`'s methods, and list it in LAUNCHERS."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from wheelkiln.errors import UnavailableError
-from wheelkiln.matrix.platforms import host_system
+from wheelkiln.matrix.platforms import BinaryFormat, Platform, host_platform
 from wheelkiln.process import Command, Log
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.host import driver_folders, join_paths, project_environment, require_linux_host
+from wheelkiln.toolchain.host import driver_folders, join_paths, project_environment
 from wheelkiln.toolchain.wine import Wine, find_wine, running_wine, windows_path
 
 
 @dataclass(frozen=True)
-class Launcher:
+class Interpreter:
+    """A Python that is ready to be run."""
+
     command: Command
     variables: Mapping[str, str]
     cwd: Path  # an empty folder
-    wine: Wine | None = None
-
-    def spell(self, path: Path) -> str:
-        """A path as this Python knows it."""
-        return windows_path(path) if self.wine else str(path)
+    spell: Callable[[Path], str] = str  # gives a path as this Python knows it
 
     def run(self, arguments: Command, log: Log, variables: Mapping[str, str] | None = None, timeout: int = 600) -> None:
         environment = {**self.variables, **(variables or {})}
         log.run([*self.command, "-I", "-u", *arguments], env=environment, cwd=self.cwd, timeout=timeout)
 
 
-def check_can_launch(os: str) -> None:
-    if os == "linux" or host_system() != "windows":
-        require_linux_host(f"this host cannot run {os} cells; use x86-64 Linux")
-    if os != host_system() and find_wine() is None:
+class Launcher(Protocol):
+    def serves(self, platform: Platform, host: Platform) -> bool:
+        """Whether it runs that platform's programs on such a host."""
+
+    def check(self) -> tuple[str, ...]:
+        """What stands in for the real platform here. Raises UnavailableError if this machine lacks something."""
+
+    def start(self, python: Path, cache: Cache, work: Path, log: Log) -> contextlib.AbstractContextManager[Interpreter]:
+        """Make an environment's Python ready. Whatever that takes ends with the block."""
+
+
+class Native:
+    def serves(self, platform: Platform, host: Platform) -> bool:
+        return platform is host
+
+    def check(self) -> tuple[str, ...]:
+        return ()
+
+    @contextlib.contextmanager
+    def start(self, python: Path, cache: Cache, work: Path, log: Log) -> Iterator[Interpreter]:
+        variables = project_environment(work, python.parent)
+        if drivers := driver_folders():
+            variables["LD_LIBRARY_PATH"] = join_paths(*drivers)
+        yield Interpreter([python], variables, _empty_folder(work))
+
+
+class UnderWine:
+    def serves(self, platform: Platform, host: Platform) -> bool:
+        return platform.binary_format is BinaryFormat.PE and platform.local_host is host
+
+    def check(self) -> tuple[str, ...]:
+        return (f"Wine {self._wine.version} stood in for Windows",)
+
+    @contextlib.contextmanager
+    def start(self, python: Path, cache: Cache, work: Path, log: Log) -> Iterator[Interpreter]:
+        with running_wine(self._wine, cache, work, log) as variables:
+            yield Interpreter([self._wine.loader, python], variables, _empty_folder(work), windows_path)
+
+    @property
+    def _wine(self) -> Wine:
+        if wine := find_wine():
+            return wine
         raise UnavailableError(
             "running a Windows wheel here needs Wine; install it, as in `apt-get install --no-install-recommends "
             "wine wine64` or `dnf install wine`"
         )
 
 
-def can_launch(os: str) -> bool:
+LAUNCHERS: tuple[Launcher, ...] = (Native(), UnderWine())
+
+
+def launcher_for(platform: Platform, host: Platform | None = None) -> Launcher:
+    """The first launcher that runs a platform on `host`, which by default is this machine."""
+    host = host or host_platform()
+    for launcher in LAUNCHERS:
+        if host and launcher.serves(platform, host):
+            return launcher
+    raise UnavailableError(f"this host cannot run {platform.name} cells; use {platform.local_host.title}")
+
+
+def can_launch(platform: Platform) -> bool:
     try:
-        check_can_launch(os)
+        launcher_for(platform).check()
     except UnavailableError:
         return False
     return True
 
 
-@contextlib.contextmanager
-def launch(python: Path, os: str, cache: Cache, work: Path, log: Log) -> Iterator[Launcher]:
-    check_can_launch(os)
+def _empty_folder(work: Path) -> Path:
     (work / "run").mkdir()
-    variables = project_environment(work, python.parent)
-    if os != host_system() and (wine := find_wine()):
-        with running_wine(wine, cache, work, log) as wine_variables:
-            yield Launcher([wine.loader, python], wine_variables, work / "run", wine)
-    else:
-        if drivers := driver_folders():
-            variables["LD_LIBRARY_PATH"] = join_paths(*drivers)
-        yield Launcher([python], variables, work / "run")
+    return work / "run"

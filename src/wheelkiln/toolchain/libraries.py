@@ -5,15 +5,17 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.process import Command, Log
+from wheelkiln.matrix.platforms import Platform
+from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
 from wheelkiln.toolchain.files import link_tree
-from wheelkiln.toolchain.uv import WINDOWS_WHEELS, run_uv
+from wheelkiln.toolchain.uv import foreign_options, run_uv
 
 
 @dataclass(frozen=True)
@@ -26,39 +28,40 @@ class Libraries:
 def provide_libraries(
     cache: Cache, log: Log, cell: Cell, specs: Sequence[str], cuda_libraries: Sequence[str] | None
 ) -> Libraries:
-    """A CUDA cell gets its runtime and `cuda_libraries`, unless that is None."""
+    """Install `specs`. A CUDA cell also gets its runtime and `cuda_libraries`, unless that is None."""
+    platform = cell.platform
     cuda = None if cuda_libraries is None else cell.backend.cuda
-    if cell.os == "windows":
-        prefix = conda_prefix(cache, log, "libraries", specs, os="windows") / "Library" if specs else None
-        cuda_home = _windows_toolkit(cache, log, cuda, cuda_libraries or ()) if cuda else None
+    if not platform.cuda_target:  # conda's layout for Windows
+        prefix = conda_prefix(cache, log, "libraries", specs, platform=platform) / "Library" if specs else None
+        cuda_home = _toolkit_from_wheels(cache, log, platform, cuda, cuda_libraries or ()) if cuda else None
         return Libraries(prefix, cuda_home, tuple(folder / "bin" for folder in (prefix, cuda_home) if folder))
     if cuda:
         packages = ["cuda-nvrtc-dev" if name == "nvrtc" else f"lib{name}-dev" for name in cuda_libraries or ()]
-        specs = [*specs, *packages, f"cuda-version={cuda}", "cuda-cudart-dev", "cuda-crt-dev_linux-64"]
+        specs = [*specs, *packages, f"cuda-version={cuda}", "cuda-cudart-dev", f"cuda-crt-dev_{platform.conda}"]
     if not specs:
         return Libraries(None, None, ())
-    prefix = conda_prefix(cache, log, "libraries", specs, finish=_finish_linux_prefix)
+    prefix = conda_prefix(cache, log, "libraries", specs, platform=platform, finish=partial(_finish_prefix, platform))
     if not cuda:
         return Libraries(prefix, None, (prefix / "lib",))
     return Libraries(prefix, prefix / "cuda", (prefix / "lib", prefix / "cuda" / "lib64"))
 
 
-def _finish_linux_prefix(prefix: Path) -> None:
+def _finish_prefix(platform: Platform, prefix: Path) -> None:
     remove_compiler_runtime(prefix)
     if (prefix / "targets").exists():
         (prefix / "cuda").mkdir()
-        (prefix / "cuda" / "include").symlink_to("../targets/x86_64-linux/include")
-        (prefix / "cuda" / "lib64").symlink_to("../targets/x86_64-linux/lib")
+        (prefix / "cuda" / "include").symlink_to(f"../targets/{platform.cuda_target}/include")
+        (prefix / "cuda" / "lib64").symlink_to(f"../targets/{platform.cuda_target}/lib")
 
 
-def _windows_toolkit(cache: Cache, log: Log, cuda: str, libraries: Sequence[str]) -> Path:
+def _toolkit_from_wheels(cache: Cache, log: Log, platform: Platform, cuda: str, libraries: Sequence[str]) -> Path:
     """NVIDIA's wheels, merged into one include/, lib/ and bin/."""
     headers = "nvcc" if cuda.startswith("12.") else "crt"  # which of them has include/crt
     requirement = f"cuda-toolkit[{','.join(sorted({'cudart', headers, *libraries}))}]=={cuda}.*"
 
     def fill(toolkit: Path) -> None:
-        log.announce(f"installing {requirement} for Windows")
-        place: Command = ["--python", sys.executable, "--target", toolkit / "wheels", *WINDOWS_WHEELS]
+        log.announce(f"installing {requirement} for {platform.title}")
+        place = foreign_options(platform, Path(sys.executable), toolkit / "wheels")
         run_uv(cache, log, ["pip", "install", *place, requirement])
         (toolkit / "bin").mkdir()
         for package in (toolkit / "wheels" / "nvidia").iterdir():
@@ -68,7 +71,7 @@ def _windows_toolkit(cache: Cache, log: Log, cuda: str, libraries: Sequence[str]
             for dll in list(package.glob("bin/**/*.dll")):
                 dll.rename(toolkit / "bin" / dll.name)
 
-    return cache.entry("cuda-windows", requirement, fill)
+    return cache.entry(f"cuda-{platform.name}", requirement, fill)
 
 
 def find_rocm(backend: str) -> Path:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wheelkiln.matrix.platforms import host_system
+from wheelkiln.matrix.platforms import Platform, require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix, conda_recipe, remove_compiler_runtime
@@ -17,16 +17,16 @@ build_time_vars.update({{key: _flag.sub("", text) for key, text in build_time_va
 """
 
 
-def provide_python(cache: Cache, log: Log, version: str, os: str) -> Path:
+def provide_python(cache: Cache, log: Log, version: str, platform: Platform) -> Path:
     """The prefix of a Python such as 3.12 or 3.14t."""
-    finish = _remove_unix_lib if os == "windows" else _hide_dependencies
-    return conda_prefix(cache, log, f"cpython{version}", _specs(version), os=os, finish=finish)
+    finish = _hide_dependencies if platform.has_venv else _remove_unix_lib
+    return conda_prefix(cache, log, f"cpython{version}", _specs(version), platform=platform, finish=finish)
 
 
 def python_of(cache: Cache, version: str) -> Path:
     """Where the host's own interpreter of a version is, once it has been provided."""
-    prefix = cache.path_of(f"cpython{version}", conda_recipe(_specs(version), host_system()))
-    return prefix / ("python.exe" if host_system() == "windows" else "bin/python")
+    host = require_host()
+    return cache.store.path_of(f"cpython{version}", conda_recipe(_specs(version), host)) / host.python
 
 
 def _specs(version: str) -> list[str]:
@@ -35,7 +35,7 @@ def _specs(version: str) -> list[str]:
 
 
 def _hide_dependencies(prefix: Path) -> None:
-    """A build must not find the libraries that Python itself uses. Those flags also break on a space in the path."""
+    """Keep a build from the libraries that Python itself uses. Those flags also break on a space in the path."""
     remove_compiler_runtime(prefix)
     for settings in {file.resolve() for file in prefix.glob("lib/python3*/_sysconfigdata*.py")}:
         addition = _DROP_FLAGS_INTO_PREFIX.format(prefix=str(prefix))
@@ -43,6 +43,6 @@ def _hide_dependencies(prefix: Path) -> None:
 
 
 def _remove_unix_lib(prefix: Path) -> None:
-    """Under Wine, Python takes a `lib` beside `Lib` for its own."""
+    """Remove a `lib` beside `Lib`, which Python under Wine takes for its own."""
     if "lib" in (folder.name for folder in prefix.iterdir()):
         remove_tree(prefix / "lib")

@@ -8,9 +8,9 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.environment import Environment, installer_python
-from wheelkiln.toolchain.inventory import stamp_of
-from wheelkiln.toolchain.launcher import can_launch, launch
+from wheelkiln.toolchain.launcher import can_launch, launcher_for
 from wheelkiln.toolchain.python import python_of
+from wheelkiln.toolchain.store import stamp_of
 from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, read_torch
 from wheelkiln.toolchain.uv import resolve, run_uv
 
@@ -25,20 +25,20 @@ class TorchTemplate:
     why_stand_in: str | None = None
 
     @classmethod
-    def of(cls, cache: Cache, cell: Cell, pypi_backend: str) -> "TorchTemplate":
-        source, reason = choose_source(cell, pypi_backend, lambda source: cls(cache, cell, source).is_cached)
+    def of(cls, cache: Cache, cell: Cell) -> "TorchTemplate":
+        source, reason = choose_source(cell, lambda source: cls(cache, cell, source).is_cached)
         return cls(cache, cell, source, reason)
 
     @property
     def path(self) -> Path:
-        return self.cache.path_of(*self._key)
+        return self.cache.store.path_of(*self._key)
 
     @property
     def is_cached(self) -> bool:
-        return self.cache.has(*self._key)
+        return self.cache.store.has(*self._key)
 
     def check_for_update(self) -> None:
-        """Once a patch release has come out, the cached torch is outdated, and so is each result that used it."""
+        """Mark the cached torch as outdated if a patch release has come out, and with it each result that used it."""
 
         def ask() -> None:
             if (stamp := stamp_of(self.path)) is None:
@@ -47,9 +47,9 @@ class TorchTemplate:
             found = resolve(self.cache, (*place, "--upgrade", "--no-deps", self._requirement), self._index)
             # With no network, a release that was only heard of must not cost the torch that works.
             if found and found.changes and not found.offline:
-                self.cache.mark_outdated(self.path, stamp)
+                self.cache.store.mark_outdated(self.path, stamp)
 
-        self.cache.once(("update", self.path), ask)
+        self.cache.memo.once(("update", self.path), ask)
 
     def provide(self, log: Log) -> tuple[Environment, InstalledTorch]:
         """The template itself, which is only to be read and copied."""
@@ -69,7 +69,7 @@ class TorchTemplate:
     def _key(self) -> tuple[str, object]:
         cell = self.cell
         name = f"py{cell.python}-torch{cell.torch}-{self.source.backend}-{cell.os}"
-        return name, (self._requirement, self.source, can_launch(cell.os), python_of(self.cache, cell.python))
+        return name, (self._requirement, self.source, can_launch(cell.platform), python_of(self.cache, cell.python))
 
     @property
     def _requirement(self) -> str:
@@ -77,11 +77,11 @@ class TorchTemplate:
 
     @property
     def _index(self) -> dict[str, str]:
-        """Given through the environment, so that no password in the URL reaches the log."""
+        """The index as a variable, so that no password in its URL reaches the log."""
         return {"UV_INDEX": self.source.index} if self.source.index else {}
 
     def _environment(self, installer: Path) -> Environment:
-        return Environment(self.cache, self.path, self.cell.os, installer)
+        return Environment(self.cache, self.path, self.cell.platform, installer)
 
     def _fill(self, template: Environment, log: Log) -> None:
         cell, backend = self.cell, self.source.backend
@@ -95,18 +95,19 @@ class TorchTemplate:
         found = read_torch(template.site_packages)
         if found.backend != backend:
             raise StepError(f"asked for the {backend} build of torch {cell.torch}, but got {found}")
-        if can_launch(cell.os):  # leaves the .pyc files that every copy needs
-            with self.cache.workspace() as work, launch(template.python, cell.os, self.cache, work, log) as launcher:
-                launcher.run(["-W", "ignore", "-c", "import gc, os; gc.disable(); import torch; os._exit(0)"], log)
+        if can_launch(cell.platform):  # leaves the .pyc files that every copy needs
+            launcher = launcher_for(cell.platform)
+            with self.cache.workspace() as work, launcher.start(template.python, self.cache, work, log) as python:
+                python.run(["-W", "ignore", "-c", "import gc, os; gc.disable(); import torch; os._exit(0)"], log)
 
 
 def make_torch_environment(
-    cache: Cache, log: Log, cell: Cell, pypi_backend: str, path: Path, *, with_own_headers: bool = True
+    cache: Cache, log: Log, cell: Cell, path: Path, *, with_own_headers: bool = True
 ) -> tuple[Environment, InstalledTorch]:
     """A new environment at `path`, and its torch, which may be a stand-in."""
     while True:
-        template, torch = TorchTemplate.of(cache, cell, pypi_backend).provide(log)
+        template, torch = TorchTemplate.of(cache, cell).provide(log)
         name = template.path.name
-        with cache.lock(name, what=name):
+        with cache.locks.holding(name, what=name):
             if stamp_of(template.path) == cache.used.entries[name]:  # else another run has just replaced it
                 return template.copy(path, with_own_headers=with_own_headers), torch

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+import httpx
+
 from wheelkiln.errors import InputError, StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell
 
@@ -37,25 +39,26 @@ def read_torch(site_packages: Path) -> InstalledTorch:
     return InstalledTorch(release=match[1], backend=match[2])
 
 
-def stand_ins_for(cell: Cell, torch: InstalledTorch) -> tuple[str, ...]:
-    if torch.backend == cell.backend:
+def stand_ins_for(cell: Cell, backend: str) -> tuple[str, ...]:
+    """What a record says of a torch with this backend in the cell."""
+    if backend == cell.backend:
         return ()
-    return (f"the {torch.backend} build of torch {cell.torch} stood in for the {cell.backend} build",)
+    return (f"the {backend} build of torch {cell.torch} stood in for the {cell.backend} build",)
 
 
 def choose_source(
-    cell: Cell, pypi_backend: str, is_cached: Callable[[TorchSource], bool] = lambda source: False
+    cell: Cell, is_cached: Callable[[TorchSource], bool] = lambda source: False
 ) -> tuple[TorchSource, str | None]:
     """The source, and why an index that was asked is not it."""
-    source, reason = exact_source(cell, pypi_backend), None
+    source, reason = exact_source(cell), None
     if source is not None:
         reason = None if source.index is None or is_cached(source) else why_index_lacks(cell, source.index)
         if reason is None:
             return source, None
-    if cell.backend.family == "rocm":  # no other build has the libraries that such a wheel links
+    if not cell.backend.facts.accepts_stand_in:
         problem = reason or f"no {cell.backend} build of torch can be had"
         raise UnavailableError(f"{problem}; set WHEELKILN_TORCH_INDEX to reach one")
-    return TorchSource(pypi_backend), reason
+    return TorchSource(str(cell.pypi_backend)), reason
 
 
 def index_template() -> str | None:
@@ -67,9 +70,9 @@ def index_template() -> str | None:
     return template
 
 
-def exact_source(cell: Cell, pypi_backend: str) -> TorchSource | None:
+def exact_source(cell: Cell) -> TorchSource | None:
     """Where the cell's own torch would be, or None when that is an index and indexes are off."""
-    if cell.backend == pypi_backend:
+    if cell.backend == cell.pypi_backend:
         return TorchSource(cell.backend)
     template = index_template()
     return None if template is None else TorchSource(cell.backend, template.replace("{backend}", cell.backend))
@@ -79,9 +82,8 @@ def why_index_lacks(cell: Cell, index: str) -> str | None:
     page, cause = _torch_page(index)
     if cause:
         return f"the {cell.backend} index cannot be read ({cause})"
-    abi = cell.cpython_tag
-    platform = "win_amd64" if cell.os == "windows" else 'linux[^-"<]*x86_64'
-    if re.search(rf"torch-{re.escape(cell.torch)}\.\d+(\+[\w.]+)?(-\d+)?-cp\d+-{abi}-\w*{platform}", page):
+    wheel = rf"torch-{re.escape(cell.torch)}\.\d+(\+[\w.]+)?(-\d+)?-cp\d+-{cell.cpython_tag}-"
+    if re.search(f"{wheel}({cell.platform.tag_pattern})", page):
         return None
     return f"the {cell.backend} index has no torch {cell.torch} for Python {cell.python}"
 
@@ -89,8 +91,6 @@ def why_index_lacks(cell: Cell, index: str) -> str | None:
 @functools.cache
 def _torch_page(index: str) -> tuple[str, str | None]:
     """The page, or why it cannot be read."""
-    import httpx  # slow to import
-
     try:
         response = httpx.get(f"{index.rstrip('/')}/torch/", follow_redirects=True, timeout=15)
     except (httpx.HTTPError, httpx.InvalidURL) as error:

@@ -55,7 +55,7 @@ def describe_use(record: str) -> str:
 
 
 def _status_of(record: str) -> os.stat_result | str:
-    """Of a folder that was not listed, only its place matters."""
+    """The status of a record's path. Of a folder that was not listed, only its place matters."""
     path = Path(record[1:])
     try:
         status = path.stat()

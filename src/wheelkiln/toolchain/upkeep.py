@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import StepError
-from wheelkiln.toolchain.cache import UNPACKED_DOWNLOADS, Cache
+from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import remove_download, remove_tree, statuses_under
-from wheelkiln.toolchain.inventory import stamp_of
+from wheelkiln.toolchain.store import UNPACKED_DOWNLOADS, stamp_of
 
 _DAY = 24 * 3600
 _STORED_LOGS = "github/*-" + "[0-9a-f]" * 24
@@ -33,7 +33,7 @@ def measure(cache: Cache) -> list[Part]:
     seen: set[int] = set()
     parts = [
         Part(f"tools/{entry.name}", _describe(entry), _size(entry, seen), int(_idle_seconds(entry) // _DAY))
-        for entry in cache.folders("tools")
+        for entry in cache.store.entries()
     ]
     others = {name: holds for name, holds in _OTHER_PARTS.items() if (cache.root / name).exists()}
     return parts + [Part(name, holds, _size(cache.root / name, seen)) for name, holds in others.items()]
@@ -41,13 +41,13 @@ def measure(cache: Cache) -> list[Part]:
 
 def prune(cache: Cache, days: int) -> None:
     """Remove what has not been used for so long, and downloads as old that nothing links. With 0, everything."""
-    with cache.lock("workspaces", what="the cache"):  # so that no run starts meanwhile
+    with cache.locks.holding("workspaces", what="the cache"):  # so that no run starts meanwhile
         if cache.sweep_workspaces():
             raise StepError(f"a build is using {cache.root}; prune it when that has ended")
-        for entry in cache.folders("tools"):
+        for entry in cache.store.entries():
             if _idle_seconds(entry) >= days * _DAY or stamp_of(entry) is None:
-                cache.remove_entry(entry)
-        for item in [*cache.folders("results"), *cache.root.glob(_STORED_LOGS), *cache.root.glob("ccache/?/?/*")]:
+                cache.store.remove(entry)
+        for item in [*cache.results(), *cache.root.glob(_STORED_LOGS), *cache.root.glob("ccache/?/?/*")]:
             if _idle_seconds(item) >= days * _DAY:
                 remove_tree(item)
         for package in [package for pattern in UNPACKED_DOWNLOADS for package in cache.root.glob(pattern)]:

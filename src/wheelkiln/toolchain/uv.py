@@ -3,15 +3,15 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from uv import find_uv_bin
 
 from wheelkiln.errors import CommandError, CommandTimeoutError, StepError
+from wheelkiln.matrix.platforms import Platform
 from wheelkiln.process import Command, Log, capture
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import installer_environment
-
-WINDOWS_WHEELS = ("--python-platform", "x86_64-pc-windows-msvc", "--only-binary", ":all:")
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,13 @@ class Resolution:
     offline: bool  # the index could not be reached, but the cache has all that is needed
 
 
+def foreign_options(platform: Platform, python: Path, target: Path) -> tuple[str, ...]:
+    """The options with which uv fills a folder for a platform whose Python it need not run."""
+    return "--python", str(python), "--target", str(target), "--python-platform", platform.uv, "--only-binary", ":all:"
+
+
 def run_uv(cache: Cache, log: Log, arguments: Command, variables: Mapping[str, str] | None = None) -> None:
-    """If it fails, the cache alone may do: uv asks the index even about packages that it already has."""
+    """Run uv, and if that fails try its cache alone: uv asks the index even about packages that it has."""
     start = log.size
     try:
         log.run([find_uv_bin(), *arguments], env=_environment(cache, variables), cwd=cache.root)
@@ -35,7 +40,7 @@ def run_uv(cache: Cache, log: Log, arguments: Command, variables: Mapping[str, s
 
 
 def run_uv_offline(cache: Cache, log: Log, arguments: Command, variables: Mapping[str, str] | None = None) -> bool:
-    """Whether the cache alone was enough. If not, the log is left as it was."""
+    """Run uv on its cache alone, and say whether that was enough. If not, the log is left as it was."""
     start = log.size
     try:
         log.run([find_uv_bin(), *arguments], env=_environment(cache, variables) | {"UV_OFFLINE": "1"}, cwd=cache.root)
@@ -57,9 +62,9 @@ def resolve(cache: Cache, arguments: tuple[str, ...], variables: Mapping[str, st
         return Resolution(tuple(sorted(" ".join(map(str, change.values())) for change in changes)), bool(options))
 
     key = ("resolve", arguments)
-    resolution = cache.once(key, lambda: ask() or ask("--offline"))
+    resolution = cache.memo.once(key, lambda: ask() or ask("--offline"))
     if resolution is None:
-        cache.forget(key)  # a retry asks again
+        cache.memo.forget(key)  # a retry asks again
     return resolution
 
 

@@ -34,10 +34,6 @@ class Wine:
     server: Path
     version: str
 
-    @property
-    def as_stand_in(self) -> str:
-        return f"Wine {self.version} stood in for Windows"
-
 
 @functools.cache
 def find_wine() -> Wine | None:

@@ -12,6 +12,7 @@ from e2e.faults.package_index import serving_packages
 from repositories import Repository
 from wheels import defines, library_compiler
 
+from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import remove_tree
@@ -37,7 +38,7 @@ def toolchains(tmp_path_factory, shared_cache):
     (cache.root / "conda").symlink_to(shared_cache / "conda")
     provide_gcc(cache, log)
     provide_build_tools(cache, log)
-    provide_python(cache, log, "3.10", "linux")
+    provide_python(cache, log, "3.10", PLATFORMS["linux"])
     (cache.root / "conda").unlink()  # out of the reach of pruning
     yield cache.root
     remove_tree(cache.root)

@@ -27,7 +27,7 @@ class Workshop:
         cache, log = Cache.from_environment(), Log(folder / "log")
         self.folder, self.rocm = folder, folder / "rocm"
         self.codecs = provide_libraries(cache, log, build.target, build.settings.native_libraries, None).prefix
-        self.environment, _ = make_torch_environment(cache, log, build.target, "cu128", folder / "env")
+        self.environment, _ = make_torch_environment(cache, log, build.target, folder / "env")
         project = tomllib.loads((ROOT / "native" / "pyproject.toml").read_text())
         self.environment.install(["numpy", "pillow", "pytest", *project["build-system"]["requires"]], log)
         tools = [provide_gcc(cache, log) / "path", provide_build_tools(cache, log)]

@@ -6,7 +6,7 @@ import pytest
 
 from wheelkiln.pipeline.results import MOST_LOG_BYTES, Result, find_result, keep_result, trim_results
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.inventory import stamp_of
+from wheelkiln.toolchain.store import stamp_of
 
 KEY = "a" * 32
 
@@ -33,7 +33,7 @@ def test_a_result_holds_until_its_toolchain_is_made_again(cache, result, tmp_pat
     assert (found.proof, found.stand_ins, found.log.read_bytes()) == (result.proof, result.stand_ins, b"\xff")
     assert found.wheel.read_bytes() == result.wheel.read_bytes()
 
-    cache.mark_outdated(gcc, stamp_of(gcc))
+    cache.store.mark_outdated(gcc, stamp_of(gcc))
     assert find_result(cache, KEY, tmp_path / "found") is None
 
     time.sleep(0.02)  # for the file system's clock
@@ -64,7 +64,7 @@ def test_trimming_keeps_what_was_used_last(cache, result, tmp_path):
 
     trim_results(cache, most_bytes=11_000)
 
-    assert [folder.name[0] for folder in cache.folders("results")] == ["a", "c"]
+    assert [folder.name[0] for folder in cache.results()] == ["a", "c"]
 
 
 def test_of_a_long_log_the_ends_are_kept_and_it_is_never_in_memory(cache, result, tmp_path):

@@ -110,7 +110,7 @@ def test_build_takes_only_the_rest(cli, publish, project, site, monkeypatch):
     def stop(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("wheelkiln.pipeline.steps.BuildSteps.run", stop)
+    monkeypatch.setattr("wheelkiln.pipeline.attempts.AttemptLog.run", stop)
     monkeypatch.setattr("wheelkiln.cli.build.run_and_show", lambda flow, *_: flow())
     publish()
     cli("build", "--skip-published", site, "--no-base", status=130)

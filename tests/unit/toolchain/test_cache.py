@@ -6,7 +6,7 @@ import pytest
 
 from wheelkiln.errors import InputError
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.inventory import FILE_NAME, stamp_of
+from wheelkiln.toolchain.store import INVENTORY, stamp_of
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_half_filled_entry_is_never_taken_for_whole(cache):
 
     with pytest.raises(KeyboardInterrupt):
         cache.entry("gcc", "13", interrupted)
-    assert not cache.has("gcc", "13")
+    assert not cache.store.has("gcc", "13")
     assert not (cache.entry("gcc", "13", lambda path: path.mkdir()) / "half").exists()
 
 
@@ -63,7 +63,7 @@ def install(cache, name="torch", outdated=None):
 
     run = Cache(cache.root)
     if outdated:
-        run.mark_outdated(run.path_of(name, None), outdated)
+        run.store.mark_outdated(run.store.path_of(name, None), outdated)
     return run.entry(name, None, fill)
 
 
@@ -74,7 +74,7 @@ def install(cache, name="torch", outdated=None):
         lambda entry: ((entry / "file").write_text("WHOLE"), os.utime(entry / "file", (0, 0))),
         lambda entry: (entry / "file").unlink(),
         lambda entry: (entry / "added").touch(),
-        lambda entry: (entry / FILE_NAME).write_text('{"file'),
+        lambda entry: (entry / INVENTORY).write_text('{"file'),
         lambda entry: (entry.rename(entry.with_name("moved")), entry.touch()),
     ],
     ids=["longer", "same size", "removed", "added", "inventory", "not a folder"],
@@ -82,7 +82,7 @@ def install(cache, name="torch", outdated=None):
 def test_a_damaged_entry_is_made_again(cache, damage):
     damage(install(cache))
     entry = install(cache)
-    assert ({file.name for file in entry.iterdir()}, (entry / "file").read_text()) == ({"file", FILE_NAME}, "whole")
+    assert ({file.name for file in entry.iterdir()}, (entry / "file").read_text()) == ({"file", INVENTORY}, "whole")
 
 
 def test_a_change_reaches_no_new_entry_through_a_shared_download(cache):
@@ -92,7 +92,7 @@ def test_a_change_reaches_no_new_entry_through_a_shared_download(cache):
 
 def test_an_outdated_entry_is_replaced_once_by_two_runs_and_without_its_damage(cache):
     entry = install(cache)
-    os.utime(entry / FILE_NAME, ns=(1, 1))
+    os.utime(entry / INVENTORY, ns=(1, 1))
     install(cache, outdated=1)
     new = stamp_of(entry)
     assert new != 1
@@ -109,7 +109,7 @@ def test_a_failed_installation_gives_its_space_back(cache):
 
     with pytest.raises(OSError, match="No space"):
         cache.entry("gcc", "13", fill)
-    assert not cache.folders("tools")
+    assert not cache.store.entries()
 
 
 @pytest.mark.parametrize(("name", "words"), [("a:b", "PATH cannot hold"), ("file/cache", "Not a directory")])

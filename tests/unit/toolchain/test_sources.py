@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from dataclasses import replace
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
@@ -23,11 +24,11 @@ def server(tmp_path):
 
 
 def test_pypi_comes_first_then_the_index(monkeypatch):
-    assert exact_source(CELL, "cu126") == TorchSource("cu126")
-    assert exact_source(CELL, "cu128") is None
+    assert exact_source(replace(CELL, pypi_backend="cu126")) == TorchSource("cu126")
+    assert exact_source(replace(CELL, pypi_backend="cu128")) is None
     monkeypatch.setenv("WHEELKILN_TORCH_INDEX", "https://example.invalid/{backend}")
-    assert exact_source(CELL, "cu126") == TorchSource("cu126")
-    assert exact_source(CELL, "cu128") == TorchSource("cu126", "https://example.invalid/cu126")
+    assert exact_source(replace(CELL, pypi_backend="cu126")) == TorchSource("cu126")
+    assert exact_source(replace(CELL, pypi_backend="cu128")) == TorchSource("cu126", "https://example.invalid/cu126")
 
 
 @pytest.mark.parametrize(

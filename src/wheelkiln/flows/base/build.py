@@ -29,8 +29,7 @@ def build_base(head: Runner, selection: Selection, failed: list[Cell], checkout:
         check_before_running(plan)
         snapshot = take_snapshot(plan.config, work / "source", leave_out=[])
         snapshot = replace(snapshot, commit=commit, dirty=False)  # whatever git makes of its line endings
-        runner = replace(head, plan=plan, snapshot=snapshot, wheelhouse=head.wheelhouse.base)
-        return runner.build_all(publish=False)
+        return replace(head, plan=plan, snapshot=snapshot, wheelhouse=head.wheelhouse.base, publish=False).run()
 
 
 def plan_on_base(selection: Selection, head: Path, base: Path) -> Plan:

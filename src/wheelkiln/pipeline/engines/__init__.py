@@ -1,33 +1,20 @@
-"""The ways to compile a build. Every later step is the same for all of them."""
+"""The ways to compile a build. Every later step is the same for all of them.
 
-from pathlib import Path
+To add one, write a module whose `ENGINE` has the methods of `engine.Engine`, and list it here. A new name for the
+config's `engine` also goes into matrix/settings.py.
+"""
+
+import importlib
 
 from wheelkiln.matrix.plan import Build
-from wheelkiln.pipeline.engines.cibuildwheel import check_cibuildwheel, provision_cibuildwheel
-from wheelkiln.pipeline.engines.linux import provision_linux
-from wheelkiln.pipeline.engines.mingw import check_mingw, provision_mingw
-from wheelkiln.pipeline.engines.workshop import Order, Workshop
-from wheelkiln.pipeline.survey import Survey
-from wheelkiln.process import Log
-from wheelkiln.toolchain.host import require_linux_host
-from wheelkiln.toolchain.libraries import find_rocm
+from wheelkiln.pipeline.engines.engine import Engine
+
+# For each name in the config, the modules that are tried in turn. They are imported on demand, since some are slow to.
+_MODULES = {"local": ("gcc", "mingw"), "cibuildwheel": ("cibuildwheel",)}
 
 
-def check_can_build(build: Build, source: Path, survey: Survey) -> tuple[str, ...]:
-    """Raises UnavailableError, or gives what stands in for the cell's compiler. It downloads nothing."""
-    if build.settings.engine == "cibuildwheel":
-        check_cibuildwheel(build, source, survey)
-        return ()
-    require_linux_host("the local engine runs on x86-64 Linux; use such a machine, or `--engine cibuildwheel`")
-    if build.target.os == "windows":
-        check_mingw(build, source, survey)
-        return ("MinGW stood in for MSVC, in a cross-build on Linux",)
-    if build.target.backend.family == "rocm":
-        find_rocm(build.target.backend)
-    return ()
-
-
-def provision(order: Order, log: Log) -> Workshop:
-    if order.build.settings.engine == "cibuildwheel":
-        return provision_cibuildwheel(order, log)
-    return provision_mingw(order, log) if order.build.target.os == "windows" else provision_linux(order, log)
+def engine_for(build: Build) -> Engine:
+    """The first engine of the build's setting that serves its platform. Call it before threads start."""
+    engines = (importlib.import_module(f"{__name__}.{name}").ENGINE for name in _MODULES[build.settings.engine])
+    engine: Engine = next(each for each in engines if each.host_for(build.target.platform))
+    return engine

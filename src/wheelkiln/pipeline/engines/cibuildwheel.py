@@ -9,66 +9,88 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import tomli_w
+from cibuildwheel.platforms import ALL_PLATFORM_MODULES
+from cibuildwheel.selector import selector_matches
+from cibuildwheel.typing import PlatformName
 
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
-from wheelkiln.matrix.platforms import host_system
+from wheelkiln.matrix.platforms import BinaryFormat, Platform
+from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine
 from wheelkiln.pipeline.engines.variables import (
     build_variables,
     cell_variables,
-    linux_library_variables,
+    library_variables,
     source_date_epoch,
 )
-from wheelkiln.pipeline.engines.workshop import Order, Workshop
-from wheelkiln.pipeline.survey import Survey
+from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log, capture
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
-from wheelkiln.toolchain.host import project_environment, require_linux_host, tool_environment
+from wheelkiln.toolchain.host import project_environment, tool_environment
 from wheelkiln.toolchain.libraries import Libraries, provide_libraries
-from wheelkiln.toolchain.torch_source import InstalledTorch, TorchSource, choose_source, stand_ins_for
+from wheelkiln.toolchain.torch_source import TorchSource, choose_source, stand_ins_for
 from wheelkiln.wheel import providers
 
 _HELPER = Path(__file__).with_name("cibuildwheel_helper.py")
 _RUN_HELPER = "python {project}/.wheelkiln/helper.py"
 _INDEX_VARIABLE = "WHEELKILN_TORCH_URL"
 _SET, _ADD = "WHEELKILN_SET_", "WHEELKILN_ADD_"
-_ROCM_IMAGE = "pytorch/manylinux2_28-builder:{backend}"
 
 
-def provision_cibuildwheel(order: Order, log: Log) -> Workshop:
-    cell, settings = order.build.target, order.build.settings
-    order.cache.used.untracked = True  # an image or a Visual Studio can change under its name
-    source, why_stand_in = choose_source(cell, order.pypi_backend)
-    if why_stand_in:
-        log.warning(why_stand_in)
-    libraries = provide_libraries(
-        order.cache,
-        log,
-        cell,
-        settings.native_libraries,
-        None if _has_own_toolkit(order.build) else settings.cuda_libraries,
-    )
-    tools = [provide_build_tools(order.cache, log)] if cell.os == "linux" else []
-    return Workshop(
-        compile=Invocation(order, source, libraries).compile,
-        variables=project_environment(order.work, *tools) | {"SOURCE_DATE_EPOCH": source_date_epoch()},
-        bundling=None,
-        stand_ins=stand_ins_for(cell, InstalledTorch(cell.torch, source.backend)),
-    )
+class Cibuildwheel:
+    def host_for(self, platform: Platform) -> Platform | None:
+        return platform
+
+    def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
+        cell = build.target
+        _check_host(cell, source)
+        # A project's own options may name an image, or install a toolkit.
+        if facts.has_cuda_sources and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
+            remedy = (
+                "set `container` to an image that has it"
+                if cell.platform.container_option
+                else "install NVIDIA's toolkit"
+            )
+            raise UnavailableError(f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; {remedy}")
+        return ()
+
+    def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
+        cell, settings = request.build.target, request.build.settings
+        request.cache.used.untracked = True  # an image or a Visual Studio can change under its name
+        source, why_stand_in = choose_source(cell)
+        if why_stand_in:
+            log.warning(why_stand_in)
+        libraries = provide_libraries(
+            request.cache,
+            log,
+            cell,
+            settings.native_libraries,
+            None if _has_own_toolkit(request.build) else settings.cuda_libraries,
+        )
+        tools = [provide_build_tools(request.cache, log)] if cell.platform.container_option else []
+        return BuildEnvironment(
+            compile=Invocation(request, source, libraries).compile,
+            variables=project_environment(request.work, *tools) | {"SOURCE_DATE_EPOCH": source_date_epoch()},
+            bundling=None,
+            stand_ins=stand_ins_for(cell, source.backend),
+        )
+
+
+ENGINE: Engine = Cibuildwheel()
 
 
 @dataclass(frozen=True)
 class Invocation:
     """One call of cibuildwheel: the project's own options, with an override for the cell after them."""
 
-    order: Order
+    request: BuildRequest
     torch: TorchSource
     libraries: Libraries
 
@@ -76,8 +98,8 @@ class Invocation:
         arguments = self.prepare(out)
         variables = tool_environment() | self.variables
         command = [sys.executable, "-P", "-m", "cibuildwheel", *arguments]
-        timeout = self.order.build.settings.build_timeout
-        log.run(command, env=variables, cwd=self.order.top, timeout=timeout)
+        timeout = self.request.build.settings.build_timeout
+        log.run(command, env=variables, cwd=self.request.top, timeout=timeout)
         wheels = list(out.glob("*.whl"))
         if len(wheels) != 1:
             raise StepError(f"cibuildwheel gave {len(wheels)} wheels for {identifier_of(self._cell)}, not one")
@@ -85,15 +107,15 @@ class Invocation:
 
     def prepare(self, out: Path) -> list[str]:
         """Put what the build needs into the copy of the checkout, which the container gets. Gives the arguments."""
-        folder = self.order.top / ".wheelkiln"
+        folder = self.request.top / ".wheelkiln"
         folder.mkdir()
         shutil.copyfile(_HELPER, folder / "helper.py")
-        if self._cell.os == "linux":
-            Checkout(self.order.top).stop_borrowing()
+        if self._cell.platform.container_option:
+            Checkout(self.request.top).stop_borrowing()
             if self.libraries.prefix:
                 link_tree(self.libraries.prefix, folder / "libraries")
         (folder / "order.json").write_text(json.dumps(self._helper_order()), encoding="utf-8")
-        own = _own_options(self.order.source)
+        own = _own_options(self.request.source)
         last = {
             "select": identifier_of(self._cell),
             "before-build": f"{_RUN_HELPER} finish",
@@ -103,11 +125,11 @@ class Invocation:
         config = folder / "cibuildwheel.toml"
         config.write_text(tomli_w.dumps({"tool": {"cibuildwheel": {**own, "overrides": overrides}}}), encoding="utf-8")
         options = {"--only": identifier_of(self._cell), "--config-file": config, "--output-dir": out}
-        return [*(f"{option}={value}" for option, value in options.items()), str(self.order.source)]
+        return [*(f"{option}={value}" for option, value in options.items()), str(self.request.source)]
 
     @property
     def variables(self) -> dict[str, str]:
-        """Values travel in variables of their own, since cibuildwheel's parser mangles quotes and backslashes."""
+        """The variables that carry values past cibuildwheel's parser, which mangles quotes and backslashes."""
         return {
             **({_INDEX_VARIABLE: self.torch.index} if self.torch.index else {}),
             **{f"{_SET}{at}": value for at, value in enumerate(self._values().values())},
@@ -116,22 +138,22 @@ class Invocation:
 
     @property
     def _cell(self) -> Cell:
-        return self.order.build.target
+        return self.request.build.target
 
     def _helper_order(self) -> dict[str, Any]:
         return {
-            "source": self.order.source.relative_to(self.order.top).as_posix(),
+            "source": self.request.source.relative_to(self.request.top).as_posix(),
             "torch": self._cell.torch,
             "backend": self.torch.backend,
-            "undeclared": self.order.survey.undeclared_requirements,
-            "config_settings": dict(self.order.build.settings.config_settings),
+            "undeclared": self.request.facts.undeclared_requirements,
+            "config_settings": dict(self.request.build.settings.config_settings),
             "prefix": self.libraries.prefix and str(self.libraries.prefix),
             "library_folders": [str(folder) for folder in self.libraries.folders],
             "never_bundled": providers.never_bundled(self._cell.backend.family, self._cell.platform.binary_format),
         }
 
     def _override(self, own: Mapping[str, Any]) -> dict[str, Any]:
-        cell, settings = self._cell, self.order.build.settings
+        cell, settings = self._cell, self.request.build.settings
         override: dict[str, Any] = {
             "select": identifier_of(cell),
             # Isolation would bring a torch of the project's choosing.
@@ -148,38 +170,38 @@ class Invocation:
         }
         if not any("repair-wheel-command" in table for table in _tables_for(cell, own)):
             override["repair-wheel-command"] = f'{_RUN_HELPER} repair "{{wheel}}" "{{dest_dir}}"'
-        image = settings.container or (_ROCM_IMAGE if cell.backend.family == "rocm" else None)
-        if image and cell.os == "linux":
-            override["manylinux-x86_64-image"] = image.replace("{backend}", cell.backend)
+        image = settings.container or cell.backend.facts.image
+        if image and cell.platform.container_option:
+            override[cell.platform.container_option] = image.replace("{backend}", cell.backend)
         return override
 
     def _search_paths(self) -> dict[str, str]:
         """What is added to the variables of the image and the project."""
         prefix, folders = self.libraries.prefix, self.libraries.folders
-        if self._cell.os == "linux":
-            return linux_library_variables([prefix]) if prefix else {}
+        if self._cell.platform.binary_format is BinaryFormat.ELF:
+            return library_variables([prefix]) if prefix else {}
         paths = {"CMAKE_PREFIX_PATH": str(prefix or ""), "PATH": ";".join(map(str, folders))}
         return {name: value for name, value in paths.items() if value}
 
     def _values(self) -> dict[str, str]:
         cuda_home = self.libraries.cuda_home or _installed_toolkit(self._cell)
-        told = build_variables(self.order) | {
+        told = build_variables(self.request) | {
             "SOURCE_DATE_EPOCH": source_date_epoch(),
-            "MAX_JOBS": str(self.order.jobs),
+            "MAX_JOBS": str(self.request.jobs),
         }
-        yields_to = _own_variables(self._cell, _own_options(self.order.source)) - cell_variables(self._cell).keys()
-        if self.order.build.settings.gpu_architectures:
+        yields_to = _own_variables(self._cell, _own_options(self.request.source)) - cell_variables(self._cell).keys()
+        if self.request.build.settings.gpu_architectures:
             yields_to -= {"TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH"}
         return {
             **{name: value for name, value in told.items() if name not in yields_to},
             **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
-            **self.order.build.settings.environment,
+            **self.request.build.settings.environment,
         }
 
     def _assignments(self, own: Mapping[str, Any]) -> str:
         assignments = [f'{name}="${{{_SET}{at}}}"' for at, name in enumerate(self._values())]
         for name in self._search_paths():
-            separator = " " if name == "LDFLAGS" else ";" if self._cell.os == "windows" else ":"
+            separator = " " if name == "LDFLAGS" else self._cell.platform.path_separator
             # To gcc, an empty entry in an include path means the current folder.
             is_unset = name.endswith("INCLUDE_PATH") and name not in {*_own_variables(self._cell, own), *self._values()}
             before = "" if is_unset else f"${{{name}}}{separator}"
@@ -188,7 +210,7 @@ class Invocation:
 
 
 def identifier_of(cell: Cell) -> str:
-    return f"{cell.cpython_tag}-{'win_amd64' if cell.os == 'windows' else 'manylinux_x86_64'}"
+    return f"{cell.cpython_tag}-{cell.platform.cibuildwheel}"
 
 
 def _own_options(source: Path) -> dict[str, Any]:
@@ -200,7 +222,7 @@ def _own_options(source: Path) -> dict[str, Any]:
 
 
 def _own_variables(cell: Cell, own: Mapping[str, Any]) -> set[str]:
-    """Those that the project sets for a cell, in a table or as a shell's assignments."""
+    """The variables that the project sets for a cell, in a table or as a shell's assignments."""
     settings = [table.get("environment", {}) for table in _tables_for(cell, own)]
     return {
         name for each in settings for name in (re.findall(r"(?:^|\s)(\w+)=", each) if isinstance(each, str) else each)
@@ -209,47 +231,39 @@ def _own_variables(cell: Cell, own: Mapping[str, Any]) -> set[str]:
 
 def _tables_for(cell: Cell, own: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """The project's tables that apply to a cell, from the most general on."""
-    from cibuildwheel.selector import selector_matches  # slow to import
 
     def selects(override: Mapping[str, Any]) -> bool:
         patterns = override.get("select", "")
         return selector_matches(patterns if isinstance(patterns, str) else " ".join(patterns), identifier_of(cell))
 
-    return [own, own.get(cell.os, {}), *filter(selects, own.get("overrides", []))]
+    return [own, own.get(cell.platform.system, {}), *filter(selects, own.get("overrides", []))]
 
 
 def _installed_toolkit(cell: Cell) -> str | None:
-    """NVIDIA's installer for Windows leaves a variable for each version."""
+    """The cell's toolkit on this host, by the variable that NVIDIA's installer for Windows leaves."""
     cuda = cell.backend.cuda
-    return os.environ.get(f"CUDA_PATH_V{cuda.replace('.', '_')}") if cuda and cell.os == "windows" else None
+    return (
+        os.environ.get(f"CUDA_PATH_V{cuda.replace('.', '_')}") if cuda and not cell.platform.container_option else None
+    )
 
 
 def _has_own_toolkit(build: Build) -> bool:
-    return bool(build.settings.container if build.target.os == "linux" else _installed_toolkit(build.target))
-
-
-def check_cibuildwheel(build: Build, source: Path, survey: Survey) -> None:
-    cell = build.target
-    _check_host(cell, source)
-    # A project's own options may name an image, or install a toolkit.
-    if survey.has_cuda_sources and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
-        remedy = "set `container` to an image that has it" if cell.os == "linux" else "install NVIDIA's toolkit"
-        raise UnavailableError(f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; {remedy}")
+    return bool(
+        build.settings.container if build.target.platform.container_option else _installed_toolkit(build.target)
+    )
 
 
 def _check_host(cell: Cell, source: Path) -> None:
-    from cibuildwheel.platforms import ALL_PLATFORM_MODULES  # slow to import
-
-    known = ALL_PLATFORM_MODULES["windows" if cell.os == "windows" else "linux"].all_python_configurations()
+    known = ALL_PLATFORM_MODULES[cast(PlatformName, cell.platform.system)].all_python_configurations()
     if identifier_of(cell) not in (python.identifier for python in known):
         raise UnavailableError(f"cibuildwheel has no Python {cell.python}; use --engine local, or exclude the cell")
-    if cell.os == "windows":
-        if host_system() != "windows":
-            raise UnavailableError(
-                "cibuildwheel builds Windows wheels on Windows; use such a machine, or cross-build with --engine local"
-            )
+    if not (platform := cell.platform).is_host:
+        or_cross = ", or cross-build with --engine local" if platform.cross_from else ""
+        raise UnavailableError(
+            f"cibuildwheel builds {platform.title} wheels on {platform.title}; use such a machine{or_cross}"
+        )
+    if not platform.container_option:
         return
-    require_linux_host("a Linux cell is proven on x86-64 Linux; use such a machine")
     named = [
         table["container-engine"] for table in _tables_for(cell, _own_options(source)) if "container-engine" in table
     ]

@@ -52,7 +52,7 @@ def _prepare(order: dict[str, Any]) -> None:
 
 
 def _finish(order: dict[str, Any]) -> None:
-    """Runs after the project's own before-build, which its backend may need, and which may have replaced torch."""
+    """Check torch and install what the backend asks for, after the project's own before-build."""
     _check_torch(order)
     _install_beside_torch(_builder(order).get_requires_for_build("wheel", order["config_settings"]), order)
 

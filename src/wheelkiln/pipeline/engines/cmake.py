@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.platforms import require_host
 
 # Projects name host folders outright, as in find_library(... PATHS /usr/local/lib).
 _HIDE_THE_HOST = """\
@@ -11,7 +12,7 @@ set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
 file(GLOB wheelkiln_host_prefixes /usr /usr/local /usr/local/cuda* /opt/cuda* /opt/local)
 list(APPEND CMAKE_IGNORE_PREFIX_PATH ${wheelkiln_host_prefixes})
 foreach(prefix IN LISTS wheelkiln_host_prefixes)
-  foreach(folder bin include lib lib64 include/x86_64-linux-gnu lib/x86_64-linux-gnu)
+  foreach(folder bin include lib lib64 include/${wheelkiln_multiarch} lib/${wheelkiln_multiarch})
     list(APPEND CMAKE_IGNORE_PATH ${prefix} ${prefix}/${folder})
   endforeach()
 endforeach()
@@ -50,7 +51,8 @@ def write_toolchain_file(folder: Path, prefixes: Sequence[Path], settings: Mappi
     lines = [f"list(APPEND CMAKE_PREFIX_PATH {_quoted(prefix)})\n" for prefix in prefixes]
     lines += [f'set({name} {_quoted(value)} CACHE STRING "" FORCE)\n' for name, value in settings.items()]
     file = folder / "toolchain.cmake"
-    file.write_text(_HIDE_THE_HOST + "".join(lines), encoding="utf-8")
+    multiarch = f"set(wheelkiln_multiarch {require_host().multiarch})\n"
+    file.write_text(multiarch + _HIDE_THE_HOST + "".join(lines), encoding="utf-8")
     return file
 
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from shlex import quote
 
-from wheelkiln.pipeline.engines.workshop import Order
+from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
-from wheelkiln.toolchain.inventory import stamp_of
+from wheelkiln.toolchain.store import stamp_of
 
 _PREPROCESS = Path(__file__).with_name("preprocess.py")
 _PREPROCESS_COMMAND = "wheelkiln-preprocess"
@@ -19,7 +19,7 @@ old={old} new={new} previous=
 for argument; do
   shift
   case $previous,$argument in {after},*"$old"*) argument=${{argument%%"$old"*}}$new${{argument#*"$old"}};; esac
-  case $argument in -march=native) argument=-march=x86-64;; esac  # the builder's CPU is not the user's
+  case $argument in -march=native) argument=-march={cpu};; esac  # the builder's CPU is not the user's
   case $argument in *.s) export CCACHE_DISABLE=1;; esac  # what plain assembly includes is not listed
   set -- "$@" "$argument"
   previous=$argument
@@ -29,15 +29,15 @@ done
 
 
 class CompilerScripts:
-    def __init__(self, order: Order, gcc: Path, tools: Path, torch: Path) -> None:
-        self._cache, self._work, self._gcc, self._tools, self._torch = order.cache, order.work, gcc, tools, torch
-        self._reuse = order.reuse
-        (order.work / "torch").symlink_to(torch)
+    def __init__(self, request: BuildRequest, gcc: Path, tools: Path, torch: Path) -> None:
+        self._cache, self._work, self._gcc, self._tools, self._torch = request.cache, request.work, gcc, tools, torch
+        self._reuse, self._cpu = request.reuse, request.build.target.platform.baseline_cpu
+        (request.work / "torch").symlink_to(torch)
         preprocess = shlex.join([sys.executable, "-I", "-S", "-B", str(_PREPROCESS)])
-        write_script(order.work / "helpers" / _PREPROCESS_COMMAND, f'exec {preprocess} "$@"')
+        write_script(request.work / "helpers" / _PREPROCESS_COMMAND, f'exec {preprocess} "$@"')
         # A project that calls ccache itself would do so in an unsound mode, and around these scripts.
         real = quote(str(tools / "ccache"))
-        write_script(order.work / "compilers" / "ccache", f'case $1 in -*) exec {real} "$@";; esac\nexec "$@"')
+        write_script(request.work / "compilers" / "ccache", f'case $1 in -*) exec {real} "$@";; esac\nexec "$@"')
 
     def write_gcc(self, compilers: Mapping[str, Path]) -> Path:
         """A folder for PATH, with a script of each name."""
@@ -52,7 +52,7 @@ class CompilerScripts:
         self._write_cached(toolkit.home / "bin/nvcc", toolkit.nvcc, "--objdir-as-tempdir", self._gcc, toolkit.prefix)
         for script, program in toolkit.front_ends.items():  # which put a hash of the source's path into symbols
             command = f"exec {quote(str(program))}"
-            _write_rewriting(script, self._work.parent, Path("/build"), command, after="--orig_src_path_name")
+            self._write_rewriting(script, self._work.parent, Path("/build"), command, after="--orig_src_path_name")
 
     def _write_cached(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
         # ccache cannot see what these scripts do, so this file counts as a part of the compiler.
@@ -72,9 +72,9 @@ class CompilerScripts:
         words = [self._tools / "ccache", *(f"{name}={value}" for name, value in settings.items()), compiler]
         command = f'PATH="$PATH":{quote(str(self._work / "helpers"))} exec {shlex.join(map(str, words))} {options}'
         # torch's headers get one path for every Python, so that their object files are shared.
-        _write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)
+        self._write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)
 
-
-def _write_rewriting(script: Path, old: Path, new: Path, command: str, *, after: str = "*") -> None:
-    """The script replaces a path in each argument, or in the one `after` an option, and runs the command."""
-    write_script(script, _SCRIPT.format(old=quote(str(old)), new=quote(str(new)), after=after, command=command))
+    def _write_rewriting(self, script: Path, old: Path, new: Path, command: str, *, after: str = "*") -> None:
+        """Write a script that replaces a path in each argument, or in the one `after` an option, and runs a command."""
+        paths = {"old": quote(str(old)), "new": quote(str(new))}
+        write_script(script, _SCRIPT.format(**paths, after=after, cpu=self._cpu, command=command))

@@ -7,17 +7,18 @@ from pathlib import Path
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
+from wheelkiln.matrix.platforms import BinaryFormat, Platform
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
+from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.variables import local_variables
-from wheelkiln.pipeline.engines.workshop import Order, Workshop
-from wheelkiln.pipeline.survey import Survey
+from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.project.files import read_code
 from wheelkiln.project.setup_script import SetupScript
 from wheelkiln.toolchain.environment import make_empty_environment
-from wheelkiln.toolchain.gcc import MINGW, provide_build_tools, provide_mingw
+from wheelkiln.toolchain.gcc import provide_build_tools, provide_mingw
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import provide_libraries
 from wheelkiln.toolchain.torch import make_torch_environment
@@ -40,52 +41,61 @@ _TORCH_PATHS = {
 }
 
 
-def check_mingw(build: Build, source: Path, survey: Survey) -> None:
-    if build.settings.torch_abi != "stable":
-        raise UnavailableError(
-            f'torch\'s classic ABI needs MSVC; {_OTHER_ENGINE}, or declare torch-abi = "stable" if that is true'
+class MinGW:
+    def host_for(self, platform: Platform) -> Platform | None:
+        return platform.local_host if platform.binary_format is BinaryFormat.PE else None
+
+    def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
+        check_local_host(build.target.platform)
+        if build.settings.torch_abi != "stable":
+            raise UnavailableError(
+                f'torch\'s classic ABI needs MSVC; {_OTHER_ENGINE}, or declare torch-abi = "stable" if that is true'
+            )
+        how_it_builds = read_code(source / "pyproject.toml") + SetupScript(source).text
+        if not re.search(r"(?i)cmake|scikit.build|skbuild", how_it_builds):
+            raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
+        if facts.has_cuda_sources and build.target.backend.cuda:
+            raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
+        return ("MinGW stood in for MSVC, in a cross-build on Linux",)
+
+    def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
+        cell, settings, cache, work = request.build.target, request.build.settings, request.cache, request.work
+        platform, triplet = cell.platform, cell.platform.triplet
+        mingw = provide_mingw(cache, log, platform)
+        tools = provide_build_tools(cache, log)
+        libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
+        target, torch = make_torch_environment(cache, log, cell, work / "target")
+        environment = make_empty_environment(cache, log, cell.python, work / "env", platform.local_host)
+        torch_folder = _describe_torch(target.site_packages / "torch", environment.site_packages / "torch")
+        scripts = CompilerScripts(request, mingw.parent, tools, torch_folder)
+        compilers = scripts.write_gcc({name: mingw / name for name in (f"{triplet}-gcc", f"{triplet}-g++")})
+
+        cmake_settings: dict[str, str | Path] = {
+            "CMAKE_SYSTEM_NAME": platform.cmake_system,
+            "CMAKE_SYSTEM_PROCESSOR": platform.cmake_processor,
+            "CMAKE_C_COMPILER": compilers / f"{triplet}-gcc",
+            "CMAKE_CXX_COMPILER": compilers / f"{triplet}-g++",
+            "CMAKE_RC_COMPILER": mingw / f"{triplet}-windres",
+            "Torch_DIR": write_torch_package(torch_folder / "share" / "cmake" / "Torch", torch_folder, torch.release),
+            **_python_settings(cell, target.path),
+        }
+        prefixes = [*filter(None, [libraries.prefix]), torch_folder]
+        variables = {
+            **project_environment(work, environment.python.parent, mingw, compilers, tools),
+            **local_variables(request, torch_folder, libraries.cuda_home),
+            "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
+            "SETUPTOOLS_EXT_SUFFIX": f".{cell.cpython_tag}-{platform.wheel_tag}.pyd",
+            "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
+        }
+        return BuildEnvironment(
+            compile=partial(compile_wheel, request, environment, variables),
+            variables=variables,
+            bundling=Bundling(platform, libraries.folders),
+            stand_ins=stand_ins_for(cell, torch.backend),
         )
-    how_it_builds = read_code(source / "pyproject.toml") + SetupScript(source).text
-    if not re.search(r"(?i)cmake|scikit.build|skbuild", how_it_builds):
-        raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
-    if survey.has_cuda_sources and build.target.backend.cuda:
-        raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
 
 
-def provision_mingw(order: Order, log: Log) -> Workshop:
-    cell, settings, cache, work = order.build.target, order.build.settings, order.cache, order.work
-    mingw = provide_mingw(cache, log)
-    tools = provide_build_tools(cache, log)
-    libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
-    target, torch = make_torch_environment(cache, log, cell, order.pypi_backend, work / "target")
-    environment = make_empty_environment(cache, log, cell.python, work / "env")
-    torch_folder = _describe_torch(target.site_packages / "torch", environment.site_packages / "torch")
-    scripts = CompilerScripts(order, mingw.parent, tools, torch_folder)
-    compilers = scripts.write_gcc({name: mingw / name for name in (f"{MINGW}-gcc", f"{MINGW}-g++")})
-
-    cmake_settings: dict[str, str | Path] = {
-        "CMAKE_SYSTEM_NAME": "Windows",
-        "CMAKE_SYSTEM_PROCESSOR": "AMD64",
-        "CMAKE_C_COMPILER": compilers / f"{MINGW}-gcc",
-        "CMAKE_CXX_COMPILER": compilers / f"{MINGW}-g++",
-        "CMAKE_RC_COMPILER": mingw / f"{MINGW}-windres",
-        "Torch_DIR": write_torch_package(torch_folder / "share" / "cmake" / "Torch", torch_folder, torch.release),
-        **_python_settings(cell, target.path),
-    }
-    prefixes = [*filter(None, [libraries.prefix]), torch_folder]
-    variables = {
-        **project_environment(work, environment.python.parent, mingw, compilers, tools),
-        **local_variables(order, torch_folder, libraries.cuda_home),
-        "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
-        "SETUPTOOLS_EXT_SUFFIX": f".{cell.cpython_tag}-win_amd64.pyd",
-        "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
-    }
-    return Workshop(
-        compile=partial(compile_wheel, order, environment, variables),
-        variables=variables,
-        bundling=Bundling(cell.platform, libraries.folders),
-        stand_ins=stand_ins_for(cell, torch),
-    )
+ENGINE: Engine = MinGW()
 
 
 def _describe_torch(real: Path, package: Path) -> Path:
@@ -98,7 +108,7 @@ def _describe_torch(real: Path, package: Path) -> Path:
 
 
 def _python_settings(cell: Cell, windows_python: Path) -> dict[str, Path]:
-    """Points CMake's FindPython at the headers and import libraries of Windows' CPython."""
+    """The settings that point CMake's FindPython at the headers and import libraries of Windows' CPython."""
     files = {
         "INCLUDE_DIR": windows_python / "include",
         "LIBRARY": windows_python / "libs" / f"python{cell.python.replace('.', '')}.lib",

@@ -29,7 +29,7 @@ get_device_properties = _answer_the_project(
 
 
 def name_cuda_version(torch: Path, cuda: str | None) -> None:
-    """A stand-in must name the cell's CUDA, or none: projects choose by it, and torch compares it with nvcc's."""
+    """Make a stand-in name the cell's CUDA, or none: projects choose by it, and torch compares it with nvcc's."""
     _append(torch / "version.py", f"\ncuda = {cuda!r}\n")
 
 

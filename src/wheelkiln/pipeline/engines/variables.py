@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.pipeline.engines.workshop import Order
+from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.toolchain.cuda import cmake_architectures
 from wheelkiln.toolchain.host import join_paths
 
@@ -18,30 +18,29 @@ def cell_variables(cell: Cell) -> dict[str, str]:
     return {f"WHEELKILN_{axis.upper()}": value for axis, value in cell.axes.items()}
 
 
-def build_variables(order: Order) -> dict[str, str]:
+def build_variables(request: BuildRequest) -> dict[str, str]:
     """What every build is told, whatever its engine."""
-    cell = order.build.target
-    switches = {name: value for name, value in order.survey.switches.items() if "CUDA" not in name}
-    if order.builds_gpu_code:
-        switches = {"FORCE_CUDA": "1", **order.survey.switches}
-    elif cell.backend.family == "cpu":
+    cell = request.build.target
+    switches = {name: value for name, value in request.facts.switches.items() if "CUDA" not in name}
+    if request.builds_gpu_code:
+        switches = {"FORCE_CUDA": "1", **request.facts.switches}
+    elif not cell.backend.facts.device:
         switches["FORCE_ONLY_CPU"] = "1"
     variables = cell_variables(cell) | switches
-    if architectures := order.architectures:
-        is_rocm = cell.backend.family == "rocm"
-        variables["PYTORCH_ROCM_ARCH" if is_rocm else "TORCH_CUDA_ARCH_LIST"] = ";".join(architectures)
-        variables |= {} if is_rocm else {"CUDAARCHS": cmake_architectures(architectures)}
+    if architectures := request.architectures:
+        variables[str(cell.backend.facts.architectures_variable)] = ";".join(architectures)
+        variables |= {"CUDAARCHS": cmake_architectures(architectures)} if cell.backend.cuda else {}
     return variables
 
 
-def local_variables(order: Order, torch_folder: Path, cuda_home: Path | None) -> dict[str, str]:
+def local_variables(request: BuildRequest, torch_folder: Path, cuda_home: Path | None) -> dict[str, str]:
     """What the local engine tells every build, whatever its system."""
-    return build_variables(order) | {
+    return build_variables(request) | {
         **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
         "WHEELKILN_TORCH_DIR": str(torch_folder),
-        "PKG_CONFIG_LIBDIR": str(order.work / "no-packages"),
-        "MAX_JOBS": str(order.jobs),
-        "CMAKE_BUILD_PARALLEL_LEVEL": str(order.jobs),
+        "PKG_CONFIG_LIBDIR": str(request.work / "no-packages"),
+        "MAX_JOBS": str(request.jobs),
+        "CMAKE_BUILD_PARALLEL_LEVEL": str(request.jobs),
         "CUDA_VISIBLE_DEVICES": "",  # a wheel must not depend on the builder's GPU
         "SOURCE_DATE_EPOCH": source_date_epoch(),
         "TZ": "UTC",
@@ -54,8 +53,8 @@ def source_date_epoch() -> str:
     return os.environ.get("SOURCE_DATE_EPOCH") or "315532800"
 
 
-def linux_library_variables(prefixes: Sequence[Path]) -> dict[str, str]:
-    """Lets gcc, CMake and pkg-config find what these prefixes hold."""
+def library_variables(prefixes: Sequence[Path]) -> dict[str, str]:
+    """The variables that let gcc, CMake and pkg-config find what these prefixes hold."""
     includes = join_paths(*(prefix / "include" for prefix in prefixes))
     return {
         "CMAKE_PREFIX_PATH": join_paths(*prefixes),

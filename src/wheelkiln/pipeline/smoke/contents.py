@@ -26,7 +26,7 @@ class Contents:
 
 
 def contents_to_try(wheel: Wheel, settings: BuildSettings, *, has_script: bool) -> Contents:
-    """Every library, so that no fallback to Python can pass. With a script, declared extensions narrow that."""
+    """Choose every library, so that no fallback to Python can pass, or beside a script the declared extensions."""
     own = [binary for binary in wheel.binaries if not binary.path.parts[0].endswith((".libs", ".data"))]
     names = [*settings.extensions, *settings.stable_extensions]
     declared = [binary for name in names for binary in find_declared(wheel, name)]

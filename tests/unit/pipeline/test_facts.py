@@ -4,19 +4,19 @@ import pytest
 
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.engines.variables import build_variables
-from wheelkiln.pipeline.engines.workshop import Order
-from wheelkiln.pipeline.survey import survey_project
+from wheelkiln.pipeline.facts import read_facts
 from wheelkiln.project.cuda import find_cuda_use
 
 
 @pytest.fixture
-def survey(tmp_path):
+def facts(tmp_path):
     def make(files):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
-        return survey_project(tmp_path)
+        return read_facts(tmp_path)
 
     return make
 
@@ -35,8 +35,8 @@ def survey(tmp_path):
         ({"a.cpp": "#include <cuda_runtime.h>"}, False),
     ],
 )
-def test_who_needs_nvcc(survey, files, needed):
-    assert survey(files).needs_nvcc == needed
+def test_who_needs_nvcc(facts, files, needed):
+    assert facts(files).needs_nvcc == needed
 
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/kernels/a.cu": ""}
@@ -63,13 +63,13 @@ DATA = "setup(ext_modules=[{}], package_data={{'pkg': ['kernels/*.cu']}})"
         ({"a.cu": "", "CMakeLists.txt": "file(READ a.cu text)", "a.cpp": "#include <cuda.h>"}, False, True),
     ],
 )
-def test_only_what_the_build_compiles_must_become_a_kernel(survey, tmp_path, files, has_kernels, is_for_cuda):
-    assert (survey(files).has_cuda_sources, find_cuda_use(tmp_path).is_for_cuda) == (has_kernels, is_for_cuda)
+def test_only_what_the_build_compiles_must_become_a_kernel(facts, tmp_path, files, has_kernels, is_for_cuda):
+    assert (facts(files).has_cuda_sources, find_cuda_use(tmp_path).is_for_cuda) == (has_kernels, is_for_cuda)
 
 
-def test_sources_above_the_project_get_nvcc(survey, tmp_path):
-    survey({".git/HEAD": "", "csrc/a.cu": "", "python/CMakeLists.txt": "add_subdirectory(../csrc csrc)"})
-    assert survey_project(tmp_path / "python").needs_nvcc
+def test_sources_above_the_project_get_nvcc(facts, tmp_path):
+    facts({".git/HEAD": "", "csrc/a.cu": "", "python/CMakeLists.txt": "add_subdirectory(../csrc csrc)"})
+    assert read_facts(tmp_path / "python").needs_nvcc
 
 
 @pytest.mark.parametrize(
@@ -82,13 +82,13 @@ def test_sources_above_the_project_get_nvcc(survey, tmp_path):
         ("if shutil.which('nvcc'): ...", False),
     ],
 )
-def test_only_a_project_without_a_switch_is_told_of_a_gpu(survey, setup, asks):
-    assert survey({"setup.py": setup}).asks_for_gpu == asks
+def test_only_a_project_without_a_switch_is_told_of_a_gpu(facts, setup, asks):
+    assert facts({"setup.py": setup}).asks_for_gpu == asks
 
 
-def test_the_usual_undeclared_imports_are_installed(survey):
+def test_the_usual_undeclared_imports_are_installed(facts):
     setup = "import os, numpy as np\nfrom pkg_resources import parse_version\nif 1:\n    import psutil\nimport odd"
-    assert survey({"setup.py": setup}).undeclared_requirements == ("numpy", "setuptools<81", "psutil")
+    assert facts({"setup.py": setup}).undeclared_requirements == ("numpy", "setuptools<81", "psutil")
 
 
 @pytest.mark.parametrize(
@@ -104,15 +104,13 @@ def test_the_usual_undeclared_imports_are_installed(survey):
         ("rocm", {}),
     ],
 )
-def test_the_switches_follow_the_backend(survey, tmp_path, backend, told):
+def test_the_switches_follow_the_backend(facts, tmp_path, backend, told):
     setup = 'os.getenv("OWN_FORCE_CUDA")\nos.getenv("OWN_FORCE_BUILD", "FALSE") == "TRUE"'
     (build,) = make_plan(Selection(project=tmp_path, axes={"torch": ("2.10",), "backend": (backend,)})).builds
     places = dict.fromkeys(("work", "top", "source"), tmp_path)
-    order = Order(
-        build=build, pypi_backend="", cache=None, survey=survey({"setup.py": setup, "a.cu": ""}), jobs=1, **places
-    )
+    request = BuildRequest(build=build, cache=None, facts=facts({"setup.py": setup, "a.cu": ""}), jobs=1, **places)
 
-    variables = {name: value for name, value in build_variables(order).items() if "WHEELKILN" not in name}
+    variables = {name: value for name, value in build_variables(request).items() if "WHEELKILN" not in name}
 
     on = {} if backend in ("cpu", "xpu") else {"FORCE_CUDA": "1", "OWN_FORCE_CUDA": "1"}
     assert variables == {"OWN_FORCE_BUILD": "TRUE", **on, **told}

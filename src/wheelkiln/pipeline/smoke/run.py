@@ -11,19 +11,21 @@ from typing import Any
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
+from wheelkiln.pipeline.attempts import AttemptLog
 from wheelkiln.pipeline.engines.variables import cell_variables
+from wheelkiln.pipeline.results import Result
 from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try
 from wheelkiln.pipeline.smoke.events import Events
 from wheelkiln.pipeline.smoke.mirror import mirror_script
 from wheelkiln.pipeline.smoke.script import Script, read_script
 from wheelkiln.pipeline.source import Snapshot
-from wheelkiln.pipeline.trail import Trail
 from wheelkiln.process import Log
+from wheelkiln.record import Proof
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import gpu_families
-from wheelkiln.toolchain.launcher import Launcher, check_can_launch, launch
+from wheelkiln.toolchain.launcher import Interpreter, launcher_for
 from wheelkiln.toolchain.libraries import provide_libraries
 from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.torch_source import InstalledTorch, stand_ins_for
@@ -36,7 +38,6 @@ from wheelkiln.wheel.requirements import requirements_of
 _DRIVER = Path(__file__).with_name("driver.py")
 _MOST_WARNINGS = 5
 _LONGEST_WARNING = 500
-_TORCH_DEVICES = {"cuda": "cuda", "rocm": "cuda", "xpu": "xpu"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,6 @@ class SmokeTest:
     script: Path | None
     build_settings: BuildSettings
     settings: CellSettings
-    pypi_backend: str
     snapshot: Snapshot
     may_be_kept: bool
 
@@ -55,26 +55,25 @@ class SmokeTest:
         return contents_to_try(self.wheel, self.build_settings, has_script=self.script is not None)
 
 
-def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
-    cell, log = test.cell, trail.log
-    check_can_launch(cell.os)
+def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Result:
+    cell, log = test.cell, attempts.log
+    launcher = launcher_for(cell.platform)
+    launcher_stand_ins = launcher.check()
     _check_driver(test)
     script = read_script(test.script) if test.script else Script()
     with cache.workspace() as work:
-        place = work / "env"
-        environment, torch = make_torch_environment(cache, log, cell, test.pypi_backend, place, with_own_headers=False)
-        trail.add_stand_ins(stand_ins_for(cell, torch))
+        environment, torch = make_torch_environment(cache, log, cell, work / "env", with_own_headers=False)
+        attempts.add_stand_ins(stand_ins_for(cell, torch.backend))
         is_real = torch.backend == cell.backend
         preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, log)
         dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
         requirements = [*dependencies, *test.settings.smoke_requires]
         environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
         events = Events(environment.site_packages, work / "events.jsonl")
-        with launch(environment.python, cell.os, cache, work, log) as python:
-            if python.wine:
-                trail.add_stand_ins([python.wine.as_stand_in])
-            device = _TORCH_DEVICES.get(cell.backend.family) if is_real else None
-            run = _Run(test, script, environment, python, events, work, preload, device, log)
+        with launcher.start(environment.python, cache, work, log) as python:
+            attempts.add_stand_ins(launcher_stand_ins)
+            device = cell.backend.facts.device if is_real else None
+            run = _Driver(test, script, environment, python, events, work, preload, device, log)
             try:
                 reports = [run.drive(with_pytest=not script.runs_itself)]
                 if test.script and events.left_unrun(test.script, reports[0]["has_tests_for"]):
@@ -83,17 +82,16 @@ def run_smoke_test(test: SmokeTest, cache: Cache, trail: Trail) -> None:
                     reports.append(run.drive(with_pytest=True))
             finally:
                 environment.check_template()
-        trail.tests_passed = events.count_passed()
+        tests_passed = events.count_passed()
     for report in reports:
         _check_report(report, cell, torch)
     errors = list(dict.fromkeys(text[:_LONGEST_WARNING] for report in reports for text in report["load_errors"]))
-    trail.warnings = tuple(
-        f"The package caught an error from its extension: {text}" for text in errors[:_MOST_WARNINGS]
-    )
-    for warning in trail.warnings:
+    warnings = tuple(f"The package caught an error from its extension: {text}" for text in errors[:_MOST_WARNINGS])
+    for warning in warnings:
         log.warning(warning)
-    trail.proof = "ran-on-device" if any(report["used_device"] for report in reports) else "ran"
-    log.note(f"{trail.proof} with Python {reports[0]['python']} and torch {reports[0]['torch']}")
+    proof = Proof.RAN_ON_DEVICE if any(report["used_device"] for report in reports) else Proof.RAN
+    log.note(f"{proof} with Python {reports[0]['python']} and torch {reports[0]['torch']}")
+    return Result(proof=proof, warnings=warnings, tests_passed=tests_passed)
 
 
 def _check_driver(test: SmokeTest) -> None:
@@ -107,13 +105,13 @@ def _check_driver(test: SmokeTest) -> None:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Driver:
     """One attempt's environment, in which the driver can be started."""
 
     test: SmokeTest
     script: Script
     environment: Environment
-    python: Launcher
+    python: Interpreter
     events: Events
     work: Path
     preload: list[Path]
@@ -145,8 +143,8 @@ class _Run:
         own = {**cell_variables(test.cell), **test.build_settings.environment}
         own["WHEELKILN_EVENTS"] = spell(self.events.file)
         cache = self.environment.cache
-        # The tracer is built with the local engine's compiler, and cannot tell Wine's own files from the test's.
-        is_traced = test.may_be_kept and test.build_settings.engine == "local" and not self.python.wine
+        # The tracer is built with the local engine's compiler, and cannot tell a launcher's own files from the test's.
+        is_traced = test.may_be_kept and test.build_settings.engine == "local" and test.cell.platform.is_host
         cache.used.untracked |= not is_traced
         with tracing(cache, self.log, own) if is_traced else contextlib.nullcontext(own) as variables:
             self.python.run(["-B", spell(driver), spell(order_file)], self.log, variables, test.settings.smoke_timeout)

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TypeVar
 
-from wheelkiln.pipeline.survey import Survey
+from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import POLL_SECONDS, check_stop, stop_thread_on
 from wheelkiln.toolchain.capacity import jobs_asked_for, usable_cores, usable_memory
 
@@ -32,7 +32,7 @@ class Budget:
 
     @contextlib.contextmanager
     def taking(self, **amounts: int) -> Iterator[None]:
-        """A task that wants more than there is gets all of it."""
+        """Hold some amounts for the block. A task that wants more than there is gets all of it."""
         claim, ticket = Counter(amounts) & self._whole, object()
         with self._changed:
             self._line[ticket] = claim
@@ -59,8 +59,8 @@ class Compilers:
     bytes_each: int
 
 
-class Crew:
-    """Leaving the block stops whatever still runs."""
+class Scheduler:
+    """Runs builds, tests and downloads in threads. Leaving the block stops whatever still runs."""
 
     def __init__(self) -> None:
         sysconfig.get_config_vars()  # before Python 3.12, a thread sees them empty while another loads them
@@ -73,7 +73,7 @@ class Crew:
         self._testers = self._pool(1 if self._asked == 1 else self._cores + _LOOKUPS)
         self._fetchers = self._pool(1)
 
-    def __enter__(self) -> "Crew":
+    def __enter__(self) -> "Scheduler":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -88,7 +88,7 @@ class Crew:
         return self._testers.submit(task)
 
     def fetch_ahead(self, task: Callable[[], object]) -> None:
-        """Nothing waits for this task. If it fails, the step that needs it tries again and reports that."""
+        """Start a download that nothing waits for. If it fails, the step that needs it tries again."""
 
         def fetch() -> None:
             with self.running_python():
@@ -96,10 +96,10 @@ class Crew:
 
         self._fetchers.submit(fetch)
 
-    def compilers_for(self, survey: Survey, *, with_nvcc: bool) -> Compilers:
+    def compilers_for(self, facts: ProjectFacts, *, with_nvcc: bool) -> Compilers:
         each = _NVCC_BYTES if with_nvcc else _COMPILER_BYTES
         jobs = self._asked or max(1, min(self._cores, self._memory // each))
-        return Compilers(jobs, min(jobs, survey.source_count or jobs), each)
+        return Compilers(jobs, min(jobs, facts.source_count or jobs), each)
 
     def compiling(self, compilers: Compilers) -> contextlib.AbstractContextManager[None]:
         busy = compilers.busy

@@ -9,17 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from wheelkiln.errors import InputError
-from wheelkiln.pipeline.crew import Budget, Crew
-from wheelkiln.pipeline.survey import Survey
+from wheelkiln.pipeline.facts import ProjectFacts
+from wheelkiln.pipeline.scheduler import Budget, Scheduler
 from wheelkiln.toolchain.capacity import usable_cores, usable_memory
 
 
 @pytest.fixture
-def crew_on(monkeypatch):
+def scheduler_on(monkeypatch):
     def make(cores, gibibytes):
-        monkeypatch.setattr("wheelkiln.pipeline.crew.usable_cores", lambda: cores)
-        monkeypatch.setattr("wheelkiln.pipeline.crew.usable_memory", lambda: gibibytes << 30)
-        return Crew()
+        monkeypatch.setattr("wheelkiln.pipeline.scheduler.usable_cores", lambda: cores)
+        monkeypatch.setattr("wheelkiln.pipeline.scheduler.usable_memory", lambda: gibibytes << 30)
+        return Scheduler()
 
     monkeypatch.delenv("MAX_JOBS", raising=False)
     return make
@@ -43,16 +43,19 @@ def test_tasks_never_take_more_than_the_budget_and_all_get_their_turn():
     assert all(taken <= whole for taken in seen)
 
 
-def test_a_test_runs_beside_a_compilation(crew_on):
+def test_a_test_runs_beside_a_compilation(scheduler_on):
     both = threading.Barrier(2, timeout=60)
 
     def meet(claim):
         with claim:
             both.wait()
 
-    with crew_on(2, 16) as crew:
-        compiling = crew.compiling(crew.compilers_for(Survey(source_count=9), with_nvcc=False))
-        tasks = [crew.start_build(lambda: meet(compiling)), crew.start_test(lambda: meet(crew.running_python()))]
+    with scheduler_on(2, 16) as scheduler:
+        compiling = scheduler.compiling(scheduler.compilers_for(ProjectFacts(source_count=9), with_nvcc=False))
+        tasks = [
+            scheduler.start_build(lambda: meet(compiling)),
+            scheduler.start_test(lambda: meet(scheduler.running_python())),
+        ]
         assert [task.result() for task in tasks] == [None, None]
 
 
@@ -60,16 +63,16 @@ def test_a_test_runs_beside_a_compilation(crew_on):
     ("cores", "gibibytes", "with_nvcc", "jobs"),
     [(64, 256, False, 64), (64, 16, False, 8), (64, 16, True, 4), (2, 1, True, 1)],
 )
-def test_the_job_count_respects_memory(crew_on, cores, gibibytes, with_nvcc, jobs):
-    assert crew_on(cores, gibibytes).compilers_for(Survey(), with_nvcc=with_nvcc).jobs == jobs
+def test_the_job_count_respects_memory(scheduler_on, cores, gibibytes, with_nvcc, jobs):
+    assert scheduler_on(cores, gibibytes).compilers_for(ProjectFacts(), with_nvcc=with_nvcc).jobs == jobs
 
 
-def test_max_jobs_decides(crew_on, monkeypatch):
+def test_max_jobs_decides(scheduler_on, monkeypatch):
     monkeypatch.setenv("MAX_JOBS", "12")
-    assert crew_on(2, 1).compilers_for(Survey(), with_nvcc=True).jobs == 12
+    assert scheduler_on(2, 1).compilers_for(ProjectFacts(), with_nvcc=True).jobs == 12
     monkeypatch.setenv("MAX_JOBS", "many")
     with pytest.raises(InputError, match="MAX_JOBS is 'many'"):
-        crew_on(2, 1)
+        scheduler_on(2, 1)
 
 
 @pytest.mark.parametrize(
@@ -94,9 +97,9 @@ def test_threads_that_start_at_once_all_find_uv():
 import sys, time
 sys.addaudithook(lambda event, names: event == "import" and "_sysconfigdata" in names[0] and time.sleep(0.3))
 from uv import find_uv_bin
-from wheelkiln.pipeline.crew import Crew
-with Crew() as crew:
-    for future in [crew.start_test(find_uv_bin) for _ in range(4)]:
+from wheelkiln.pipeline.scheduler import Scheduler
+with Scheduler() as scheduler:
+    for future in [scheduler.start_test(find_uv_bin) for _ in range(4)]:
         future.result()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -28,7 +28,7 @@ _UNDECLARED = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Survey:
+class ProjectFacts:
     source_count: int = 0
     has_cuda_sources: bool = False  # that the build compiles
     needs_nvcc: bool = False
@@ -37,12 +37,12 @@ class Survey:
     undeclared_requirements: tuple[str, ...] = ()
 
 
-def survey_project(source: Path) -> Survey:
+def read_facts(source: Path) -> ProjectFacts:
     setup, cuda = SetupScript(source).text, find_cuda_use(source)
     switches = {name: value for name, value in _SWITCH.findall(setup) if value not in ("0", "FALSE", "OFF")}
     statements = re.findall(r"^\s*(?:from\s+(\w+)|import\s+(.+))", setup, re.MULTILINE)
     imported = {name for statement in statements for name in re.findall(r"(?:^|,\s*)(\w+)", "".join(statement))}
-    return Survey(
+    return ProjectFacts(
         source_count=sum(file.suffix in (*COMPILED, ".pyx") for file in walk(source)),
         has_cuda_sources=cuda.compiles_kernels,
         needs_nvcc=cuda.needs_nvcc,

@@ -1,0 +1,102 @@
+"""The attempts of cells that go through steps together, with their log files."""
+
+import copy
+import shutil
+import time
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from wheelkiln.errors import CommandError, CommandTimeoutError, UnavailableError, WheelkilnError
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.pipeline.results import Result
+from wheelkiln.process import Log
+from wheelkiln.record import Conclusion, Job, Step, Tested
+
+
+class AttemptLog:
+    """Notes how each attempt ended. The first cell's file is written live, and copied for the others at the end."""
+
+    def __init__(self, name: str, cells: Sequence[Cell], folder: Path) -> None:
+        self.cells = cells
+        self.ended: list[Job] = []  # one for each cell and attempt
+        self.stand_ins: tuple[str, ...] = ()
+        self._name, self._folder, self._number = name, folder, 1
+        self.log = Log(self._file_of(cells[0]), name)
+
+    def add_stand_ins(self, stand_ins: Iterable[str]) -> None:
+        for stand_in in stand_ins:
+            if stand_in not in self.stand_ins:
+                self.stand_ins += (stand_in,)
+                self.log.note(stand_in)
+
+    def run(self, step: Step, action: Callable[[Result], Result], so_far: Result) -> Result | None:
+        """Take a step, and give its result. Without one, the attempt has ended."""
+        self.log.show(f"{step} (attempt {self._number})" if self._number > 1 else step)
+        self.log.step(step)
+        start = time.monotonic()
+        try:
+            result = action(so_far)
+        except UnavailableError as error:
+            self.log.announce(f"unavailable: {error}")
+            self.end(Conclusion.UNAVAILABLE, Result(proof=so_far.proof, reason=str(error)), step)
+        except Exception as error:  # whatever went wrong, the other cells go on
+            self._log_failure(error)
+            self.log.show(f"{step} failed after {time.monotonic() - start:.0f} s; see {self.log.path}")
+            self.end(
+                Conclusion.TIMED_OUT if isinstance(error, CommandTimeoutError) else Conclusion.FAILURE, so_far, step
+            )
+        else:
+            self.log.note(f"{step} took {time.monotonic() - start:.1f} s")
+            return result
+        return None
+
+    def start_again(self, step: Step) -> None:
+        self._number += 1
+        self.log = Log(self._file_of(self.cells[0]), self._name)
+        self.log.note(f"attempt {self._number} repeats the {step} step; earlier steps are in the log before")
+
+    def end(self, conclusion: Conclusion, result: Result, step: Step | None = None) -> None:
+        self._share_file()
+        self.ended += [
+            Job(
+                name=cell.id,
+                conclusion=conclusion,
+                attempt=self._number,
+                log=self._file_of(cell),
+                axes=cell.axes,
+                proof=result.proof,
+                step=step,
+                reason=result.reason,
+                stand_ins=self.stand_ins,
+                tested=Tested(passed=result.tests_passed),
+                warnings=result.warnings,
+            )
+            for cell in self.cells
+        ]
+
+    def split(self) -> list["AttemptLog"]:
+        """One for each cell, to go on alone in the present attempt."""
+        self._share_file()
+        parts = [copy.copy(self) for _ in self.cells]
+        for part, cell in zip(parts, self.cells, strict=True):
+            part.cells, part.ended, part._name, part.log = [cell], [], cell.id, Log(self._file_of(cell), cell.id)
+        return parts
+
+    def _log_failure(self, error: Exception) -> None:
+        if isinstance(error, CommandError):
+            return
+        if isinstance(error, WheelkilnError | OSError):
+            for line in str(error).splitlines():
+                self.log.error(line)
+        else:
+            for line in "".join(traceback.format_exception(error)).splitlines():
+                self.log.note(line)
+            self.log.error(f"a fault in wheelkiln itself: {error!r}")
+
+    def _share_file(self) -> None:
+        for cell in self.cells[1:]:
+            shutil.copyfile(self.log.path, self._file_of(cell))
+
+    def _file_of(self, cell: Cell) -> Path:
+        return self._folder / f"{cell.id}.{self._number}.txt"

@@ -1,0 +1,67 @@
+"""What an engine is asked, and what it gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from wheelkiln.errors import UnavailableError
+from wheelkiln.matrix.plan import Build
+from wheelkiln.matrix.platforms import Platform
+from wheelkiln.pipeline.facts import ProjectFacts
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.cuda import default_architectures
+from wheelkiln.wheel.repair import Bundling
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildRequest:
+    build: Build
+    cache: Cache
+    work: Path  # an empty folder, the engine's own
+    top: Path  # a fresh copy of the checkout
+    source: Path  # the project in that copy
+    facts: ProjectFacts
+    jobs: int
+    reuse: bool = True  # object files of earlier builds
+
+    @property
+    def builds_gpu_code(self) -> bool:
+        return self.facts.needs_nvcc and bool(self.build.target.backend.facts.architectures_variable)
+
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        return architectures_of(self.build, self.facts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildEnvironment:
+    compile: Callable[[Path, Log], Path]  # given an empty folder for the wheel
+    variables: Mapping[str, str]  # for the repair's tools
+    bundling: Bundling | None  # None if the engine repairs the wheel itself
+    stand_ins: tuple[str, ...]  # for the cell's torch
+
+
+class Engine(Protocol):
+    def host_for(self, platform: Platform) -> Platform | None:
+        """The kind of machine on which it builds for a platform, or None if it cannot build for that."""
+
+    def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
+        """What stands in for the cell's compiler here. Raises UnavailableError, and downloads nothing."""
+
+    def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
+        """Install all that the build needs, and give the means to compile it."""
+
+
+def check_local_host(platform: Platform) -> None:
+    if not (host := platform.local_host).is_host:
+        raise UnavailableError(f"the local engine runs on {host.title}; use such a machine, or `--engine cibuildwheel`")
+
+
+def architectures_of(build: Build, facts: ProjectFacts) -> tuple[str, ...]:
+    """The GPU architectures to compile for. Other cells get none, since some projects take the list for a switch."""
+    backend, chosen = build.target.backend, build.settings.gpu_architectures
+    if not chosen and backend.cuda and facts.needs_nvcc:
+        return default_architectures(backend.cuda)
+    return chosen if backend.facts.architectures_variable else ()

@@ -1,0 +1,98 @@
+"""The local engine with gcc: a manylinux wheel with no container, and the host's toolchains out of sight."""
+
+from functools import partial
+from pathlib import Path
+
+from wheelkiln.matrix.backends import Backend
+from wheelkiln.matrix.plan import Build
+from wheelkiln.matrix.platforms import BinaryFormat, Platform
+from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
+from wheelkiln.pipeline.engines.compilers import CompilerScripts
+from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
+from wheelkiln.pipeline.engines.pep517 import compile_wheel
+from wheelkiln.pipeline.engines.torch_view import name_cuda_version, pretend_there_is_a_gpu
+from wheelkiln.pipeline.engines.variables import library_variables, local_variables
+from wheelkiln.pipeline.facts import ProjectFacts
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cuda import provide_toolkit
+from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
+from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.libraries import find_rocm, provide_libraries
+from wheelkiln.toolchain.torch import make_torch_environment
+from wheelkiln.toolchain.torch_source import stand_ins_for
+from wheelkiln.wheel.repair import Bundling
+
+_GCC_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
+_COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
+
+
+class Gcc:
+    def host_for(self, platform: Platform) -> Platform | None:
+        return platform.local_host if platform.binary_format is BinaryFormat.ELF else None
+
+    def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
+        check_local_host(build.target.platform)
+        _sdks_of(build.target.backend)
+        return ()
+
+    def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
+        cell, settings, cache, work = request.build.target, request.build.settings, request.cache, request.work
+        rocm = _sdks_of(cell.backend)
+        cache.used.untracked |= bool(rocm)
+        gcc = provide_gcc(cache, log)
+        tools = provide_build_tools(cache, log)
+        libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
+        environment, torch = make_torch_environment(cache, log, cell, work / "env")
+        torch_folder = environment.site_packages / "torch"
+        scripts = CompilerScripts(request, gcc, tools, torch_folder)
+        compilers = scripts.write_gcc({name: gcc / "path" / real for name, real in _GCC_NAMES.items()})
+        programs = [environment.python.parent, compilers, gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
+
+        cuda, cuda_home, cmake_settings = cell.backend.cuda, libraries.cuda_home, {}
+        if torch.backend != cell.backend:
+            name_cuda_version(torch_folder, cuda)
+        if cuda and request.facts.needs_nvcc:
+            cuda_home = work / "cuda"
+            scripts.write_nvcc(
+                provide_toolkit(cache, log, cuda, cuda_home, libraries.cuda_home, environment.site_packages)
+            )
+            programs.append(cuda_home / "bin")
+        elif Backend(torch.backend).cuda:  # whose own CMake package would demand nvcc
+            cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)
+        if request.builds_gpu_code and request.facts.asks_for_gpu:
+            log.note("setup.py builds GPU code only beside a GPU, so torch tells it that there is one")
+            pretend_there_is_a_gpu(torch_folder, request.architectures or ("8.0",))
+
+        prefixes = [*_under_one_name(libraries.prefix, work), *rocm]
+        toolchain_file = write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
+        variables = {
+            **project_environment(work, *programs),
+            **local_variables(request, torch_folder, cuda_home),
+            **_COMPILERS,
+            **(library_variables(prefixes) if prefixes else {}),
+            **({"ROCM_PATH": str(rocm[0])} if rocm else {}),
+            "CMAKE_TOOLCHAIN_FILE": str(toolchain_file),
+        }
+        return BuildEnvironment(
+            compile=partial(compile_wheel, request, environment, variables),
+            variables=variables,
+            bundling=Bundling(
+                cell.platform, (*libraries.folders, *(sdk / "lib" for sdk in rocm), sysroot_of(gcc) / "lib64")
+            ),
+            stand_ins=stand_ins_for(cell, torch.backend),
+        )
+
+
+ENGINE: Engine = Gcc()
+
+
+def _sdks_of(backend: Backend) -> list[Path]:
+    return [find_rocm(backend)] if backend.facts.needs_sdk else []
+
+
+def _under_one_name(prefix: Path | None, work: Path) -> list[Path]:
+    """Link a prefix into the build's folder. Each CUDA version has its own, which ccache must not tell apart."""
+    if prefix is None:
+        return []
+    (work / "libraries").symlink_to(prefix)
+    return [work / "libraries"]
