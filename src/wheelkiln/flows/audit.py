@@ -13,6 +13,7 @@ from wheelkiln.matrix.selection import Selection
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
 from wheelkiln.wheel.audit.model import Audit, Expectations
+from wheelkiln.wheel.binary import closest_platform, format_of
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.requirements import allowed_torch_versions
 
@@ -26,19 +27,20 @@ def _expectations_of(wheel: Wheel, config: Config) -> Expectations:
     label = Label.suggested_by(wheel.version)
     backends = config.axes.get("backend", ())
     if label.backend is None and len(backends) == 1:  # as with local-version = false
-        label = replace(label, backend=backends[0])
+        label = replace(label, backend=Backend(backends[0]))
     return Expectations.configured(label, settings_of(_cell_of(wheel, label, config), config, Selection())[0])
 
 
 def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:
     """A cell that the wheel serves, as far as the wheel tells. It need not be one of the matrix."""
     tag = min(wheel.tags, key=str)
+    binary_format = format_of(tag.platform)
     python = re.match(r"cp3(\d+t?)", tag.abi)
     allowed = allowed_torch_versions(wheel)
     torches = [torch for torch in config.axes.get("torch", ()) if torch in allowed] or allowed
     return Cell(
         python=f"3.{python[1]}" if python else config.axes.get("python", ("",))[0],
         torch=label.torch or next(iter(torches), ""),
-        backend=Backend(label.backend or ""),
-        os="windows" if tag.platform.startswith("win") else "linux" if "linux" in tag.platform else "",
+        backend=label.backend or Backend(""),
+        os=closest_platform(binary_format, tag.platform).name if binary_format else "",
     )

@@ -11,8 +11,7 @@ from wheelkiln.errors import InputError, WheelkilnError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
 from wheelkiln.release.catalog import CATALOG_FILE, Catalog, parse_catalog, read_catalog
-from wheelkiln.release.coverage import published_cells
-from wheelkiln.release.distribution import find_distribution
+from wheelkiln.release.distribution import find_distribution, published_cells
 
 NO_INDEX = f"--skip-published names a place with no {CATALOG_FILE}, so nothing counts as published."
 _MAX_CATALOG_BYTES = 64 << 20
@@ -48,7 +47,7 @@ def find_published(plan: Plan, location: str, stated_distribution: str | None) -
 
 
 def load_catalog(location: str) -> Catalog | None:
-    """None where there is no index yet, as before a first release."""
+    """Read the catalog at a folder or a URL. None where there is no index yet, as before a first release."""
     if re.match(r"https?://", location, re.IGNORECASE):
         return _download_catalog(location)
     if not location or "://" in location:

@@ -15,7 +15,7 @@ from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import FAILED, RunRecord, read_record, write_record
 from wheelkiln.release.catalog import Catalog
 from wheelkiln.release.distribution import find_distribution
-from wheelkiln.release.gate import Decision, Gate
+from wheelkiln.release.gate import Decision, ReleaseGate
 from wheelkiln.triage.attempts import group_attempts
 
 _MOST_REFUSALS = 10
@@ -65,7 +65,7 @@ def decide_release(
     expected = find_distribution(plan.config.source, stated_distribution)
     catalog = None if index is None else load_catalog(index)
     head, has_changes = describe_checkout(plan.config.root, ignoring=[folder])
-    decision = Gate(plan, record, folder, catalog or Catalog()).decide(expected, head)
+    decision = ReleaseGate(plan, record, folder, catalog or Catalog()).decide(expected, head)
 
     notes = plan.lost_pythons
     if not covers_release(selection, plan):

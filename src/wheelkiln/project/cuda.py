@@ -49,7 +49,7 @@ def find_cuda_use(folder: Path) -> CudaUse:
     names_cu, turns_on = bool(_NAMES_CU.search(own_build)), bool(_TURNS_CUDA_ON.search(own_build))
 
     def is_compiled(cu: Path) -> bool:
-        """One that goes into the wheel as it is, is compiled at run time."""
+        """Whether the build compiles a file. One that goes into the wheel as it is, is compiled at run time."""
         in_package = any((folder / parent / "__init__.py").is_file() for parent in cu.parents[:-1])
         return names_cu or (not is_aside(cu) and not ships_cu and (turns_on or not in_package))
 

@@ -37,7 +37,7 @@ def is_test_or_example(file: Path) -> bool:
 
 
 def is_aside(file: Path) -> bool:
-    """A test, an example or someone else's code, which says little about what the wheel is for."""
+    """Whether a file is a test, an example or someone else's code, which says little of what the wheel is for."""
     return is_test_or_example(file) or any(_VENDORED.fullmatch(part.lower()) for part in file.parts[:-1])
 
 

@@ -38,20 +38,20 @@ class SetupScript:
         )
 
     def extension_classes(self) -> set[str]:
-        """Such as CUDAExtension. One that is imported and never used does not count."""
+        """The extension classes that it uses, such as CUDAExtension. One that is only imported does not count."""
         values = (value for values in self._assigned.values() for value in values if value)
-        names = (_last_name(node) for root in (*self._calls, *values) for node in ast.walk(root))
+        names = (last_name(node) for root in (*self._calls, *values) for node in ast.walk(root))
         return {name for name in names if _is_extension_class(name)}
 
     def _makes_extension(self, call: ast.Call) -> bool:
-        name = _last_name(call.func)
+        name = last_name(call.func)
         aliased = (
             node
             for value in self._assigned.get(name, ())
             if value and not isinstance(value, ast.Call | ast.List)
             for node in ast.walk(value)
         )
-        return _is_extension_class(name) or any(_is_extension_class(_last_name(node)) for node in aliased)
+        return _is_extension_class(name) or any(_is_extension_class(last_name(node)) for node in aliased)
 
     def _value_of(self, node: ast.expr | None, depth: int = 0) -> object:
         if node is None or depth > 8:
@@ -137,7 +137,8 @@ def _imported_files(node: ast.Import | ast.ImportFrom, file: Path, folder: Path)
         yield from (path.with_name(f"{path.name}.py"), path / "__init__.py")
 
 
-def _last_name(node: ast.AST) -> str:
+def last_name(node: ast.AST) -> str:
+    """The last part of a dotted name: `warn` for `warnings.warn`."""
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 

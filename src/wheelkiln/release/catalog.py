@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass
-from email.message import Message
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,7 +13,7 @@ from packaging.version import Version
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import Fields
-from wheelkiln.wheel.archive import Wheel, parse_name
+from wheelkiln.wheel.archive import Outline, parse_name
 from wheelkiln.wheel.label import Label
 
 CATALOG_FILE = "catalog.json"
@@ -35,25 +34,10 @@ class Entry:
     requires: tuple[str, ...] = ()
 
     @cached_property
-    def outline(self) -> Wheel:
-        """The wheel as far as its name and requirements describe it, without its contents."""
+    def outline(self) -> Outline:
         name, version, tags = parse_name(Path(self.file))
-        metadata = Message()
-        metadata["Requires-Python"] = self.requires_python or ""
-        for requirement in self.requires:
-            metadata["Requires-Dist"] = requirement
-        return Wheel(
-            file=Path(self.file),
-            name=name,
-            version=version,
-            tags=tags,
-            dist_info="",
-            metadata=metadata,
-            wheel_info=Message(),
-            recorded_hashes={},
-            hashes={},
-            binaries=(),
-        )
+        python = self.requires_python or ""
+        return Outline(name=name, version=version, tags=tags, requires=self.requires, requires_python=python)
 
     @property
     def project(self) -> str:
@@ -61,7 +45,7 @@ class Entry:
 
     @property
     def name_to_type(self) -> str:
-        """pip before 23.2 refuses a wheel whose metadata file spells the name otherwise than the command."""
+        """The project's name for an install command. pip before 23.2 needs it spelt as in the metadata file."""
         name = self.name or ""
         return name if _PLAIN_FILE_NAME.fullmatch(name) and canonicalize_name(name) == self.project else self.project
 
@@ -98,12 +82,12 @@ class Catalog:
 
 
 def identity(file_name: str) -> Hashable:
-    """Equal for two file names that an installer cannot tell apart, such as `My_Ops-1.0-…` and `my_ops-1.0.0-…`."""
+    """A key that is equal for names that an installer cannot tell apart, as `My_Ops-1.0-…` and `my_ops-1.0.0-…`."""
     return parse_wheel_filename(file_name)
 
 
 def check_file_name(name: str) -> None:
-    """Raises ValueError unless the name is safe in a path and its label gives it a place in the index."""
+    """Raise ValueError unless the name is safe in a path and its label gives it a place in the index."""
     if not _PLAIN_FILE_NAME.fullmatch(name):
         raise ValueError(f"{name!r} has characters that no wheel's name has")
     label = Label.of(parse_wheel_filename(name)[1])
@@ -139,7 +123,7 @@ def parse_catalog(content: bytes, source: str) -> Catalog:
 
 
 def read_catalog(folder: Path) -> Catalog | None:
-    """None if the folder holds no index."""
+    """Read the catalog of the index in a folder, or give None if there is none."""
     file = folder / CATALOG_FILE
     try:
         return parse_catalog(file.read_bytes(), str(file))

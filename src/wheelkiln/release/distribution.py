@@ -1,4 +1,4 @@
-"""The name and version that a project's wheels get, where that is certain without building one."""
+"""The name and version that a project's wheels get, and which of those wheels an index has already."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,11 @@ from packaging.version import InvalidVersion, Version
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import read_toml
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.release.catalog import Catalog, Entry
+from wheelkiln.wheel.label import planned_local_version
+from wheelkiln.wheel.serving import serves
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Distribution:
 
 
 def find_distribution(source: Path, stated: str | None) -> Distribution | None:
-    """`stated` is the user's NAME==VERSION. None means that only a build can tell."""
+    """The project's name and version, or None if only a build can tell. `stated` is the user's NAME==VERSION."""
     declared = _declared(source / "pyproject.toml")
     if stated is None:
         return declared
@@ -41,7 +46,7 @@ def find_distribution(source: Path, stated: str | None) -> Distribution | None:
 
 
 def _declared(pyproject: Path) -> Distribution | None:
-    """A build backend must use the values in `[project]`. Those in setup.py or setup.cfg can be overridden."""
+    """The name and version in `[project]`. A build must use those, unlike the ones in setup.py or setup.cfg."""
     if not pyproject.is_file():
         return None
     project = read_toml(pyproject).table("project")
@@ -52,3 +57,18 @@ def _declared(pyproject: Path) -> Distribution | None:
         return Distribution.of(name, Version(version))
     except InvalidVersion as error:
         project.fail("version", str(error))
+
+
+def published_cells(plan: Plan, catalog: Catalog, distribution: Distribution) -> dict[Cell, Entry]:
+    """The cells of a plan that an index serves already, each with its wheel.
+
+    Only whole builds count: with fewer cells, a shared wheel would be compiled against another Python or torch.
+    """
+    entries = [entry for entry in catalog.entries if Distribution.of(entry.project, entry.version) == distribution]
+    published: dict[Cell, Entry] = {}
+    for build in plan.builds:
+        labelled = [entry for entry in entries if entry.version.local == planned_local_version(build)]
+        served = {cell: entry for cell in build.cells for entry in labelled if serves(entry.outline, cell)}
+        if len(served) == len(build.cells):
+            published |= served
+    return published

@@ -2,17 +2,24 @@
 
 import itertools
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from html import escape
 
 from packaging.tags import Tag
+from packaging.utils import canonicalize_name
 
 from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.release.catalog import Catalog, Entry
-from wheelkiln.release.offers import INSTALLERS, Offer, list_offers
+from wheelkiln.wheel.requirements import allowed_torch_versions, parse_requirements
 
+# Each tool's command, and its option that takes the place of PyPI.
+_INSTALLERS = {"pip": ("pip install", "--index-url"), "uv": ("uv pip install", "--default-index")}
+_KEEP_TORCH = """torch==$(python -c "import importlib.metadata as m; print(m.version('torch'))")"""
 _UNKNOWN_URL = "INDEX_URL"
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
@@ -42,10 +49,73 @@ _FIRST_STEP = """<p>A wheel fits one torch and backend. Install torch first, and
 for uv under that heading. None of these commands changes your torch.</p>"""
 
 
+@dataclass(frozen=True)
+class Offer:
+    """The newest release of one project in one channel."""
+
+    wheels: tuple[Entry, ...]
+    from_elsewhere: tuple[str, ...]  # its requirements, other than torch and the projects of this index
+    from_this_index: tuple[str, ...]
+
+    @property
+    def first(self) -> Entry:
+        return self.wheels[0]
+
+    @property
+    def torch(self) -> str:
+        """The torch versions that it fits, such as `2.10` or `2.10 or newer`."""
+        if not self.first.label.stable:
+            return str(self.first.label.torch)
+        # The commands check no requirement, so name the oldest torch that suits all of the wheels.
+        oldest = [allowed[0] for each in self.wheels if (allowed := allowed_torch_versions(each.outline))]
+        floor = max(oldest, key=version_key, default="1.0")
+        return "of any version" if floor == "1.0" else f"{floor} or newer"
+
+    def install_command(self, installer: str, index_url: str) -> str:
+        """The command that installs the wheel and keeps torch. PyPI takes no local version, so it cannot match."""
+        command, index_option = _INSTALLERS[installer]
+        channel, pin = f"{index_url}/{self.first.channel}/", f"{self.first.name_to_type}=={self.first.version}"
+        return f"{command} --no-deps {index_option} {shlex.quote(channel)} {shlex.quote(pin)}"
+
+    def requirements_command(self, installer: str) -> str | None:
+        """The command that installs its other requirements. It pins torch, since one may ask for another."""
+        if not self.from_elsewhere:
+            return None
+        return f"{_INSTALLERS[installer][0]} {shlex.join(self.from_elsewhere)} {_KEEP_TORCH}"
+
+
+def _list_offers(catalog: Catalog) -> list[Offer]:
+    """One offer for each folder: by project, then with stable wheels and the newest torch first, then by backend."""
+    folders: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in catalog.entries:
+        folders[entry.folder].append(entry)
+    projects = {entry.project for entry in catalog.entries}
+    return sorted((_offer(entries, projects) for entries in folders.values()), key=_order)
+
+
+def _offer(entries: list[Entry], projects: Collection[str]) -> Offer:
+    newest = max((entry.version for entry in entries), key=lambda version: (not version.is_prerelease, version))
+    wheels = tuple(entry for entry in entries if entry.version == newest)
+    requirements = parse_requirements(text for wheel in wheels for text in wheel.requires if text.isprintable())
+    needs = {str(each): canonicalize_name(each.name) for each in requirements if "extra" not in str(each.marker)}
+    return Offer(
+        wheels,
+        from_elsewhere=tuple(text for text, name in needs.items() if name != "torch" and name not in projects),
+        from_this_index=tuple(text for text, name in needs.items() if name in projects),
+    )
+
+
+def _order(offer: Offer) -> tuple[object, ...]:
+    label = offer.first.label
+    newest_first = tuple(-number for number in version_key(label.torch or ""))
+    backend = label.backend or Backend("")
+    return offer.first.project, not label.stable, newest_first, backend.family, version_key(backend)
+
+
 def front_page(catalog: Catalog) -> str:
     projects = {
         project: list(offers)
-        for project, offers in itertools.groupby(list_offers(catalog), key=lambda offer: offer.first.project)
+        for project, offers in itertools.groupby(_list_offers(catalog), key=lambda offer: offer.first.project)
     }
     title = escape(f"Install {', '.join(projects)}")
     lines = [
@@ -77,9 +147,9 @@ def _section(offer: Offer, index_url: str) -> Iterator[str]:
     yield f'<section id="{folder}"><h3>torch {escape(offer.torch)}, {offer.first.label.backend}</h3>'
     summary = f"Version {offer.first.version.public} for {_platforms(offer.wheels)}."
     yield f'<p>{escape(summary)} <a href="{folder}/">All files and versions</a></p>'
-    for installer in INSTALLERS:
+    for installer in _INSTALLERS:
         yield f'<pre class="install">{escape(offer.install_command(installer, index_url))}</pre>'
-    if commands := [command for installer in INSTALLERS if (command := offer.requirements_command(installer))]:
+    if commands := [command for installer in _INSTALLERS if (command := offer.requirements_command(installer))]:
         yield "<p>Then install what else it needs from your usual index, in a POSIX shell such as bash:</p>"
         yield from (f"<pre>{escape(command)}</pre>" for command in commands)
     if offer.from_this_index:
@@ -88,7 +158,7 @@ def _section(offer: Offer, index_url: str) -> Iterator[str]:
 
 
 def _platforms(wheels: Sequence[Entry]) -> str:
-    """Such as `Linux (Python 3.12, 3.13) and Windows (Python >=3.10)`."""
+    """Say what the wheels run on, such as `Linux (Python 3.12, 3.13) and Windows (Python >=3.10)`."""
     pythons: defaultdict[str, set[str]] = defaultdict(set)
     for wheel in wheels:
         for tag in wheel.outline.tags:

@@ -10,16 +10,15 @@ from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell, parse_cell_id
 from wheelkiln.matrix.plan import Build, Plan
-from wheelkiln.record import FAILED, Job, Proof, RunRecord, short_commit
-from wheelkiln.release import provenance
+from wheelkiln.record import FAILED, Conclusion, Job, Proof, RunRecord, short_commit
 from wheelkiln.release.catalog import Catalog, identity
-from wheelkiln.release.coverage import planned_label, published_cells
-from wheelkiln.release.distribution import Distribution
-from wheelkiln.release.files import wheels_in
+from wheelkiln.release.distribution import Distribution, published_cells
+from wheelkiln.release.provenance import differences, origin_problems
 from wheelkiln.triage import readiness
 from wheelkiln.triage.attempts import group_attempts
-from wheelkiln.wheel.archive import Wheel, read_wheel
+from wheelkiln.wheel.archive import Wheel, read_wheel, wheels_in
 from wheelkiln.wheel.audit.tags import check_tags
+from wheelkiln.wheel.label import planned_local_version
 from wheelkiln.wheel.serving import serves
 
 _CELL_ID = re.compile(r"py3\.\d+t?-torch\d+\.\d+-[\w.]+-\w+")
@@ -37,7 +36,7 @@ class CellStatus:
     cell: Cell
     state: str  # ready, refused, published or optional
     wheel: str | None = None
-    proof: str | None = None
+    proof: Proof | None = None
     stand_ins: tuple[str, ...] = ()
 
 
@@ -55,9 +54,11 @@ class Decision:
         return not self.problems
 
 
-class Gate:
+class ReleaseGate:
+    """Decides whether a run may be released."""
+
     def __init__(self, plan: Plan, record: RunRecord, folder: Path, catalog: Catalog) -> None:
-        """`folder` holds the record and its wheels. `catalog` lists what need not be built again."""
+        """Read the wheels in `folder`, beside the record. `catalog` lists what need not be built again."""
         self._plan = plan
         self._record = record
         self._catalog = catalog
@@ -78,7 +79,7 @@ class Gate:
         self._released = self._named | self._unselected
 
     def decide(self, expected: Distribution | None, head: str | None) -> Decision:
-        """`expected` and `head` are the project's version and commit, where they are known."""
+        """Judge each cell and file. `expected` and `head` are the project's version and commit, where known."""
         built = self._built_distributions()
         distribution = expected or (next(iter(built)) if len(built) == 1 else None)
         published = published_cells(self._plan, self._catalog, distribution) if distribution else {}
@@ -107,25 +108,24 @@ class Gate:
     def _notes(self) -> Iterator[str]:
         for name in sorted(self._unselected):
             yield f"{name} is proven for other cells, and `index` takes it too."
-        jobs = [job for attempt in self._last_attempts.values() for job in attempt if job.wheel]
-        if any(job.tested is None for job in jobs):
+        if any(job.wheel and job.tested is None for attempt in self._last_attempts.values() for job in attempt):
             yield "The record does not say what was proven: which commit was compiled, how, and which tests ran."
 
     def _match_wheels_to_cells(self) -> None:
-        """Another tool's record need not name wheels. In wheelkiln's, a cell without one had it withheld."""
+        """Give each cell the one wheel that serves it, for another tool's record, which need not name wheels."""
         for cell in self._plan.cells:
             fitting = [name for name, wheel in self._wheels.items() if serves(wheel, cell)]
             if len(fitting) == 1 and (jobs := self._last_attempts.get(cell.id)):
                 self._last_attempts[cell.id] = tuple(replace(job, wheel=fitting[0]) for job in jobs)
 
     def _is_proven_elsewhere(self, name: str) -> bool:
-        """By cells outside the selection, which get none of the config's allowances."""
+        """Whether cells outside the selection prove a wheel. They get none of the config's allowances."""
         jobs = [job for attempt in self._last_attempts.values() for job in attempt if job.wheel == name]
         return bool(jobs) and all(
             job.wheel_sha256 == self._hashes[name]
-            and job.proof in ("ran", "ran-on-device")
+            and Proof.RAN.is_met_by(job.proof)
             and not readiness.job_obstacles(replace(job, release_stand_ins=False), is_cell=True)
-            and not provenance.origin_problems(job, self._record)
+            and not origin_problems(job, self._record)
             for job in jobs
         )
 
@@ -151,12 +151,10 @@ class Gate:
             if job.wheel and (problem := self._wheel_problem(job.wheel, job, cell, build)):
                 problems.append(replace(problem, subject=cell.id))
             elif job.wheel:
-                problems += [Problem(*each, cell.id) for each in self._unproven(job, cell, build)]
+                unproven = [*origin_problems(job, self._record), *differences(job, self._plan, build, cell)]
+                problems += [Problem(kind, message, cell.id) for kind, message in unproven]
         last = jobs[-1]
         return CellStatus(cell, "refused" if problems else "ready", last.wheel, last.proof, last.stand_ins), problems
-
-    def _unproven(self, job: Job, cell: Cell, build: Build) -> list[tuple[str, str]]:
-        return [*provenance.origin_problems(job, self._record), *provenance.differences(job, self._plan, build, cell)]
 
     def _wheel_problem(self, name: str, job: Job, cell: Cell, build: Build) -> Problem | None:
         if name in self._unreadable:
@@ -171,7 +169,7 @@ class Gate:
         if not serves(wheel, cell):
             return Problem("wrong-wheel", f"{name} is for another Python, torch, backend or system")
         # Where the options alone make the matrix, nothing has planned a label.
-        if self._plan.config.axes and wheel.version.local != (label := planned_label(build)):
+        if self._plan.config.axes and wheel.version.local != (label := planned_local_version(build)):
             return Problem(
                 "wrong-wheel",
                 f"The config plans {f'the label +{label}' if label else 'no label'}, but the wheel is {name}; "
@@ -195,7 +193,7 @@ class Gate:
             if name not in self._last_attempts:
                 yield Problem("missing", "Planned, but not in the record", name)
             for job in self._last_attempts.get(name, ()):
-                if job.conclusion != "success" and not readiness.is_left_out(job, is_cell=False):
+                if job.conclusion != Conclusion.SUCCESS and not readiness.is_left_out(job, is_cell=False):
                     yield Problem("not-green", _explain(readiness.NOT_GREEN, job), name)
 
     def _file_problems(self) -> Iterator[Problem]:
@@ -208,7 +206,7 @@ class Gate:
                 yield Problem("unproven-wheel", message, name)
 
     def _failures_outside_the_plan(self) -> Iterator[Problem]:
-        """A narrow selection must not release a wheel that is known to fail for a cell that it serves."""
+        """Refuse a wheel that failed for a cell that it serves, even if the selection leaves that cell out."""
         wheels = {name: self._wheels[name] for name in sorted(self._wheels.keys() & self._released)}
         for name, jobs in self._last_attempts.items():
             cell, failed = parse_cell_id(name), [job for job in jobs if job.conclusion in FAILED]

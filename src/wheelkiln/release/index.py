@@ -1,17 +1,22 @@
 """Adds wheels to a static index. What it has published stays as it is."""
 
+import hashlib
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name, canonicalize_version
+
 from wheelkiln.digest import sha256_of
 from wheelkiln.errors import InputError
-from wheelkiln.release.catalog import CATALOG_FILE, Catalog, Entry, identity, read_catalog
+from wheelkiln.release.catalog import CATALOG_FILE, Catalog, Entry, check_file_name, identity, read_catalog
 from wheelkiln.release.front_page import front_page
 from wheelkiln.release.pages import simple_pages
 from wheelkiln.release.transaction import Change, changing
-from wheelkiln.release.uploads import Upload, read_uploads
+from wheelkiln.wheel.archive import Wheel, parse_name, read_wheel, wheels_in
 
 FRONT_PAGE = "index.html"
 
@@ -32,19 +37,29 @@ class Publication:
     catalog: Catalog
 
 
+@dataclass(frozen=True)
+class _NewWheel:
+    """A wheel that is about to be published."""
+
+    source: Path
+    entry: Entry
+    metadata: bytes
+
+
 def publish(wheel_folder: Path, out: Path, hosting: Hosting) -> Publication:
-    uploads, unlabelled = read_uploads(wheel_folder)
-    uploads = [replace(upload, entry=_hosted(upload.entry, hosting)) for upload in uploads]
+    """Add a folder's wheels to the index in `out`. Nothing is written until all of them have been read."""
+    wheels, unlabelled = _read_new_wheels(wheel_folder)
+    wheels = [replace(new, entry=_hosted(new.entry, hosting)) for new in wheels]
     with changing(out) as change:
         before = read_catalog(out) or Catalog()
-        after = replace(_with_uploads(before, uploads), index_url=hosting.index_url or before.index_url)
-        for upload in uploads:
-            if upload.entry.url is None:
-                _add_files(change, out, upload, after.by_identity[identity(upload.entry.file)])
+        after = replace(_with_wheels(before, wheels), index_url=hosting.index_url or before.index_url)
+        for new in wheels:
+            if new.entry.url is None:
+                _add_files(change, out, new, after.by_identity[identity(new.entry.file)])
         _add_pages(change, out, before, after)
         if hosting.asset_metadata:
-            _write_asset_metadata(hosting.asset_metadata, uploads)
-    entries = [upload.entry for upload in uploads]
+            _write_asset_metadata(hosting.asset_metadata, wheels)
+    entries = [new.entry for new in wheels]
     return Publication(
         added=tuple(entry for entry in entries if identity(entry.file) not in before.by_identity),
         known=tuple(entry for entry in entries if identity(entry.file) in before.by_identity),
@@ -62,32 +77,32 @@ def _hosted(entry: Entry, hosting: Hosting) -> Entry:
     return replace(entry, url=f"{hosting.asset_url}/{quote(entry.file)}", metadata_sha256=metadata_sha256)
 
 
-def _with_uploads(catalog: Catalog, uploads: Sequence[Upload]) -> Catalog:
+def _with_wheels(catalog: Catalog, wheels: Sequence[_NewWheel]) -> Catalog:
     entries, clashes = dict(catalog.by_identity), []
-    for upload in uploads:
-        key = identity(upload.entry.file)
-        earlier = entries.get(key, upload.entry)
-        if earlier.sha256 != upload.entry.sha256:
+    for new in wheels:
+        key = identity(new.entry.file)
+        earlier = entries.get(key, new.entry)
+        if earlier.sha256 != new.entry.sha256:
             holder = "is published already" if key in catalog.by_identity else f"is also there as {earlier.file}"
-            clashes.append(f"{upload.entry.file} {holder}, with other bytes")
-        elif earlier.file == upload.entry.file:  # the same bytes may move to another address
-            entries[key] = upload.entry
+            clashes.append(f"{new.entry.file} {holder}, with other bytes")
+        elif earlier.file == new.entry.file:  # the same bytes may move to another address
+            entries[key] = new.entry
     if clashes:
         remedy = "nothing was published; give the project a new version, or build with --skip-published"
         raise InputError("\n".join([*clashes, remedy]))
     return Catalog(tuple(sorted(entries.values(), key=lambda entry: (entry.folder, entry.version, entry.file))))
 
 
-def _add_files(change: Change, out: Path, upload: Upload, entry: Entry) -> None:
+def _add_files(change: Change, out: Path, new: _NewWheel, entry: Entry) -> None:
     wheel = f"{entry.folder}/{entry.file}"
-    if _is_absent(out / wheel, entry.sha256) and sha256_of(change.copy(wheel, upload.source)) != entry.sha256:
-        raise InputError(f"{upload.source} changed while it was read; nothing was published, so run this again")
-    if _is_absent(out / f"{wheel}.metadata", upload.entry.metadata_sha256):
-        change.write(f"{wheel}.metadata", upload.metadata)
+    if _is_absent(out / wheel, entry.sha256) and sha256_of(change.copy(wheel, new.source)) != entry.sha256:
+        raise InputError(f"{new.source} changed while it was read; nothing was published, so run this again")
+    if _is_absent(out / f"{wheel}.metadata", new.entry.metadata_sha256):
+        change.write(f"{wheel}.metadata", new.metadata)
 
 
 def _is_absent(file: Path, sha256: str | None) -> bool:
-    """Raises if the file is there with other bytes."""
+    """Whether a file has yet to be written. Raises if it is there with other bytes."""
     if not file.exists():
         return True
     if not file.is_file() or sha256_of(file) != sha256:
@@ -96,7 +111,7 @@ def _is_absent(file: Path, sha256: str | None) -> bool:
 
 
 def _add_pages(change: Change, out: Path, before: Catalog, after: Catalog) -> None:
-    """The catalog comes last, so that whoever finds a wheel in it can also install that wheel."""
+    """Write the pages that changed. The catalog comes last, so that a wheel in it can also be installed."""
     own = {*simple_pages(before), FRONT_PAGE, CATALOG_FILE} if before.entries else {CATALOG_FILE}
     for name, text in {**simple_pages(after), FRONT_PAGE: front_page(after), CATALOG_FILE: after.as_json()}.items():
         file, content = out / name, text.encode(errors="replace")
@@ -110,7 +125,62 @@ def _add_pages(change: Change, out: Path, before: Catalog, after: Catalog) -> No
         change.write(name, content)
 
 
-def _write_asset_metadata(folder: Path, uploads: Sequence[Upload]) -> None:
+def _write_asset_metadata(folder: Path, wheels: Sequence[_NewWheel]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for upload in uploads:
-        (folder / f"{upload.entry.file}.metadata").write_bytes(upload.metadata)
+    for new in wheels:
+        (folder / f"{new.entry.file}.metadata").write_bytes(new.metadata)
+
+
+def _read_new_wheels(folder: Path) -> tuple[list[_NewWheel], list[str]]:
+    """Read the wheels for the index, and list the names of those that have no label and so belong on PyPI."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder; give the folder that holds the wheels")
+    wheels, unlabelled, problems = [], [], []
+    for file in wheels_in(folder):
+        try:
+            if parse_name(file)[1].local is None:
+                unlabelled.append(file.name)
+            else:
+                wheels.append(_read_new_wheel(file))
+        except (InputError, ValueError) as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError("\n".join([*problems, "nothing was published; correct or remove these files"]))
+    if not wheels and unlabelled:
+        raise InputError(
+            f"no wheel in {folder} has a label such as +cu128.torch2.10, so none has a place in the index; "
+            "build with local-version = true, or upload them to PyPI"
+        )
+    if not wheels:
+        raise InputError(f"{folder} holds no wheel; give the folder that `wheelkiln build` wrote")
+    return wheels, unlabelled
+
+
+def _read_new_wheel(file: Path) -> _NewWheel:
+    check_file_name(file.name)
+    wheel = read_wheel(file)
+    _check_installable(wheel)
+    with zipfile.ZipFile(file) as archive:
+        metadata = archive.read(f"{wheel.dist_info}/METADATA")
+    entry = Entry(
+        file=file.name,
+        name=wheel.header("Name"),
+        sha256=sha256_of(file),
+        metadata_sha256=hashlib.sha256(metadata).hexdigest(),
+        requires_python=wheel.requires_python or None,
+        requires=tuple(dict.fromkeys(wheel.requires)),
+    )
+    return _NewWheel(file, entry, metadata)
+
+
+def _check_installable(wheel: Wheel) -> None:
+    """Refuse a wheel that installers would reject, since a published file keeps its name for good."""
+    name, version, python = wheel.header("Name"), wheel.header("Version"), wheel.requires_python
+    if canonicalize_name(name) != wheel.name or canonicalize_version(version) != canonicalize_version(wheel.version):
+        raise InputError(
+            f"{wheel.file} calls itself {name!r:.80} {version!r:.80} inside, so installers would refuse it"
+        )
+    try:
+        SpecifierSet(python)
+    except InvalidSpecifier:
+        raise InputError(f"{wheel.file}: Requires-Python {python!r:.80} is not a version range") from None

@@ -10,7 +10,7 @@ from pathlib import Path
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.matrix.settings import BuildSettings
-from wheelkiln.record import Job, RunRecord, Tested, short_commit
+from wheelkiln.record import Job, Proof, RunRecord, Tested, short_commit
 
 # Where and how long a build runs does not shape its wheel.
 _NOT_COMPARED = ("build_timeout", "runner", "gpu_runner")
@@ -63,7 +63,7 @@ def differences(job: Job, plan: Plan, build: Build, cell: Cell) -> Iterator[tupl
         wanted, used = settings_of(plan, build), job.built.settings
         if keys := sorted(key for key in wanted.keys() | used.keys() if wanted.get(key) != used.get(key)):
             yield "other-settings", f"Built with another {', '.join(keys)} than the config gives; {remedy}"
-    if job.tested and job.proof != "audited":
+    if job.tested and job.proof != Proof.AUDITED:
         asked, ran = planned_tests(plan, cell), job.tested
         if asked.smoke and ran.smoke != asked.smoke:
             yield "other-tests", f"The config's smoke script is {asked.smoke}, but {ran.smoke or 'none'} ran; {remedy}"

@@ -22,7 +22,7 @@ _SCRATCH = ".wheelkiln-change"
 
 
 class Change:
-    """Files appear in the order in which they were added."""
+    """Collects new files, and puts them in place in the order in which they were added."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -35,7 +35,7 @@ class Change:
         self._add(name).write_bytes(content)
 
     def copy(self, name: str, source: Path) -> Path:
-        """Returns the copy, for checking."""
+        """Add a copy of a file, and return it for checking."""
         return shutil.copyfile(source, self._add(name))
 
     def commit(self) -> None:

@@ -33,11 +33,27 @@ _MACH_O_MAGICS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wheel:
-    file: Path
+class Outline:
+    """What an installer knows of a wheel before it unpacks it."""
+
     name: str
     version: Version
     tags: frozenset[Tag]
+    requires: tuple[str, ...]
+    requires_python: str
+
+    @property
+    def platform_tags(self) -> list[str]:
+        return sorted({tag.platform for tag in self.tags})
+
+    @property
+    def is_abi3(self) -> bool:
+        return any(tag.abi.startswith("abi3") for tag in self.tags)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wheel(Outline):
+    file: Path
     dist_info: str
     metadata: Message
     wheel_info: Message
@@ -50,8 +66,16 @@ class Wheel:
     def libraries(self) -> list[Binary]:
         return [binary for binary in self.binaries if binary.is_library]
 
+    @property
+    def needed(self) -> set[str]:
+        """The libraries that any of its binaries names."""
+        return {library for binary in self.binaries for library in binary.needed}
+
+    def header(self, key: str, default: str = "") -> str:
+        return _unfolded(self.metadata.get(key, default))
+
     def undefined(self, symbols: Iterable[str]) -> list[str]:
-        """Those that no binary of the wheel exports."""
+        """The symbols among these that no binary of the wheel exports."""
         left = set(symbols)
         for binary in self.binaries:
             left -= left & binary.exports
@@ -64,6 +88,11 @@ class Wheel:
 
 def installed_path(member: str) -> PurePosixPath:
     return PurePosixPath(re.sub(r"^[^/]+\.data/(?:pure|plat)lib/", "", member))
+
+
+def wheels_in(folder: Path) -> list[Path]:
+    """The wheels that lie in a folder itself. The release gate and the index must agree on which they are."""
+    return sorted(path for path in folder.iterdir() if path.suffix == ".whl")
 
 
 def parse_name(file: Path) -> tuple[str, Version, frozenset[Tag]]:
@@ -97,6 +126,8 @@ def read_wheel(file: Path) -> Wheel:
                 name=name,
                 version=version,
                 tags=tags,
+                requires=tuple(map(_unfolded, metadata.get_all("Requires-Dist", []))),
+                requires_python=_unfolded(metadata.get("Requires-Python", "")),
                 dist_info=dist_info,
                 metadata=metadata,
                 wheel_info=wheel_info,
@@ -141,6 +172,10 @@ def _read_text(archive: zipfile.ZipFile, member: str, file: Path) -> str:
     if archive.getinfo(member).file_size > _MAX_METADATA_BYTES:
         raise InputError(f"{file} is refused: {member} is larger than {_MAX_METADATA_BYTES >> 20} MiB")
     return archive.read(member).decode(errors="replace")
+
+
+def _unfolded(header: object) -> str:
+    return " ".join(str(header).split())
 
 
 def _stream_member(archive: zipfile.ZipFile, member: str, recorded_hash: str, unpacked: Path) -> tuple[str, bytes]:

@@ -1,13 +1,15 @@
-"""What wheelkiln knows about one native file, whatever its format."""
+"""What wheelkiln knows about one native file, whatever its format, and which platforms a format is for."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from wheelkiln.matrix.platforms import BinaryFormat
+from wheelkiln.matrix.platforms import PLATFORMS, BinaryFormat, Platform
 from wheelkiln.wheel.gpu_code import GpuCode
 
 MODULE_HOOKS = ("PyInit_", "PyModExport_")
+_TAGS_OF_FORMAT = {BinaryFormat.PE: "^win", BinaryFormat.ELF: "linux"}  # also of platforms that have no cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,19 @@ class Binary:
 
     @property
     def is_python_module(self) -> bool:
-        """False for a library whose `PyInit_` is only a stub."""
+        """Whether it makes a Python module, unlike a library whose `PyInit_` is only a stub."""
         creates_module = any(name.startswith(("PyModule_Create", "PyModuleDef_Init")) for name in self.imports)
         hooks = MODULE_HOOKS if creates_module else "PyModExport_"
         return any(name.startswith(hooks) for name in self.exports)
+
+
+def format_of(platform_tag: str) -> BinaryFormat | None:
+    """The format of the binaries under a platform tag, if it is one that wheelkiln reads."""
+    return next((each for each, pattern in _TAGS_OF_FORMAT.items() if re.search(pattern, platform_tag)), None)
+
+
+def closest_platform(binary_format: BinaryFormat, *platform_tags: str) -> Platform:
+    """The platform of this format that one of the tags names, or else the first of this format."""
+    platforms = [each for each in PLATFORMS.values() if each.binary_format is binary_format]
+    named = (each for each in platforms for tag in platform_tags if re.fullmatch(each.tag_pattern, tag))
+    return next(named, platforms[0])

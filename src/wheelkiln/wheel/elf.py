@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+
 from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import read_gpu_code
@@ -48,7 +51,7 @@ _LAYOUTS = {
 
 
 def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> Binary | None:
-    """None for an ELF file that no loader would map, such as an object file, a GPU image or debug information."""
+    """Read an ELF file. None if no loader would map it, as with an object file, a GPU image or debug information."""
     with file.open("rb") as stream:
         image = Image(stream)
         elf = _Elf(image)
@@ -172,10 +175,7 @@ class _Elf:
         for _, kind, span in self._sections:
             if kind == _SHT_DYNSYM:
                 return (span.end - span.start) // self._layouts.symbol_size
-        from elftools.elf.dynamic import DynamicSegment  # without section headers, only the hash tables tell
-        from elftools.elf.elffile import ELFFile
-
-        segments = ELFFile(self._image.stream).iter_segments()
+        segments = ELFFile(self._image.stream).iter_segments()  # without section headers, only the hash tables tell
         return next(segment for segment in segments if isinstance(segment, DynamicSegment)).num_symbols()
 
     def _place_of(self, tag: int) -> int:

@@ -36,7 +36,7 @@ def read_gpu_code(image: Image, cuda: Iterable[Span], rocm: Iterable[Span]) -> G
 
 
 def in_order(architectures: Iterable[str]) -> list[str]:
-    """Machine code before PTX, each oldest first."""
+    """Sort architectures: machine code before PTX, each oldest first."""
 
     def key(name: str) -> tuple[bool, int, str]:
         return name.startswith("compute"), len(name.rstrip("af") if "_" in name else name), name
@@ -45,7 +45,7 @@ def in_order(architectures: Iterable[str]) -> list[str]:
 
 
 def _fatbin_architectures(image: Image, section: Span) -> Iterator[str]:
-    """A section is a row of containers, and each of those a row of entries."""
+    """The architectures in nvcc's section, which is a row of containers that are each a row of entries."""
     end = section.start
     for start in image.find_all(_FATBIN_MAGIC, section):
         if start < end or start + 16 > section.end:
@@ -74,7 +74,7 @@ def _cuda_releases(image: Image, section: Span) -> Iterator[str]:
 
 
 def _bundle_architectures(image: Image, section: Span) -> Iterator[str]:
-    """Clang's offload bundles list their entries by target. A compressed bundle hides that list."""
+    """The targets that Clang's offload bundles list. A compressed bundle hides that list."""
     for start in image.find_all(_BUNDLE_MAGIC, section):
         at = start + len(_BUNDLE_MAGIC) + 8
         for _ in range(image.unpack("<Q", at - 8)[0] if at <= section.end else 0):

@@ -19,7 +19,7 @@ class Span(NamedTuple):
 
 
 class Image:
-    """Every read is checked against the end of the file. Nothing is mapped, since mapped pages count as memory."""
+    """Reads from a file, checking each read against its end. Nothing is mapped, since mapped pages count as memory."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self.stream = stream

@@ -5,32 +5,34 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from wheelkiln.matrix.backends import FAMILIES, Backend
 from wheelkiln.matrix.plan import Build
 
-_LABEL = re.compile(r"(?P<backend>cpu|xpu|cu\d{3}|rocm\d+\.\d+)(?:\.(?:(?P<stable>stable)|torch(?P<torch>\d+\.\d+)))?")
+_BACKEND = "|".join((family.prefix or name) + family.version_pattern for name, family in FAMILIES.items())
+_LABEL = re.compile(rf"(?P<backend>{_BACKEND})(?:\.(?:(?P<stable>stable)|torch(?P<torch>\d+\.\d+)))?")
 
 
 @dataclass(frozen=True)
 class Label:
-    backend: str | None = None
+    backend: Backend | None = None
     stable: bool = False
     torch: str | None = None  # the version that a classic wheel is tied to, or a stable one's oldest
 
     @classmethod
     def of(cls, version: Version) -> "Label":
-        """What a version says, also in PyTorch's own spelling, `+cu128`."""
+        """Read the label of a version, also in PyTorch's own spelling, `+cu128`."""
         match = _LABEL.fullmatch(version.local or "")
-        return cls(match["backend"], bool(match["stable"]), match["torch"]) if match else cls()
+        return cls(Backend(match["backend"]), bool(match["stable"]), match["torch"]) if match else cls()
 
     @classmethod
     def suggested_by(cls, version: Version) -> "Label":
-        """The same, or what other projects' spellings say, such as `+pt28cu126` and `+cu128torch2.8cxx11abiTRUE`."""
+        """Read a label, also in other projects' spellings, such as `+pt28cu126` and `+cu128torch2.8cxx11abiTRUE`."""
         local = version.local or ""
         if _LABEL.fullmatch(local):
             return cls.of(version)
         backend = re.search(r"(?<![a-z])(?:cpu|xpu|cu1\d\d(?!\d)|rocm\d+\.\d+)", local)
         torch = re.search(r"(?<![a-z])(?:torch|pt)(\d)(?:\.(\d+)|(\d)(?!\d)|(1\d)(?!\d))", local)
-        return cls(backend[0] if backend else None, torch=".".join(filter(None, torch.groups())) if torch else None)
+        return cls(backend and Backend(backend[0]), torch=".".join(filter(None, torch.groups())) if torch else None)
 
     @classmethod
     def planned(cls, build: Build) -> "Label":
@@ -42,3 +44,7 @@ class Label:
     @property
     def torch_specifier(self) -> str:
         return f">={self.torch}" if self.stable else f"=={self.torch}.*"
+
+
+def planned_local_version(build: Build) -> str | None:
+    return str(Label.planned(build)) if build.settings.local_version else None

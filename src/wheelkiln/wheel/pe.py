@@ -18,7 +18,7 @@ _EXPORTS, _IMPORTS, _DELAYED_IMPORTS = 0, 1, 13
 
 
 def read_pe(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> Binary | None:
-    """None for a data file that merely starts like a program."""
+    """Read a PE file. None for a data file that merely starts like a program."""
     if path.suffix.lower() not in (".pyd", ".dll", ".exe"):
         return None
     with file.open("rb") as stream:

@@ -9,15 +9,17 @@ from fnmatch import fnmatchcase
 from importlib.resources import files
 from pathlib import Path, PurePosixPath
 
-from delvewheel._dll_list import ignore_names
-
 from wheelkiln.fields import read_toml
-from wheelkiln.matrix.platforms import BinaryFormat
+from wheelkiln.matrix.backends import FAMILIES
+from wheelkiln.matrix.platforms import PLATFORMS, BinaryFormat
 
-GPU_FAMILIES = ("cuda", "rocm", "xpu")
+GPU_FAMILIES = tuple(name for name, family in FAMILIES.items() if family.device)
 _DATA = read_toml(Path(__file__).with_name("providers.toml"))
-# The list by which the repair leaves DLLs out. With a shorter one, the audit would fail some of those wheels.
-_WINDOWS_DLLS = frozenset(_DATA.strings("windows-own")).union(*ignore_names.values())
+_WINDOWS_DLLS = frozenset(
+    name if name.endswith(".drv") else f"{name}.dll"
+    for name in re.sub("#.*", "", Path(__file__).with_name("windows_dlls.txt").read_text(encoding="utf-8")).split()
+)
+_POLICIES = files("auditwheel") / "policy" / "manylinux-policy.json"
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class ManylinuxPolicy:
 @functools.cache
 def manylinux_policy(platform: str) -> ManylinuxPolicy | None:
     """auditwheel's policy for a platform tag such as manylinux_2_28_x86_64."""
-    for policy in json.loads((files("auditwheel") / "policy" / "manylinux-policy.json").read_bytes()):
+    for policy in json.loads(_POLICIES.read_bytes()):
         for machine, versions in policy["symbol_versions"].items():
             if platform in [f"{name}_{machine}" for name in (policy["name"], *policy["aliases"])]:
                 return ManylinuxPolicy(frozenset(policy["lib_whitelist"]), versions)
@@ -41,7 +43,7 @@ def is_dll(library: str) -> bool:
 
 
 def is_debug_runtime(library: str) -> bool:
-    """Only machines with Visual Studio have these."""
+    """Whether a DLL is a debug build of Microsoft's runtime, which only machines with Visual Studio have."""
     return bool(re.match(r"(?:(?:msvcp|vcruntime|concrt|vcomp)140(?:_\d|_threads)?|ucrtbase)d[._]", library.lower()))
 
 
@@ -57,9 +59,9 @@ def is_system(library: str) -> bool:
         name = library.lower()
         is_windows_own = name.startswith(("api-ms-", "ext-ms-")) or name in _WINDOWS_DLLS
         return not is_debug_runtime(library) and (is_windows_own or _matches(library, _DATA.strings("windows-runtime")))
-    policy = manylinux_policy("manylinux_2_28_x86_64")
-    return bool(re.fullmatch(r"(ld(-linux[\w-]*|64)|(ld-|libc\.)musl-\w+)\.so\.\d|libc\.so", library)) or (
-        policy is not None and library in policy.libraries
+    policies = filter(None, (manylinux_policy(platform.wheel_tag) for platform in PLATFORMS.values()))
+    return bool(re.fullmatch(r"(ld(-linux[\w-]*|64)|(ld-|libc\.)musl-\w+)\.so\.\d|libc\.so", library)) or any(
+        library in policy.libraries for policy in policies
     )
 
 
@@ -88,7 +90,7 @@ def is_grafted(path: PurePosixPath) -> bool:
 
 
 def is_brought_by_torch(library: str, family: str | None) -> bool:
-    """With no family given, whether any build of torch brings it."""
+    """Whether this family's torch brings a library, or with no family, whether any build of torch does."""
     brought = _DATA.table("brought-by-torch")
     on_windows = _DATA.strings("windows-torch") if is_dll(library) else ()
     return _matches(library, on_windows, *map(brought.strings, ("all", family) if family else brought))
@@ -125,7 +127,7 @@ def cuda_version_of(library: str) -> str | None:
 
 
 def plain_name(library: str) -> str:
-    """libpng16 for libpng16-0a1b2c3d.so.16, and libcudart for cudart64_12.dll."""
+    """A name without hash and version: libpng16 for libpng16-0a1b2c3d.so.16, and libcudart for cudart64_12.dll."""
     name = re.sub(r"-[0-9a-f]{8,}$", "", library.lower().partition(".")[0])
     return "lib" + re.sub(r"^lib|(64)?_\d+(_\d+)?$", "", name) if is_dll(library) else name
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from wheelkiln.project.setup_script import last_name
 from wheelkiln.wheel.archive import Wheel, installed_path
 
 _MAX_SEARCHED_BYTES = 16 << 20
@@ -104,7 +105,7 @@ def _loads_in(body: Sequence[ast.stmt], file: PurePosixPath, complains: bool) ->
         match statement:
             case ast.Try(handlers=handlers) if all(map(_complains, handlers)):
                 yield from _loads_in(statement.body, file, complains=complains or bool(handlers))
-            case ast.Expr(ast.Call(func, [ast.Constant(str(name))])) if re.search(f"{_LOADER}$", _last_name(func)):
+            case ast.Expr(ast.Call(func, [ast.Constant(str(name))])) if re.search(f"{_LOADER}$", last_name(func)):
                 yield Load(file, statement.lineno, name, False, complains)
             case ast.Import() | ast.ImportFrom():
                 for module in _own_modules(statement, file):
@@ -123,18 +124,13 @@ def _own_modules(statement: ast.Import | ast.ImportFrom, file: PurePosixPath) ->
 
 
 def _complains(handler: ast.ExceptHandler) -> bool:
-    """Whether it always raises or warns. One that tries another import has a way out."""
+    """Whether a handler always raises or warns. One that tries another import has a way out."""
     if any(isinstance(node, ast.Import | ast.ImportFrom) and "." in ast.unparse(node) for node in ast.walk(handler)):
         return False
     for statement in handler.body:
         match statement:
             case ast.Raise():
                 return True
-            case ast.Expr(ast.Call(func)) if _last_name(func) in _COMPLAINTS:
+            case ast.Expr(ast.Call(func)) if last_name(func) in _COMPLAINTS:
                 return True
     return False
-
-
-def _last_name(function: ast.expr) -> str:
-    """`warn` for `warnings.warn`."""
-    return function.attr if isinstance(function, ast.Attribute) else getattr(function, "id", "")

@@ -13,7 +13,7 @@ from wheelkiln.wheel.label import Label
 
 
 def relabel(tree: Path, label: Label, *, local_version: bool, python_tags: str, platform: str | None = None) -> None:
-    """`python_tags` and `platform` replace the wheel's own. Packing gives the name and RECORD.
+    """Give an unpacked wheel its label, its torch requirement and these tags. Packing gives the name and RECORD.
 
     The tags are a pair such as `py3-none`, or one such as `cp312`, which keeps the wheel's ABI tag. That gives each
     Python's build a name of its own, also where the project tags them all alike.
@@ -30,7 +30,7 @@ def relabel(tree: Path, label: Label, *, local_version: bool, python_tags: str, 
 
 
 def is_torch_requirement(requirement: Requirement) -> bool:
-    """True for a requirement on torch that no extra is needed for."""
+    """Whether a requirement is on torch, and needs no extra."""
     return canonicalize_name(requirement.name) == "torch" and "extra" not in str(requirement.marker)
 
 

@@ -37,7 +37,7 @@ class Repair:
 
 
 def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
-    """The repaired wheel, made in the empty folder `work`."""
+    """Repair a wheel in the empty folder `work`, and return the new file."""
 
     def run_module(*command: str | Path) -> None:
         log.run([sys.executable, "-P", "-m", *command], env={**repair.environment, **_OWN_PACKAGES}, cwd=work)
@@ -76,11 +76,7 @@ def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
 
 def _auditwheel(wheel: Wheel, folders: Sequence[Path], platform: Platform, repair: Repair) -> Command:
     own = {name for binary in wheel.binaries for name in (binary.path.name, binary.soname)}
-    needed = sorted({library for binary in wheel.binaries for library in binary.needed})
-    excluded = [
-        *(library for library in needed if library in own),
-        *providers.never_bundled(repair.family, BinaryFormat.ELF),
-    ]
+    excluded = [*sorted(wheel.needed & own), *providers.never_bundled(repair.family, BinaryFormat.ELF)]
     options = [f"--plat={platform.wheel_tag}", "--only-plat", f"--ldpaths={':'.join(map(str, folders))}"]
     return ["auditwheel", "repair", *options, *(f"--exclude={pattern}" for pattern in excluded)]
 

@@ -2,37 +2,44 @@
 
 import contextlib
 import re
+from collections.abc import Iterable, Iterator
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag
 
-from wheelkiln.wheel.archive import Wheel
+from wheelkiln.matrix.platforms import BinaryFormat
+from wheelkiln.wheel.archive import Outline
+from wheelkiln.wheel.binary import format_of
 from wheelkiln.wheel.relabel import is_torch_requirement
 
 _MINOR_VERSIONS = [f"{major}.{minor}" for major in (1, 2, 3) for minor in range(40)]
 
 
-def requirements_of(wheel: Wheel) -> list[Requirement]:
-    """Those that need no extra, and that apply somewhere where the wheel installs."""
-    requirements = []
-    for text in wheel.metadata.get_all("Requires-Dist", []):
+def parse_requirements(texts: Iterable[str]) -> Iterator[Requirement]:
+    """The valid requirements among these texts."""
+    for text in texts:
         with contextlib.suppress(InvalidRequirement):
-            requirements.append(Requirement(" ".join(str(text).split())))
+            yield Requirement(text)
+
+
+def requirements_of(wheel: Outline) -> list[Requirement]:
+    """The requirements that need no extra, and that apply somewhere where the wheel installs."""
     return [
         each
-        for each in requirements
+        for each in parse_requirements(wheel.requires)
         if each.marker is None
         or ("extra" not in str(each.marker) and any(_can_hold(each.marker, tag) for tag in wheel.tags))
     ]
 
 
 def _can_hold(marker: Marker, tag: Tag) -> bool:
-    if tag.platform.startswith("win"):
+    """Whether a marker is true on some machine that takes this tag."""
+    if format_of(tag.platform) is BinaryFormat.PE:
         machine = "ARM64" if tag.platform == "win_arm64" else "AMD64"
         system = {"sys_platform": "win32", "platform_system": "Windows", "os_name": "nt", "platform_machine": machine}
-    elif linux := re.search(r"linux\w*?_(x86_64|[a-z]\w+)$", tag.platform):
+    elif linux := re.search(r"linux\w*?_([a-z]\w+)$", tag.platform):
         system = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "platform_machine": linux[1]}
     else:
         return True
@@ -48,8 +55,8 @@ def _can_hold(marker: Marker, tag: Tag) -> bool:
         return True
 
 
-def torch_specifiers(wheel: Wheel) -> list[SpecifierSet]:
-    """Requirements under different markers are alternatives, and one without a marker narrows them all."""
+def torch_specifiers(wheel: Outline) -> list[SpecifierSet]:
+    """The wheel's bounds on torch. Those under different markers are alternatives, and one without narrows all."""
     by_marker: dict[str, SpecifierSet] = {}
     for requirement in filter(is_torch_requirement, requirements_of(wheel)):
         marker = str(requirement.marker or "")
@@ -58,7 +65,7 @@ def torch_specifiers(wheel: Wheel) -> list[SpecifierSet]:
     return [specifier & always for marker, specifier in by_marker.items() if marker or len(by_marker) == 1]
 
 
-def allowed_torch_versions(wheel: Wheel) -> list[str]:
+def allowed_torch_versions(wheel: Outline) -> list[str]:
     """The minor versions that an installer may put beside the wheel, oldest first."""
     specifiers = torch_specifiers(wheel) or [SpecifierSet()]
     return [minor for minor in _MINOR_VERSIONS if any(allows_minor(specifier, minor) for specifier in specifiers)]

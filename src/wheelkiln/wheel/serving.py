@@ -6,12 +6,12 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.wheel.archive import Wheel
+from wheelkiln.wheel.archive import Outline
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.requirements import allowed_torch_versions
 
 
-def serves(wheel: Wheel, cell: Cell) -> bool:
+def serves(wheel: Outline, cell: Cell) -> bool:
     label = Label.of(wheel.version)
     return (
         _has_tags_for(wheel, cell)
@@ -22,19 +22,19 @@ def serves(wheel: Wheel, cell: Cell) -> bool:
     )
 
 
-def _has_tags_for(wheel: Wheel, cell: Cell) -> bool:
+def _has_tags_for(wheel: Outline, cell: Cell) -> bool:
     version = tuple(map(int, cell.python.removesuffix("t").split(".")))
     abi = cell.cpython_tag
-    platforms = [tag.platform for tag in wheel.tags if re.fullmatch(cell.platform.tag_pattern, tag.platform)]
+    platforms = [tag for tag in wheel.platform_tags if re.fullmatch(cell.platform.tag_pattern, tag)]
     if not platforms:  # `packaging` would take the host's
         return False
     accepted = {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}
     return bool(wheel.tags & accepted)
 
 
-def _allows_python(wheel: Wheel, cell: Cell) -> bool:
+def _allows_python(wheel: Outline, cell: Cell) -> bool:
     try:
-        allowed = SpecifierSet(str(wheel.metadata.get("Requires-Python", "")))
+        allowed = SpecifierSet(wheel.requires_python)
     except InvalidSpecifier:
         return False
     return allowed.contains(f"{cell.python.removesuffix('t')}.99")

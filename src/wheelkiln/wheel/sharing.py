@@ -33,18 +33,13 @@ def widest_sharing(wheel: Wheel) -> Sharing:
     added = limited_api()
     unlimited = [symbol for symbol in called if symbol not in added]
     # Without Py_LIMITED_API, macros read CPython's structures and leave no symbol. So it takes a sign of intent.
-    tagged_abi3 = any(tag.abi.startswith("abi3") for tag in wheel.tags)
+    unmarked = [] if wheel.is_abi3 else [each.path for each in wheel.libraries if ".abi3." not in each.path.name]
     tied = [
         str(binary.path)
         for binary in wheel.libraries
         if python_of_suffix(binary)
         or python_dlls(binary)
-        or (
-            calls[binary.path]
-            and binary.format is BinaryFormat.ELF
-            and not tagged_abi3
-            and ".abi3." not in binary.path.name
-        )
+        or (calls[binary.path] and binary.format is BinaryFormat.ELF and binary.path in unmarked)
     ]
     uses = [torch_use(binary) for binary in wheel.binaries]
     unstable = sorted({short_name(symbol) for use in uses for symbol in use.unstable_symbols})
@@ -72,7 +67,7 @@ def python_symbols(binary: Binary, wheel: Wheel) -> list[str]:
 
 
 def python_of_suffix(binary: Binary) -> str | None:
-    """312 or 314t for a file that only that Python's import finds."""
+    """The one Python whose import finds a file, such as 312 or 314t, if its suffix names one."""
     match = re.search(r"\.(?:cpython-|cp)(3\d+t?)[a-z]*-", binary.path.name)
     return match[1] if match else None
 

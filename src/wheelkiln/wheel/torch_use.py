@@ -53,7 +53,7 @@ def oldest_torch_with(stable_symbols: Iterable[str]) -> str | None:
 
 @functools.lru_cache(maxsize=1 << 14)
 def kind_of(symbol: str) -> str:
-    """`stable_shim`, `unstable` or `other`."""
+    """Classify a symbol as `stable_shim`, `unstable` or `other`."""
     name = demangle(symbol)
     if _ALSO_UNSTABLE.search(name):
         return "unstable"

@@ -4,6 +4,7 @@ import random
 import zipfile
 
 import pytest
+from delvewheel._dll_list import ignore_names
 from packaging.version import Version
 from wheels import assert_one, audit_errors, findings_alone, make_wheel
 
@@ -12,6 +13,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.audit import size
 from wheelkiln.wheel.label import Label
+from wheelkiln.wheel.providers import is_debug_runtime, is_system
 from wheelkiln.wheel.torch_use import short_name
 
 
@@ -190,3 +192,9 @@ def test_some_installer_must_take_the_wheel(tmp_path, python, header, words):
 def test_the_wheel_format_must_be_named(tmp_path):
     files = {"pkg-1.0+cpu.stable.dist-info/WHEEL": "Tag: py3-none-manylinux_2_28_x86_64\n"}
     assert_one(audit_errors(tmp_path, files), "tags", "Wheel-Version")
+
+
+def test_every_dll_that_the_repair_leaves_out_counts_as_the_systems():
+    """delvewheel has no public list, so windows_dlls.txt is ours. This shows when an upgrade needs it to grow."""
+    left_out = set().union(*ignore_names.values())
+    assert {name for name in left_out if not (is_system(name) or is_debug_runtime(name))} == set()

@@ -25,7 +25,6 @@ def advise(wheel: Wheel, expected: Expectations, sharing: Sharing) -> Iterator[s
 def _about_python(wheel: Wheel, sharing: Sharing) -> Iterator[str]:
     if all(tag.interpreter.startswith("py") for tag in wheel.tags):
         return
-    is_abi3 = any(tag.abi.startswith("abi3") for tag in wheel.tags)
     files = some_of(sharing.one_python_files)
     if not sharing.python_symbols:
         first = f"take the Python version out of the name and links of {files}, and " if files else ""
@@ -35,7 +34,7 @@ def _about_python(wheel: Wheel, sharing: Sharing) -> Iterator[str]:
             f"each Python needs its own wheel, because of {some_of(sharing.unlimited_symbols, _SHOWN)}; "
             "with only CPython's limited API, or operators that torch.ops loads, one would do"
         )
-    elif not is_abi3 and not any(tag.abi.endswith("t") for tag in wheel.tags):
+    elif not wheel.is_abi3 and not any(tag.abi.endswith("t") for tag in wheel.tags):
         first = f"compile {files} with Py_LIMITED_API, and " if files else ""
         yield (
             f"one wheel would do for every Python from {sharing.min_python}, since all calls are in its stable ABI; "

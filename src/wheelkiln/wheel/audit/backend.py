@@ -1,16 +1,19 @@
-"""The `backend` check: the wheel needs only the GPU libraries that its users' torch has."""
+"""The `backend` check: the wheel has the code for its GPU, and needs only the GPU libraries of its users' torch."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from wheelkiln.fields import Fields
-from wheelkiln.matrix.backends import Backend
+from wheelkiln.matrix.backends import FAMILIES, Backend
 from wheelkiln.matrix.compatibility import load_compatibility
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.dependencies import copies_of, is_required, unnumbered
 from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, warning
-from wheelkiln.wheel.binary import Binary
+from wheelkiln.wheel.binary import Binary, closest_platform
+from wheelkiln.wheel.gpu_code import in_order
 from wheelkiln.wheel.requirements import allowed_torch_versions, requirements_of, torch_specifiers
 
 
@@ -21,13 +24,13 @@ def check_backend(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
         return
     evidence = [(family, fact) for binary in wheel.binaries for family, fact in gpu_evidence(binary)]
     for family in providers.GPU_FAMILIES:
-        if family != expected.family and (facts := [fact for found, fact in evidence if found == family]):
+        if family != backend.family and (facts := [fact for found, fact in evidence if found == family]):
             yield Finding(
                 "backend",
                 f"the wheel is for {backend}, but {facts[0]}, so it can fail beside that torch; "
                 f"turn {family} off in this build",
             )
-    if cuda := Backend(backend).cuda:
+    if cuda := backend.cuda:
         for binary in wheel.binaries:
             for library in (library for library in binary.needed if not _fits(library, cuda)):
                 yield Finding(
@@ -35,13 +38,15 @@ def check_backend(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
                     f"the wheel is for {backend}, but {binary.path} needs {library} of another CUDA, so it can fail "
                     f"to load beside that torch; build it with the CUDA {cuda} toolkit",
                 )
+    if backend.facts.architectures_variable:  # an xpu wheel may be CPU code built against XPU torch
+        yield from _check_kernels(wheel, backend, expected)
 
 
 def gpu_evidence(binary: Binary) -> Iterator[tuple[str, str]]:
     """Each GPU family that a binary is for, and what shows it."""
     if binary.gpu_code:
         family = binary.gpu_code.family
-        yield family, f"{binary.path} holds {'CUDA' if family == 'cuda' else 'ROCm'} kernels"
+        yield family, f"{binary.path} holds {FAMILIES[family].title} kernels"
     for library in binary.needed:
         if found := providers.gpu_family_of(library):
             yield found, f"{binary.path} needs {library}"
@@ -52,12 +57,11 @@ def _fits(library: str, cuda: str) -> bool:
 
 
 def _check_unlabelled(wheel: Wheel) -> Iterator[Finding]:
-    """With no backend in its name, a wheel gets PyPI's torch, or whichever the user has."""
+    """Check a wheel with no backend in its name, which gets PyPI's torch or whichever the user has."""
     requirements = requirements_of(wheel)
     from_torch = {
         library
-        for binary in wheel.binaries
-        for library in binary.needed
+        for library in wheel.needed
         if providers.gpu_family_of(library)
         and (providers.is_torch(library) or providers.is_brought_by_torch(library, None))
         and not (copies_of(library, wheel) or is_required(library, requirements))
@@ -71,12 +75,14 @@ def _check_unlabelled(wheel: Wheel) -> Iterator[Finding]:
                 f"will fail to load beside a CPU torch or another GPU's; {remedy}",
             )
         return
-    is_windows = any(map(providers.is_dll, from_torch))
-    if lacking := {library for library in from_torch if is_windows or providers.gpu_family_of(library) != "cuda"}:
+    binary_format = BinaryFormat.PE if any(map(providers.is_dll, from_torch)) else BinaryFormat.ELF
+    platform = closest_platform(binary_format, *wheel.platform_tags)
+    pypi_family = Backend(platform.pypi_backend).family if platform.pypi_backend else "cuda"
+    if lacking := {library for library in from_torch if providers.gpu_family_of(library) != pypi_family}:
         yield warning(
             "backend",
             f"the wheel needs {some_of(lacking)}, but PyPI's torch for "
-            f"{'Windows is the CPU' if is_windows else 'Linux is the CUDA'} build, so it loads only "
+            f"{platform.system.title()} is the {pypi_family.upper()} build, so it loads only "
             f"for users who took torch from elsewhere; {remedy}",
         )
         from_torch -= lacking
@@ -101,7 +107,78 @@ def _check_unlabelled(wheel: Wheel) -> Iterator[Finding]:
 
 
 def _pypi_cuda_versions(wheel: Wheel) -> dict[str, str]:
-    """For each known torch that the wheel allows."""
+    """The CUDA version of PyPI's build of each known torch that the wheel allows."""
     known = load_compatibility(Fields({}, source="")).releases
     backends = {torch: known[torch].pypi_backend for torch in allowed_torch_versions(wheel) if torch in known}
     return {torch: cuda for torch, backend in backends.items() if backend and (cuda := Backend(backend).cuda)}
+
+
+def _check_kernels(wheel: Wheel, backend: Backend, expected: Expectations) -> Iterator[Finding]:
+    """Check that the wheel has code for its GPU, from its toolkit and for the architectures that the config names."""
+    family = backend.family
+    own = [binary.gpu_code for binary in wheel.binaries if not _is_vendors(binary)]
+    codes = [code for code in own if code and code.family == family]
+    remedy = f"make the build turn {family} on, or drop this backend"
+    if not any(found == family for binary in wheel.binaries for found, _ in gpu_evidence(binary)):
+        yield error_if(
+            expected.from_build,
+            "backend",
+            f"the wheel is for {backend} but holds no {family} code, so users' GPUs would go unused; {remedy}",
+        )
+    elif not codes and expected.has_cuda_sources and family == "cuda":
+        yield Finding(
+            "backend",
+            f"the project compiles .cu files, but the wheel for {backend} holds no kernel, so its operators would "
+            f"fail on a GPU or run on the CPU; {remedy}",
+        )
+    releases = {release for code in codes for release in code.cuda_releases}
+    if releases and backend.cuda not in releases:
+        yield Finding(
+            "backend",
+            f"the wheel is for {backend}, but its kernels come from CUDA {some_of(releases)}, so they may not run "
+            f"where that torch does; build it with the CUDA {backend.cuda} toolkit",
+        )
+    if codes and all(code.architectures for code in codes):
+        present = {name for code in codes for name in code.architectures}
+        for entry in expected.gpu_architectures:
+            if shortfall := (_cuda_shortfall if family == "cuda" else _rocm_shortfall)(entry, present):
+                is_certain, outcome = shortfall
+                yield error_if(
+                    is_certain,
+                    "backend",
+                    f"gpu-architectures has {entry}, but the wheel has {' '.join(in_order(present))}, so {outcome}; "
+                    "make the build follow the list, or take that out of it",
+                )
+
+
+def _is_vendors(binary: Binary) -> bool:
+    name = binary.path.name
+    return providers.is_grafted(binary.path) or bool(providers.gpu_family_of(name) and not providers.is_torch(name))
+
+
+def _cuda_shortfall(entry: str, present: Collection[str]) -> tuple[bool, str] | None:
+    """Whether users are certain to fail for want of this entry, and how. None if it is served, or is not CUDA's."""
+    wanted = re.fullmatch(r"(\d+)\.(\d)([af]?)(\+PTX)?", entry)
+    if not wanted:
+        return None
+    number = int(wanted[1] + wanted[2])
+    kinds = set()
+    for kind, digits, suffix in re.findall(r"(\w+)_(\d+)([af]?)", " ".join(present)):
+        in_family = int(digits) // 10 == number // 10
+        if suffix == "a" or wanted[3] == "a":  # for that one GPU
+            fits = int(digits) == number and suffix == "a"
+        else:
+            fits = int(digits) <= number and (in_family or (kind == "compute" and not suffix))
+        if fits:
+            kinds.add(kind)
+    if not kinds:
+        return True, "that GPU will fail with 'no kernel image is available'"
+    if wanted[4] and not any(name.startswith("compute") for name in present):
+        return True, "newer GPUs will find no PTX to compile"
+    return None if "sm" in kinds else (False, "that GPU will compile PTX at its first call, which is slow")
+
+
+def _rocm_shortfall(entry: str, present: Collection[str]) -> tuple[bool, str] | None:
+    if not entry.startswith("gfx") or entry.partition(":")[0] in present:
+        return None
+    return not any(name.endswith("generic") for name in present), "that GPU may find no kernel that it can run"

@@ -16,12 +16,15 @@ from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.python_side import PythonSide
 from wheelkiln.wheel.requirements import requirements_of, torch_specifiers
 
+_REMEDIES = {  # for a library that is in the wheel, and out of the loader's reach
+    BinaryFormat.ELF: "add its folder to the RPATH, relative to $ORIGIN",
+    BinaryFormat.PE: "call os.add_dll_directory for its folder first, as `delvewheel repair` arranges",
+}
+
 
 def check_dependencies(wheel: Wheel, expected: Expectations, python_side: PythonSide) -> Iterator[Finding]:
     requirements = requirements_of(wheel)
-    needed = {library for binary in wheel.binaries for library in binary.needed}
-    provided = {library for library in needed if _is_provided(library, wheel, expected)}
-    provided |= {library for library in needed - provided if is_required(library, requirements)}
+    provided = {name for name in wheel.needed if _is_provided(name, wheel, expected) or is_required(name, requirements)}
     users_of_missing = defaultdict(list)
     out_of_reach = defaultdict(list)
     for binary in wheel.binaries:
@@ -31,15 +34,15 @@ def check_dependencies(wheel: Wheel, expected: Expectations, python_side: Python
             elif not _reaches(binary, library, copies, wheel):
                 is_certain = not _may_be_loaded_first(binary, library, copies[0], wheel, python_side)
                 if binary.format is BinaryFormat.ELF or not python_side.adds_dll_folder:
-                    out_of_reach[binary.format, is_certain].append((binary, copies[0]))
+                    out_of_reach[_REMEDIES[binary.format], is_certain].append((binary, copies[0]))
     yield from _report_missing(users_of_missing, wheel, expected, requirements)
-    for (binary_format, is_certain), pairs in out_of_reach.items():
-        yield from _report_out_of_reach(pairs, binary_format, is_certain)
+    for (remedy, is_certain), pairs in out_of_reach.items():
+        yield from _report_out_of_reach(pairs, remedy, is_certain)
     yield from _check_declared(wheel, expected)
 
 
 def goes_with_torch(wheel: Wheel, expected: Expectations) -> bool:
-    needs_torch = any(providers.is_torch(library) for binary in wheel.binaries for library in binary.needed)
+    needs_torch = any(map(providers.is_torch, wheel.needed))
     searches_torch = any(entry.endswith("/torch/lib") for binary in wheel.binaries for entry in binary.search_paths)
     return needs_torch or searches_torch or bool(expected.family or torch_specifiers(wheel))
 
@@ -149,7 +152,10 @@ def _likely_package(library: str, user: Binary, wheel: Wheel, requirements: list
 
 
 def _is_named_like(name: str, package: str) -> bool:
-    """As glfw3 is like glfw, foobar like libfoo-bar-cu12, foo_core like foo, and cue_ops like cuequivariance-ops."""
+    """Whether a library is named like a package.
+
+    glfw3 is like glfw, foobar like libfoo-bar-cu12, foo_core like foo, and cue_ops like cuequivariance-ops.
+    """
     words, own = re.findall(r"[a-z]+", name.lower()), re.findall(r"[a-z]+", package.removeprefix("lib"))
     runs = (own[start:end] for end in range(len(own) + 1) for start in range(end))
     return own == words[: len(own) or 1] or any(
@@ -182,13 +188,7 @@ def _may_be_loaded_first(binary: Binary, library: str, copy: Binary, wheel: Whee
     )
 
 
-def _report_out_of_reach(
-    pairs: list[tuple[Binary, Binary]], binary_format: BinaryFormat, is_certain: bool
-) -> Iterator[Finding]:
-    remedy = {
-        BinaryFormat.ELF: "add its folder to the RPATH, relative to $ORIGIN",
-        BinaryFormat.PE: "call os.add_dll_directory for its folder first, as `delvewheel repair` arranges",
-    }[binary_format]
+def _report_out_of_reach(pairs: list[tuple[Binary, Binary]], remedy: str, is_certain: bool) -> Iterator[Finding]:
     for group in ([pair] for pair in pairs) if is_certain else [pairs]:
         users, copies = (some_of(str(binary.path) for binary in side) for side in zip(*group, strict=True))
         outcome = "it will fail to load" if is_certain else "it loads only if that was loaded first"
@@ -198,7 +198,7 @@ def _report_out_of_reach(
 
 
 def _check_declared(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
-    """A build that does not find a library often just leaves its feature out."""
+    """Warn of a declared CUDA library that nothing needs. A build that does not find one often leaves it out."""
     names = [name for binary in wheel.binaries for name in (binary.path.name, *binary.needed)]
     for declared in expected.cuda_libraries if expected.family == "cuda" else ():
         if not any(providers.plain_name(name).startswith(f"lib{declared}") for name in names):

@@ -1,14 +1,16 @@
-"""The `extensions` and `pyinit` checks: what the config declares, and what the Python code loads, is in the wheel."""
+"""The `extensions` and `pyinit` checks: the wheel holds what its config, Python code and sibling wheels ask for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel, installed_path
+from wheelkiln.wheel.audit.backend import gpu_evidence
 from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, untruth, warning
-from wheelkiln.wheel.binary import MODULE_HOOKS, Binary
+from wheelkiln.wheel.binary import MODULE_HOOKS, Binary, format_of
+from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.python_side import Load, PythonSide
 
 _MODULE_SUFFIXES = (".py", ".pyc", ".so", ".pyd")
@@ -57,8 +59,8 @@ def check_extensions(wheel: Wheel, expected: Expectations, python_side: PythonSi
 
 
 def check_unreadable(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
-    """Files that are named like libraries, and are none."""
-    if not any(re.search(r"linux|^win", tag.platform) for tag in wheel.tags):
+    """Report the files that are named like libraries, and are none."""
+    if not any(map(format_of, wheel.platform_tags)):
         return
     known = {*(binary.path for binary in wheel.binaries), *map(installed_path, wheel.macos_binaries)}
     for file in sorted(wheel.installed_files - known):
@@ -117,3 +119,43 @@ def _is_present(load: Load, wheel: Wheel) -> bool:
 
 def _is_path(declared: str) -> bool:
     return "/" in declared
+
+
+def check_siblings(wheel: Wheel, others: Sequence[Wheel]) -> Iterator[Finding]:
+    """Compare the wheel with the other wheels of its release."""
+    siblings = [other for other in others if other.file != wheel.file and _release_of(other) == _release_of(wheel)]
+    files = wheel.installed_files
+    present = {_identity(file) for file in files if file.suffix not in (".py", ".pyi")}
+    # Twins differ only in their Python. Between others, a library may be meant for one platform or backend.
+    for other in sorted(siblings, key=lambda other: not _are_twins(wheel, other)):
+        are_twins = _are_twins(wheel, other)
+        for binary in other.libraries:
+            is_own = binary.path.suffix in (".so", ".pyd") and not providers.is_grafted(binary.path)
+            if is_own and _identity(binary.path) not in present and (are_twins or not any(gpu_evidence(binary))):
+                present.add(_identity(binary.path))
+                yield error_if(
+                    are_twins,
+                    "extensions",
+                    f"{binary.path} is in {other.file.name} but not in this wheel, so its users lack what that does; "
+                    "find out why this build left it out",
+                )
+        if lacking := {file for file in other.installed_files - files if file.suffix == ".py"}:
+            files |= lacking
+            yield warning(
+                "extensions",
+                f"{other.file.name} has {some_of(map(str, lacking))} and this wheel does not, so an import may fail "
+                "here alone; build both from the same sources",
+            )
+
+
+def _release_of(wheel: Wheel) -> tuple[str, str, bool]:
+    return wheel.name, wheel.version.public, Label.of(wheel.version).stable
+
+
+def _are_twins(first: Wheel, second: Wheel) -> bool:
+    return first.version == second.version and not set(first.platform_tags).isdisjoint(second.platform_tags)
+
+
+def _identity(file: PurePosixPath) -> PurePosixPath:
+    """What stays of a library's path on any platform."""
+    return file.parent / file.name.partition(".")[0].removeprefix("lib")

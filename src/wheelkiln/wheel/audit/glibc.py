@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from wheelkiln.matrix.axes import version_key
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.model import Expectations, Finding, error_if
-from wheelkiln.wheel.binary import Binary
-
-_TORCH_FLOOR = "manylinux_2_28"
+from wheelkiln.wheel.binary import Binary, closest_platform
 
 
 def check_glibc(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
@@ -20,9 +19,9 @@ def check_glibc(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
                 f"{binary.path} asks for an executable stack, so it will fail to load with glibc 2.41 and later; "
                 "link it with -z noexecstack",
             )
-        for platform in sorted({tag.platform for tag in wheel.tags}):
+        for platform in wheel.platform_tags:
             is_plain = platform.startswith("linux_")
-            if too_new := _versions_outside(binary, platform.replace("linux", _TORCH_FLOOR) if is_plain else platform):
+            if too_new := _versions_outside(binary, _at_torch_floor(platform) if is_plain else platform):
                 yield error_if(
                     expected.from_build or not is_plain,
                     "glibc",
@@ -31,6 +30,12 @@ def check_glibc(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
                     "build with an older sysroot and libstdc++",
                 )
                 break
+
+
+def _at_torch_floor(plain_tag: str) -> str:
+    """The manylinux tag of the oldest system that torch runs on, for a tag such as linux_riscv64."""
+    policy = closest_platform(BinaryFormat.ELF, plain_tag).wheel_tag.split("_")[:3]
+    return plain_tag.replace("linux", "_".join(policy))
 
 
 def _versions_outside(binary: Binary, platform: str) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.settings import BuildSettings, Waiver
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.sharing import Sharing
@@ -50,7 +49,7 @@ class Expectations:
 
     @property
     def family(self) -> str | None:
-        return Backend(self.label.backend).family if self.label.backend else None
+        return self.label.backend.family if self.label.backend else None
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def error_if(is_certain: bool, check: str, message: str) -> Finding:
 
 
 def untruth(check: str, message: str) -> Finding:
-    """The wheel is not what its name or the config says. The remedy is to say something else, so no waiver applies."""
+    """An error that no waiver lifts: the wheel is not what its name or the config says, so one must change."""
     return Finding(check, message, can_be_waived=False)
 
 

@@ -36,7 +36,7 @@ def check_resolution(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
 
 
 def _read_torch(torch: TargetTorch, family: str | None) -> dict[str, Binary]:
-    """By their names in lower case. What a stand-in has for its own GPU, the cell's torch does not."""
+    """Read torch's libraries, by their names in lower case. Those for a stand-in's own GPU are left out."""
     libraries = {}
     for file in sorted(torch.lib.iterdir()):
         is_wanted = not torch.is_stand_in or providers.gpu_family_of(file.name) in (None, family)
@@ -74,7 +74,7 @@ def _missing_from_all(binary: Binary, wheel: Wheel, libraries: Mapping[str, Bina
 
 
 def _check_linked(binary: Binary, wheel: Wheel, libraries: Mapping[str, Binary]) -> Iterator[Finding]:
-    """torch does not load its libraries globally, so a binary sees only those that it or its loaders name."""
+    """Check that a binary or its loaders name each torch library that it uses, since torch loads none globally."""
     known = {**libraries, **{each.path.name.lower(): each for each in wheel.binaries}}
     names = [loader.path.name.lower() for loader in loaders_of(binary, wheel)]
     for name in names:

@@ -43,7 +43,7 @@ def loaders_of(binary: Binary, wheel: Wheel) -> list[Binary]:
 
 
 def searched_folders(binary: Binary, library: str, wheel: Wheel) -> set[PurePosixPath]:
-    """Its own search path, the RPATHs that it inherits, and the paths of loaders that have loaded `library` first."""
+    """Where a binary finds `library`: on its own path, inherited RPATHs, and those of loaders that loaded it first."""
     return {
         _expand(entry, loader)
         for loader in loaders_of(binary, wheel)

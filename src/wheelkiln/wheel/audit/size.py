@@ -1,4 +1,4 @@
-"""The `size` check."""
+"""The `size` check: the wheel is within its budget, or else within PyPI's limit."""
 
 from collections.abc import Iterator
 

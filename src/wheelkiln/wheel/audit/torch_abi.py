@@ -77,7 +77,7 @@ def _has_copy_for_each(torches: Sequence[str], paths: Sequence[str]) -> bool:
 
 
 def _check_variant(wheel: Wheel, label: Label) -> Iterator[Finding]:
-    """Whether an exact pin names the wheel's own build of torch."""
+    """Check that an exact pin names the wheel's own build of torch."""
     for clause in (clause for specifier in torch_specifiers(wheel) for clause in specifier):
         if clause.operator != "==" or "*" in clause.version:
             continue
