@@ -1,4 +1,4 @@
-"""`wheelkiln audit`."""
+"""`wheelkiln audit` checks finished wheels, and lists what is wrong with them."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""`wheelkiln index`."""
+"""`wheelkiln index` adds a folder's wheels to a static package index."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`wheelkiln release`."""
+"""`wheelkiln release` says whether a run may be released."""
 
 import argparse
 from pathlib import Path

@@ -70,7 +70,7 @@ def _kept_config(path: Path, config: Config) -> list[File]:
 
 
 def _schema(config_file: Path) -> File:
-    """A copy beside the config, since the schema has no public address."""
+    """A copy of the schema beside the config, since it has no public address."""
     path, text = config_file.with_name(SCHEMA_FILE.name), SCHEMA_FILE.read_text(encoding="utf-8")
     stale = "It is another version's. Remove it, and run init again." if _text_of(path) != text else None
     return _unless_present(path, text, stale)
@@ -107,7 +107,7 @@ def _text_of(path: Path) -> str:
 
 
 def _checkout_of(folder: Path) -> Checkout | None:
-    """Not one in which the folder merely lies untracked, as a download in a versioned home folder does."""
+    """The checkout that a folder belongs to. Lying untracked in one, as in a versioned home, does not count."""
     inside = Checkout(folder)
     top = inside.ask("rev-parse", "--show-toplevel")
     belongs = top and (Path(top).resolve() == folder or inside.ask("ls-files") or not inside.commit_of("HEAD"))

@@ -6,19 +6,19 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from wheelkiln.errors import InputError
 from wheelkiln.fields import Fields, read_text, read_toml
 from wheelkiln.project.setup_script import SetupScript
+from wheelkiln.wheel.requirements import parse_requirements
 
 _PURE_BACKENDS = ("setuptools", "hatchling", "flit_core", "poetry", "pdm", "uv_build")
 
 
 class Declarations:
-    """pyproject.toml, setup.py and setup.cfg, in that order of precedence."""
+    """Reads pyproject.toml, setup.py and setup.cfg, in that order of precedence."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -106,10 +106,5 @@ class Declarations:
 
 
 def _torch_bounds(requirements: Iterable[object]) -> list[SpecifierSet]:
-    bounds = []
-    for text in requirements:
-        with contextlib.suppress(InvalidRequirement):
-            requirement = Requirement(str(text).strip())
-            if canonicalize_name(requirement.name) == "torch" and requirement.specifier:
-                bounds.append(requirement.specifier)
-    return bounds
+    parsed = parse_requirements(str(text).strip() for text in requirements)
+    return [each.specifier for each in parsed if canonicalize_name(each.name) == "torch" and each.specifier]

@@ -41,7 +41,7 @@ def installed_origin() -> Origin | None:
 
 
 def origin_of(direct_url_json: str) -> Origin | None:
-    """An installation from GitHub names its origin, and so does one from a clone whose commit GitHub has."""
+    """The origin of an installation from GitHub, or from a clone whose commit GitHub has."""
     direct_url = json.loads(direct_url_json)
     url, commit = direct_url["url"], direct_url.get("vcs_info", {}).get("commit_id")
     if direct_url.get("subdirectory"):  # GitHub finds workflows at the top of a repository only

@@ -6,9 +6,8 @@ import textwrap
 from collections.abc import Sequence
 
 from wheelkiln.matrix.config import SCHEMA_FILE
-from wheelkiln.scaffold.abi import Suggestion
 from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
-from wheelkiln.scaffold.proposal import Proposal
+from wheelkiln.scaffold.proposal import Proposal, Suggestion
 
 SCHEMA_LINE = f"#:schema ./{SCHEMA_FILE.name}"
 NOXFILE = '''\
