@@ -1,0 +1,3 @@
+import pkg
+
+assert pkg.answer() == 42, f"answer is {pkg.answer()}"
