@@ -4,6 +4,7 @@ import subprocess
 
 from wheel.wheelfile import WheelFile
 
+from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_gcc
@@ -27,11 +28,13 @@ def make_wheel(folder, files, *, version="1.0", tag="py3-none-manylinux_2_28_x86
 
 
 def audit_errors(
-    folder, files, *, label="cpu.stable", requires="torch>=2.10", tag="py3-none-manylinux_2_28_x86_64", **expectations
+    folder, files, *, label="cpu.stable", requires="torch>=2.10", tag="py3-none-manylinux_2_28_x86_64", **options
 ):
     """The errors of a build's audit, as `check: message`, for a wheel of these files."""
     wheel = read_wheel(make_wheel(folder, files, version=f"1.0+{label}", tag=tag, requires=requires))
-    expected = Expectations(label=Label.of(wheel.version), from_build=True, **expectations)
+    facts = {name: options.pop(name) for name in ("torches", "has_cuda_sources") if name in options}
+    settings = BuildSettings(engine="local", **options)
+    expected = Expectations(label=Label.of(wheel.version), settings=settings, from_build=True, **facts)
     return [f"{finding.check}: {finding.message}" for finding in audit_wheel(wheel, expected).errors]
 
 

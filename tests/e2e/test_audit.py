@@ -9,6 +9,7 @@ from wheels import assert_one, audit_errors, calls, defines, findings_alone, lib
 from wheelkiln.cli import main
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.backends import Backend
+from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.audit import audit_wheel
 from wheelkiln.wheel.audit.model import Expectations, TargetTorch
@@ -465,7 +466,8 @@ def test_a_copy_for_each_allowed_torch_needs_no_pin(library, errors, path):
 )
 def test_a_declared_cuda_library_that_nothing_links_is_a_warning(library, tmp_path, backend, needs, is_warned):
     wheel = read_wheel(make_wheel(tmp_path, {"pkg/ops.so": library(needs=needs)}))
-    findings = audit_wheel(wheel, Expectations(label=Label(Backend(backend)), cuda_libraries=("npp",))).findings
+    settings = BuildSettings(engine="local", cuda_libraries=("npp",))
+    findings = audit_wheel(wheel, Expectations(label=Label(Backend(backend)), settings=settings)).findings
     assert [each.severity for each in findings if "cuda-libraries has npp" in each.message] == ["warning"] * is_warned
 
 

@@ -28,7 +28,7 @@ def _expectations_of(wheel: Wheel, config: Config) -> Expectations:
     backends = config.axes.get("backend", ())
     if label.backend is None and len(backends) == 1:  # as with local-version = false
         label = replace(label, backend=Backend(backends[0]))
-    return Expectations.configured(label, settings_of(_cell_of(wheel, label, config), config, Selection())[0])
+    return Expectations(label=label, settings=settings_of(_cell_of(wheel, label, config), config, Selection())[0])
 
 
 def _cell_of(wheel: Wheel, label: Label, config: Config) -> Cell:

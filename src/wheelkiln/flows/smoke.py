@@ -19,7 +19,7 @@ from wheelkiln.record import Job, read_record
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.label import Label
-from wheelkiln.wheel.serving import serves
+from wheelkiln.wheel.requirements import serves
 
 
 def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:

@@ -125,8 +125,9 @@ def audit(task: Task, result: Result) -> Result:
         with contextlib.suppress(UnavailableError):  # which that cell's smoke test reports
             template, torch = TorchTemplate.of(task.cache, cell).provide(task.log)
             torches.append(TargetTorch(str(torch), template.site_packages / "torch/lib", torch.backend != cell.backend))
-    expected = replace(
-        Expectations.configured(task.label, task.build.settings),
+    expected = Expectations(
+        label=task.label,
+        settings=task.build.settings,
         torches=tuple(torches),
         has_cuda_sources=task.facts.has_cuda_sources,
         from_build=True,

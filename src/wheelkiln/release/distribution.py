@@ -12,7 +12,7 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
 from wheelkiln.release.catalog import Catalog, Entry
 from wheelkiln.wheel.label import planned_local_version
-from wheelkiln.wheel.serving import serves
+from wheelkiln.wheel.requirements import serves
 
 
 @dataclass(frozen=True)

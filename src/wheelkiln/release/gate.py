@@ -19,7 +19,7 @@ from wheelkiln.triage.attempts import group_attempts
 from wheelkiln.wheel.archive import Wheel, read_wheel, wheels_in
 from wheelkiln.wheel.audit.tags import check_tags
 from wheelkiln.wheel.label import planned_local_version
-from wheelkiln.wheel.serving import serves
+from wheelkiln.wheel.requirements import serves
 
 _CELL_ID = re.compile(r"py3\.\d+t?-torch\d+\.\d+-[\w.]+-\w+")
 

@@ -1,18 +1,21 @@
-"""What a wheel requires, of torch above all."""
+"""What a wheel requires, of torch above all, and so which cells it serves."""
 
 import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
+from packaging import tags
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
+from packaging.utils import canonicalize_name
 
+from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.archive import Outline
 from wheelkiln.wheel.binary import format_of
-from wheelkiln.wheel.relabel import is_torch_requirement
+from wheelkiln.wheel.label import Label
 
 _MINOR_VERSIONS = [f"{major}.{minor}" for major in (1, 2, 3) for minor in range(40)]
 
@@ -55,6 +58,11 @@ def _can_hold(marker: Marker, tag: Tag) -> bool:
         return True
 
 
+def is_torch_requirement(requirement: Requirement) -> bool:
+    """Whether a requirement is on torch, and needs no extra."""
+    return canonicalize_name(requirement.name) == "torch" and "extra" not in str(requirement.marker)
+
+
 def torch_specifiers(wheel: Outline) -> list[SpecifierSet]:
     """The wheel's bounds on torch. Those under different markers are alternatives, and one without narrows all."""
     by_marker: dict[str, SpecifierSet] = {}
@@ -76,3 +84,33 @@ def allows_minor(specifier: SpecifierSet, minor: str) -> bool:
     named = [clause.version for clause in specifier if clause.version.startswith(f"{minor}.")]  # such as 2.10.0+cpu
     candidates = [f"{minor}.0", f"{minor}.99", *(version for version in named if "*" not in version)]
     return any(specifier.contains(candidate, prereleases=True) for candidate in candidates)
+
+
+def serves(wheel: Outline, cell: Cell) -> bool:
+    """Whether a wheel is for a cell, by its tags, label and requirements."""
+    label = Label.of(wheel.version)
+    return (
+        _has_tags_for(wheel, cell)
+        and _allows_python(wheel, cell)
+        and label.backend in (None, cell.backend)
+        and label.torch in (None, cell.torch)
+        and cell.torch in allowed_torch_versions(wheel)
+    )
+
+
+def _has_tags_for(wheel: Outline, cell: Cell) -> bool:
+    version = tuple(map(int, cell.python.removesuffix("t").split(".")))
+    abi = cell.cpython_tag
+    platforms = [tag for tag in wheel.platform_tags if re.fullmatch(cell.platform.tag_pattern, tag)]
+    if not platforms:  # `packaging` would take the host's
+        return False
+    accepted = {*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, abi, platforms)}
+    return bool(wheel.tags & accepted)
+
+
+def _allows_python(wheel: Outline, cell: Cell) -> bool:
+    try:
+        allowed = SpecifierSet(wheel.requires_python)
+    except InvalidSpecifier:
+        return False
+    return allowed.contains(f"{cell.python.removesuffix('t')}.99")

@@ -33,13 +33,13 @@ def widest_sharing(wheel: Wheel) -> Sharing:
     added = limited_api()
     unlimited = [symbol for symbol in called if symbol not in added]
     # Without Py_LIMITED_API, macros read CPython's structures and leave no symbol. So it takes a sign of intent.
-    unmarked = [] if wheel.is_abi3 else [each.path for each in wheel.libraries if ".abi3." not in each.path.name]
+    marked = {binary.path for binary in wheel.libraries if wheel.is_abi3 or ".abi3." in binary.path.name}
     tied = [
         str(binary.path)
         for binary in wheel.libraries
         if python_of_suffix(binary)
         or python_dlls(binary)
-        or (calls[binary.path] and binary.format is BinaryFormat.ELF and binary.path in unmarked)
+        or (calls[binary.path] and binary.format is BinaryFormat.ELF and binary.path not in marked)
     ]
     uses = [torch_use(binary) for binary in wheel.binaries]
     unstable = sorted({short_name(symbol) for use in uses for symbol in use.unstable_symbols})

@@ -13,7 +13,7 @@ from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.tracing import tracing
-from wheelkiln.wheel.relabel import is_torch_requirement
+from wheelkiln.wheel.requirements import is_torch_requirement
 
 
 def compile_wheel(

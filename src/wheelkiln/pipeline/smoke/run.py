@@ -32,8 +32,7 @@ from wheelkiln.toolchain.torch_source import InstalledTorch, stand_ins_for
 from wheelkiln.toolchain.tracing import tracing
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.relabel import is_torch_requirement
-from wheelkiln.wheel.requirements import requirements_of
+from wheelkiln.wheel.requirements import is_torch_requirement, requirements_of
 
 _DRIVER = Path(__file__).with_name("driver.py")
 _MOST_WARNINGS = 5

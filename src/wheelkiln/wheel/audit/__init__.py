@@ -58,7 +58,7 @@ def audit_wheel(wheel: Wheel, expected: Expectations | None = None, siblings: Se
             for binary in wheel.binaries
             if binary.gpu_code
         },
-        findings=tuple(_apply_waivers(list(dict.fromkeys(findings)), expected.waivers)),
+        findings=tuple(_apply_waivers(list(dict.fromkeys(findings)), expected.settings.waivers)),
         sharing=sharing,
         advice=tuple(advise(wheel, expected, sharing)) if sharing else (),
     )

@@ -140,7 +140,7 @@ def _check_kernels(wheel: Wheel, backend: Backend, expected: Expectations) -> It
         )
     if codes and all(code.architectures for code in codes):
         present = {name for code in codes for name in code.architectures}
-        for entry in expected.gpu_architectures:
+        for entry in expected.settings.gpu_architectures:
             if shortfall := (_cuda_shortfall if family == "cuda" else _rocm_shortfall)(entry, present):
                 is_certain, outcome = shortfall
                 yield error_if(

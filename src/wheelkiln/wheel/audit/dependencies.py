@@ -200,7 +200,7 @@ def _report_out_of_reach(pairs: list[tuple[Binary, Binary]], remedy: str, is_cer
 def _check_declared(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     """Warn of a declared CUDA library that nothing needs. A build that does not find one often leaves it out."""
     names = [name for binary in wheel.binaries for name in (binary.path.name, *binary.needed)]
-    for declared in expected.cuda_libraries if expected.family == "cuda" else ():
+    for declared in expected.settings.cuda_libraries if expected.family == "cuda" else ():
         if not any(providers.plain_name(name).startswith(f"lib{declared}") for name in names):
             yield warning(
                 "dependencies",

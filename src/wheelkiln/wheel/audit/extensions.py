@@ -39,7 +39,7 @@ def check_extensions(wheel: Wheel, expected: Expectations, python_side: PythonSi
             "the extensions out",
         )
     yield from _check_loads(wheel, python_side)
-    for declared in dict.fromkeys((*expected.extensions, *expected.stable_extensions)):
+    for declared in dict.fromkeys((*expected.settings.extensions, *expected.settings.stable_extensions)):
         found = find_declared(wheel, declared)
         if not found:
             present = some_of(str(binary.path) for binary in wheel.binaries) or "no native file"

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from wheelkiln.matrix.settings import BuildSettings, Waiver
+from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.wheel.label import Label
 from wheelkiln.wheel.sharing import Sharing
 from wheelkiln.wheel.torch_use import TorchUse
@@ -25,27 +25,10 @@ class Expectations:
     """What the audit expects of a wheel. A build gives it from the cell and the config; a lone wheel has its name."""
 
     label: Label
-    extensions: tuple[str, ...] = ()
-    stable_extensions: tuple[str, ...] = ()
-    cuda_libraries: tuple[str, ...] = ()
-    gpu_architectures: tuple[str, ...] = ()
-    max_wheel_mib: int | None = None
-    waivers: tuple[Waiver, ...] = ()
+    settings: BuildSettings = field(default_factory=lambda: BuildSettings(engine=""))
     torches: tuple[TargetTorch, ...] = ()
     has_cuda_sources: bool = False
     from_build: bool = False
-
-    @classmethod
-    def configured(cls, label: Label, settings: BuildSettings) -> "Expectations":
-        return cls(
-            label=label,
-            extensions=settings.extensions,
-            stable_extensions=settings.stable_extensions,
-            cuda_libraries=settings.cuda_libraries,
-            gpu_architectures=settings.gpu_architectures,
-            max_wheel_mib=settings.max_wheel_mib,
-            waivers=settings.waivers,
-        )
 
     @property
     def family(self) -> str | None:

@@ -10,17 +10,17 @@ _REMEDY = "strip its binaries, build for fewer GPU architectures"
 
 
 def check_size(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
-    size = wheel.file.stat().st_size / (1 << 20)
-    if expected.max_wheel_mib is None:
+    size, budget = wheel.file.stat().st_size / (1 << 20), expected.settings.max_wheel_mib
+    if budget is None:
         if size > PYPI_LIMIT_MIB:
             yield warning(
                 "size",
                 f"the wheel has {size:.1f} MiB, so PyPI will refuse it unless the project's limit was raised from "
                 f"{PYPI_LIMIT_MIB}; {_REMEDY}, or give the limit that applies as max-wheel-mib",
             )
-    elif size > expected.max_wheel_mib:
+    elif size > budget:
         yield untruth(
             "size",
-            f"the wheel has {size:.1f} MiB, over the budget of {expected.max_wheel_mib}, so its upload may be refused; "
+            f"the wheel has {size:.1f} MiB, over the budget of {budget}, so its upload may be refused; "
             f"{_REMEDY}, or raise max-wheel-mib",
         )

@@ -18,7 +18,9 @@ _FIRST_STABLE = "2.9"
 
 
 def check_torch_abi(wheel: Wheel, expected: Expectations, uses: Sequence[TorchUse]) -> Iterator[Finding]:
-    declared = {str(binary.path) for name in expected.stable_extensions for binary in find_declared(wheel, name)}
+    declared = {
+        str(binary.path) for name in expected.settings.stable_extensions for binary in find_declared(wheel, name)
+    }
     for use in uses:
         if use.unstable_symbols and (expected.label.stable or use.path in declared):
             yield untruth(
