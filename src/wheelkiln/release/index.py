@@ -15,7 +15,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.release.catalog import CATALOG_FILE, Catalog, Entry, check_file_name, identity, read_catalog
 from wheelkiln.release.front_page import front_page
 from wheelkiln.release.pages import simple_pages
-from wheelkiln.release.transaction import Change, changing
+from wheelkiln.release.transaction import Transaction, changing
 from wheelkiln.wheel.archive import Wheel, parse_name, read_wheel, wheels_in
 
 FRONT_PAGE = "index.html"
@@ -93,7 +93,7 @@ def _with_wheels(catalog: Catalog, wheels: Sequence[_NewWheel]) -> Catalog:
     return Catalog(tuple(sorted(entries.values(), key=lambda entry: (entry.folder, entry.version, entry.file))))
 
 
-def _add_files(change: Change, out: Path, new: _NewWheel, entry: Entry) -> None:
+def _add_files(change: Transaction, out: Path, new: _NewWheel, entry: Entry) -> None:
     wheel = f"{entry.folder}/{entry.file}"
     if _is_absent(out / wheel, entry.sha256) and sha256_of(change.copy(wheel, new.source)) != entry.sha256:
         raise InputError(f"{new.source} changed while it was read; nothing was published, so run this again")
@@ -110,7 +110,7 @@ def _is_absent(file: Path, sha256: str | None) -> bool:
     return False
 
 
-def _add_pages(change: Change, out: Path, before: Catalog, after: Catalog) -> None:
+def _add_pages(change: Transaction, out: Path, before: Catalog, after: Catalog) -> None:
     """Write the pages that changed. The catalog comes last, so that a wheel in it can also be installed."""
     own = {*simple_pages(before), FRONT_PAGE, CATALOG_FILE} if before.entries else {CATALOG_FILE}
     for name, text in {**simple_pages(after), FRONT_PAGE: front_page(after), CATALOG_FILE: after.as_json()}.items():

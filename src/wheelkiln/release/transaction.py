@@ -21,7 +21,7 @@ _LOCK = ".wheelkiln.lock"
 _SCRATCH = ".wheelkiln-change"
 
 
-class Change:
+class Transaction:
     """Collects new files, and puts them in place in the order in which they were added."""
 
     def __init__(self, root: Path) -> None:
@@ -103,7 +103,7 @@ class Change:
 
 
 @contextlib.contextmanager
-def changing(folder: Path) -> Iterator[Change]:
+def changing(folder: Path) -> Iterator[Transaction]:
     """Wait for other changes to the folder, and commit this one unless the block raises."""
     root = folder.resolve()
     try:
@@ -111,7 +111,7 @@ def changing(folder: Path) -> Iterator[Change]:
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}; choose another with --out") from error
     with FileLock(root / _LOCK), naming(root):
-        change = Change(root)
+        change = Transaction(root)
         change.complete()
         change.clean_up()
         try:
