@@ -32,7 +32,7 @@ def test_it_passes_the_linters_and_calls_the_reusable_workflows_as_documented(tm
 
     written = (tmp_path / WORKFLOW).read_text()
     if folder == ".":
-        page = (ROOT / "docs" / "github-actions.md").read_text()
+        page = (ROOT / "docs" / "how-to" / "releasing.md").read_text()
         documented = re.search(f"# {WORKFLOW}\n(.*?)```", page, re.DOTALL)[1]
         assert yaml.safe_load(written) == yaml.safe_load(documented.replace("COMMIT", commit))
 

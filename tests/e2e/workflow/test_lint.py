@@ -9,7 +9,8 @@ import yaml
 from repositories import ROOT, Repository
 
 ZIZMOR = [Path(sys.executable).with_name("zizmor"), "--offline", "--strict-collection", "--format=plain", "."]
-EXAMPLES = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", (ROOT / "docs" / "github-actions.md").read_text(), re.DOTALL))
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md"))
+EXAMPLES = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", MANUAL, re.DOTALL))
 
 
 @pytest.fixture

@@ -148,7 +148,7 @@ def test_both_refuse(config, reader_accepts):
 def test_both_accept_the_repositorys_configs_and_those_of_the_manual(reader_accepts):
     files = [ROOT / "matrix" / "matrix.toml", *ROOT.glob("tests/e2e/projects/*/matrix/matrix.toml")]
     texts = [file.read_text(encoding="utf-8") for file in files]
-    for page in ROOT.glob("docs/*.md"):
+    for page in ROOT.glob("docs/**/*.md"):
         texts += re.findall(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     configs = [config for config in map(tomllib.loads, texts) if config.keys() & keys_of("top").keys()]
 

@@ -13,8 +13,9 @@ pytestmark = pytest.mark.usefixtures("project")
 CELLS = [(python, torch) for python in ("3.12", "3.13") for torch in ("2.10", "2.11")]
 
 
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)[1]
+def example(page, language, holding=""):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    return next(block for block in blocks if holding in block)
 
 
 def arguments(command):
@@ -54,7 +55,7 @@ def test_a_release_is_published_and_then_skipped(cli, project):
     for torch in ("2.10", "2.11"):
         extension(Path("wheelhouse"), torch)
     project.write("wheelhouse/run.json", json.dumps({"jobs": jobs}))
-    for command in example("releases.md", "sh").split("&&"):
+    for command in example("how-to/releasing.md", "sh", holding="wheelkiln release").split("&&"):
         cli(*arguments(command))
     page = (ROOT / "docs" / "releases.md").read_text(encoding="utf-8")
     plan = cli(*arguments(re.search(r"wheelkiln plan .*", page)[0]), "--format", "json")
