@@ -1,4 +1,4 @@
-# Plans, builds, proves and judges a project's wheels. docs/github-actions.md shows how to call it.
+# Plans, builds, proves and judges a project's wheels. docs/how-to/releasing.md shows how to call it.
 name: wheelkiln matrix
 
 on:

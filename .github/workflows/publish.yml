@@ -1,4 +1,4 @@
-# Publishes a tag's wheels as release assets, with an index on a branch. docs/github-actions.md shows how to call it.
+# Publishes a tag's wheels as release assets, with an index on a branch. docs/how-to/releasing.md shows how to call it.
 name: wheelkiln publish
 
 on:

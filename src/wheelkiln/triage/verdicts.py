@@ -1,4 +1,4 @@
-"""The verdict table of `docs/verdicts.md`, for one job at a time."""
+"""The rules of `docs/verdicts.md`, for one job at a time."""
 
 import datetime
 from collections.abc import Sequence
