@@ -7,6 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+import webencodings
+
 from wheelkiln.errors import InputError
 
 T = TypeVar("T")
@@ -34,7 +36,7 @@ def read_text(path: Path, max_mib: int = 32) -> str:
             data = file.read((max_mib << 20) + 1)
         if len(data) > max_mib << 20:
             raise InputError(f"{path} is larger than {max_mib} MiB, the limit for such a file; is it the right one?")
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+import ftfy
+
 _COLOURS = re.compile(rb"\x1b\[[0-9;]*+[mK]")  # nearly all escapes, and quicker to match
 _ESCAPES = re.compile(rb"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-B])")
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]")
@@ -47,7 +49,8 @@ def strip_escapes(data: bytes) -> bytes:
 
 
 def clean_line(raw: bytes, number: int = 0) -> Line:
-    text = _decode(strip_escapes(raw))
+    # As UTF-8, or else Windows-1252. The space keeps two stray bytes from passing for UTF-16's mark.
+    text = ftfy.guess_bytes(b" " + strip_escapes(raw))[0][1:]
     if not text.isprintable():
         text = _INVISIBLE.sub("", text)
     prefixes = _PREFIXES.match(text)
@@ -67,10 +70,3 @@ def excerpt(text: str, limit: int) -> str:
     error = text.find("rror: ", head) if "rror: " not in text[:head] else -1
     start = min(max(error - rest // 3, head), len(text) - rest) if error >= 0 else len(text) - rest
     return f"{text[:head]} … {text[start : start + rest]}"
-
-
-def _decode(raw: bytes) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")  # what Windows tools write in most locales

@@ -1,6 +1,7 @@
-"""Streams a log of any size and encoding as chunks of whole UTF-8 lines."""
+"""Streams a log of any size and encoding as chunks of whole lines."""
 
 import codecs
+import json
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,7 +32,7 @@ def read_chunks(path: Path) -> Iterator[bytes]:
 
 def _read_line_feeds(path: Path) -> Iterator[bytes]:
     held = b""  # a carriage return whose line feed may be in the next read
-    for data in _read_utf8(path):
+    for data in _read_narrow(path):
         data = held + data.replace(b"\0", b"").replace(REDRAWN, b"")
         data, held = (data[:-1], b"\r") if data.endswith(b"\r") else (data, b"")
         if b"\r" in data:
@@ -39,30 +40,16 @@ def _read_line_feeds(path: Path) -> Iterator[bytes]:
         yield data
 
 
-def _read_utf8(path: Path) -> Iterator[bytes]:
+def _read_narrow(path: Path) -> Iterator[bytes]:
+    """Read UTF-16 and UTF-32 as UTF-8, and anything else as it is, since tools that share a log mix encodings."""
     try:
         with path.open("rb") as file:
-            data = file.read(CHUNK_BYTES)
-            encoding = _wide_encoding(data)
-            decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-            while data:
-                yield decoder.decode(data).encode() if decoder else data
-                data = file.read(CHUNK_BYTES)
+            encoding = json.detect_encoding(file.peek(4))
+            blocks = iter(lambda: file.read(CHUNK_BYTES), b"")
+            is_narrow = encoding.startswith("utf-8")
+            yield from blocks if is_narrow else map(str.encode, codecs.iterdecode(blocks, encoding, "replace"))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a mark, UTF-16 shows as a zero in every other byte.
-    sample = start[:4096]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if abs(even - odd) > len(sample) * 0.4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
 
 
 def _shorten_lines(lines: bytes) -> bytes:

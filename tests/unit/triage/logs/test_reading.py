@@ -40,6 +40,16 @@ def test_invalid_bytes_are_read(explain):
     assert explain(b"\x80\xff\x00\xfe\n" + ERROR.encode())[0].text == ERROR
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(
+    "before",
+    [b"building\n" * CHUNK_BYTES, b"caf\xe9\n", "café\n".encode(), b"building\n\xff\xfeodd\n"],
+    ids=["long and ASCII", "cp1252", "UTF-8", "a stray mark"],
+)
+def test_other_lines_do_not_decide_the_encoding_of_a_line(explain, before, encoding):
+    assert explain(before + ERROR.encode(encoding))[0].text == ERROR
+
+
 @pytest.mark.parametrize("log", ["", "\n\n", "all done\n"])
 def test_a_log_without_failures(explain, log):
     assert explain(log) == ()
