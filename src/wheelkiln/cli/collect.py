@@ -6,12 +6,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from wheelkiln.cli.evidence import add_trunk_records
 from wheelkiln.cli.outcome import run_and_show
 from wheelkiln.cli.plan import add_skip_published, read_published
 from wheelkiln.cli.selection import add_selection, read_selection
-from wheelkiln.flows.collect import NOTHING_TO_BUILD, collect_and_judge, record_nothing_to_build
+from wheelkiln.cli.triage import add_trunk_records
 from wheelkiln.flows.collect.places import file_locator
+from wheelkiln.flows.collect.run import NOTHING_TO_BUILD, collect_and_judge, record_nothing_to_build
 from wheelkiln.flows.judging import Outcome
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.pipeline.wheelhouse import Wheelhouse

@@ -3,14 +3,25 @@
 import argparse
 from pathlib import Path
 
-from wheelkiln.cli.evidence import add_trunk_records
 from wheelkiln.flows.base.change import read_change_between
 from wheelkiln.record import read_record
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.report.terminal import print_judgement
-from wheelkiln.triage.judging import notes_on_base
 from wheelkiln.triage.project_files import FLAKES_FILE, RULES_FILE, load_project_files
+from wheelkiln.triage.verdicts import notes_on_base
+
+
+def add_trunk_records(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--base", type=Path, metavar="RUN.json", help="the run of the merge base")
+    parser.add_argument(
+        "--history",
+        type=Path,
+        metavar="RUN.json",
+        action="append",
+        default=[],
+        help="a run on trunk; repeat it, oldest first",
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

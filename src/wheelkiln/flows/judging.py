@@ -1,12 +1,14 @@
 """Judges a run with the project's rules, and writes its summary."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from wheelkiln.errors import InputError, StepError
 from wheelkiln.flows.base.change import read_change_between
-from wheelkiln.flows.base.files import load_base_files
 from wheelkiln.flows.ignored_files import notes_on_ignored_files
+from wheelkiln.git import Checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import Conclusion, Job, RunRecord
 from wheelkiln.report.markdown import render_markdown
@@ -14,9 +16,9 @@ from wheelkiln.triage import Judgement
 from wheelkiln.triage.attempts import FailureReader
 from wheelkiln.triage.change import Change
 from wheelkiln.triage.hiding import machine_failed
-from wheelkiln.triage.judging import notes_on_base
-from wheelkiln.triage.logs import find_failures
-from wheelkiln.triage.project_files import load_project_files
+from wheelkiln.triage.logs import find_failures, load_rules
+from wheelkiln.triage.project_files import ProjectFiles, load_project_files
+from wheelkiln.triage.verdicts import notes_on_base
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,3 +72,26 @@ class Judge:
             notes=tuple(notes),
             all_is_well=whole and judgement.gate == "pass",
         )
+
+
+def load_base_files(root: Path, commit: str | None, own: ProjectFiles) -> tuple[ProjectFiles, list[str]]:
+    """The files that the project at `root` had at `commit`, and a note if they are not the same as `own`."""
+    try:
+        files = _load_at(root, commit)
+        note = "The merge base's `rules.toml` and `flaky.toml` were used: a change's own count once it is merged."
+    except (InputError, StepError) as error:
+        files = ProjectFiles(load_rules(), ())
+        note = f"`rules.toml` and `flaky.toml` were not used, since the merge base's cannot be read: {error}"
+    is_same = (files.rules.all, files.known_flakes) == (own.rules.all, own.known_flakes)
+    return files, [] if is_same else [note]
+
+
+def _load_at(root: Path, commit: str | None) -> ProjectFiles:
+    checkout = Checkout.holding(root)
+    found = checkout and commit and checkout.commit_of(commit)
+    if not checkout or not found:
+        raise InputError("its commit is not here; if the clone is shallow, deepen it")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        clone = checkout.clone_without_files(Path(folder, "base"), found)
+        clone.run("checkout-index", "--all", "--force")
+        return load_project_files(clone.top / root.resolve().relative_to(checkout.top))

@@ -25,18 +25,18 @@ class ArtifactError(WheelkilnError):
 
 
 @dataclass(frozen=True)
-class Upload:
+class RecordArtifact:
     record: RunRecord
     attempt: int
 
 
-def fetch_record(repository: Repository, store: Store, run: Run) -> Upload | None:
+def fetch_record(repository: Repository, store: Store, run: Run) -> RecordArtifact | None:
     """The record of the last attempt that uploaded one. Its commit and links are GitHub's, not the upload's."""
     for attempt in range(run.attempt, 0, -1):
         name = f"wheelkiln-run-{attempt}"
         if artifacts := [artifact for artifact in repository.artifacts(run, name) if artifact.name == name]:
             newest = max(artifacts, key=lambda artifact: artifact.id)
-            return Upload(_placed_in(run, _read(repository, store, run, newest)), attempt)
+            return RecordArtifact(_placed_in(run, _read(repository, store, run, newest)), attempt)
     return None
 
 

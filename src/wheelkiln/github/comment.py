@@ -9,7 +9,7 @@ from wheelkiln.github.client import GitHubError
 from wheelkiln.github.model import Comment, PullRequest
 from wheelkiln.github.repository import Repository
 
-Publication = Literal["created", "updated", "unchanged", "superseded", "not needed"]
+Posting = Literal["created", "updated", "unchanged", "superseded", "not needed"]
 
 _MARKER = re.compile(r"<!-- wheelkiln commit=\w+ state=(waiting|settled) -->")
 _MOST_RECENT_COMMENTS = 1000
@@ -19,7 +19,7 @@ def mark(text: str, commit: str, *, is_waiting: bool) -> str:
     return f"<!-- wheelkiln commit={commit} state={'waiting' if is_waiting else 'settled'} -->\n{text}"
 
 
-def publish(repository: Repository, pull: PullRequest, body: str, *, may_create: bool = True) -> Publication:
+def publish(repository: Repository, pull: PullRequest, body: str, *, may_create: bool = True) -> Posting:
     own = _own_comments(repository, pull.number)
     if not own and not may_create:
         return "not needed"

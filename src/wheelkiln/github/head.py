@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.github.artifacts import ArtifactError, Upload, fetch_record
-from wheelkiln.github.attempts import latest, real_attempts
+from wheelkiln.github.artifacts import ArtifactError, RecordArtifact, fetch_record
 from wheelkiln.github.client import GitHubError, ShortListError
 from wheelkiln.github.graph import JobGraph, link_jobs
-from wheelkiln.github.jobs import JobReader, may_have_timed_out
+from wheelkiln.github.jobs import JobReader, latest, may_have_timed_out, real_attempts
 from wheelkiln.github.model import PullRequest, Run, RunJob
 from wheelkiln.github.workflow import WorkflowFiles
 from wheelkiln.record import FAILED, Conclusion, Job, RunRecord
@@ -115,7 +114,7 @@ def _read_run(reader: JobReader, run: Run, label: str) -> HeadRun:
     )
 
 
-def _fetch_upload(reader: JobReader, run: Run) -> Upload | None:
+def _fetch_upload(reader: JobReader, run: Run) -> RecordArtifact | None:
     try:
         return fetch_record(reader.repository, reader.store, run)
     except ShortListError as error:

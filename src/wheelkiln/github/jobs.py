@@ -1,7 +1,8 @@
-"""Turns GitHub's jobs into those of a run record, with their logs."""
+"""Turns GitHub's jobs into those of a run record: the attempts that really took place, with their logs."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TypeVar
@@ -127,3 +128,50 @@ def may_have_timed_out(job: RunJob) -> bool:
 def _describe(error: GitHubError) -> str:
     known = {404: "are missing", 410: "have expired", 413: "are too large to read"}
     return known.get(error.status or 0, f"could not be downloaded ({error.status or 'no answer'})")
+
+
+def real_attempts(listed: Sequence[RunJob]) -> list[RunJob]:
+    last_attempt = max((job.attempt for job in listed), default=1)
+    by_name: defaultdict[str, defaultdict[int, list[RunJob]]] = defaultdict(lambda: defaultdict(list))
+    for job in sorted({job.id: job for job in listed}.values(), key=lambda job: (job.attempt, job.id)):
+        by_name[job.name][job.attempt].append(job)
+
+    found: list[RunJob] = []
+    for attempts in by_name.values():
+        jobs = [job for namesakes in attempts.values() for job in namesakes]
+        if last_attempt not in attempts and all(map(_never_started, jobs)):
+            continue  # it stood for a matrix or a called workflow, which a rerun has since expanded
+        found += _without_copies(jobs) if len(jobs) == len(attempts) else _with_every_namesake(attempts.values())
+    return found
+
+
+def latest(jobs: Sequence[RunJob]) -> list[RunJob]:
+    last = {job.name: job.attempt for job in sorted(jobs, key=lambda job: job.attempt)}
+    return [job for job in jobs if job.attempt == last[job.name]]
+
+
+def _never_started(job: RunJob) -> bool:
+    return job.conclusion == Conclusion.SKIPPED or (job.conclusion == Conclusion.CANCELLED and not job.had_runner)
+
+
+def _without_copies(jobs: Sequence[RunJob]) -> list[RunJob]:
+    """A partial rerun lists the untouched jobs again. Only another start time shows that one ran again."""
+    kept = [jobs[0]]
+    for job in jobs[1:]:
+        is_copy = (job.started_at, job.conclusion) == (kept[-1].started_at, kept[-1].conclusion)
+        if job.conclusion == Conclusion.SKIPPED or not is_copy:
+            kept.append(job)
+    return kept
+
+
+def _with_every_namesake(attempts: Iterable[list[RunJob]]) -> list[RunJob]:
+    """Jobs that share a name cannot be told apart, so the rerun of one must not hide the failure of another."""
+    kept: list[RunJob] = []
+    before: list[RunJob] = []
+    for jobs in attempts:
+        if len(jobs) < len(before):
+            jobs = jobs + [replace(job, attempt=jobs[0].attempt) for job in before]
+        if {(job.started_at, job.conclusion) for job in jobs} != {(job.started_at, job.conclusion) for job in before}:
+            kept += jobs
+        before = jobs
+    return kept

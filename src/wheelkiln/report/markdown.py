@@ -57,14 +57,14 @@ _LIMITS = (
 
 def render_markdown(judgement: Judgement, *, base_branch: str = "main", notes: Sequence[str] = ()) -> str:
     for limits in _LIMITS:
-        text = "\n\n".join(filter(None, _Comment(judgement, base_branch, notes, limits).blocks())) + "\n"
+        text = "\n\n".join(filter(None, _Page(judgement, base_branch, notes, limits).blocks())) + "\n"
         if len(text.encode()) <= LONGEST_COMMENT:
             break
     return text
 
 
 @dataclass(frozen=True)
-class _Comment:
+class _Page:
     judgement: Judgement
     branch: str
     notes: Sequence[str]

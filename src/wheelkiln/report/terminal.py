@@ -12,7 +12,7 @@ from wheelkiln.report.wording import count
 from wheelkiln.triage.judgement import Cause, JobResult, Judgement
 
 T = TypeVar("T")
-Line = list[tuple[str, str]]  # pieces of text, each with its style
+Row = list[tuple[str, str]]  # pieces of text, each with its style
 
 _GATE_STYLES = {"fail": "red", "pending": "cyan", "rerun": "yellow", "pass": "green"}
 _MOST_CAUSES = 20
@@ -37,7 +37,7 @@ class _Screen:
         self._branch = branch
         self._width = width
 
-    def lines(self, notes: Sequence[str]) -> Iterator[Line]:
+    def lines(self, notes: Sequence[str]) -> Iterator[Row]:
         """The answers come last, where the eye rests when the command ends."""
         causes = self._judgement.causes
         blocks = [
@@ -57,7 +57,7 @@ class _Screen:
             yield []
         yield from self._answers()
 
-    def _grid(self) -> list[Line]:
+    def _grid(self) -> list[Row]:
         for most_columns in range(6, 0, -1):
             grid = lay_out(self._judgement.jobs, most_columns)
             if grid is None or len(grid.rows) > _MOST_GRID_ROWS:
@@ -67,7 +67,7 @@ class _Screen:
                 break
         return lines + [line for note in legend for line in self._prose(note, style="dim")]
 
-    def _cause(self, cause: Cause) -> list[Line]:
+    def _cause(self, cause: Cause) -> list[Row]:
         first, failure = cause.jobs[0], cause.failure
         heading = f"{(first.verdict or '').replace('_', ' ').upper()}: {wording.spread(cause)}"
         lines = self._prose(heading, style=f"bold {_GATE_STYLES[first.gate]}")
@@ -76,7 +76,7 @@ class _Screen:
         if failure.hint:
             lines += self._prose(f"Hint: {failure.hint}", indent=2)
 
-        def describe_job(result: JobResult) -> list[Line]:
+        def describe_job(result: JobResult) -> list[Row]:
             remarks = ", ".join(wording.job_remarks(result, cause))
             return [_whole(f"{result.name} ({remarks})" if remarks else result.name, indent=4)]
 
@@ -94,18 +94,18 @@ class _Screen:
             lines.append(_whole(f"Reproduce: {command}", indent=2))
         return lines
 
-    def _unsettled(self) -> list[Line]:
+    def _unsettled(self) -> list[Row]:
         results = [result for result in self._judgement.jobs if wording.is_unsettled(result)]
         results.sort(key=lambda result: result.urgency)
 
-        def describe(group: tuple[str, list[JobResult]]) -> list[Line]:
+        def describe(group: tuple[str, list[JobResult]]) -> list[Row]:
             reason, jobs = group
             names = _some(jobs, lambda job: [_whole(f"{job.name} ({wording.state(job)})", indent=4)])
             return self._prose(reason, indent=2) + names
 
         return _headed("Without a result", _some(list(wording.group_by_reason(results).items()), describe))
 
-    def _wheels(self) -> list[Line]:
+    def _wheels(self) -> list[Row]:
         lines = []
         for name, cells in wording.wheels(self._judgement).items():
             lines.append(_whole(name, indent=2))
@@ -114,7 +114,7 @@ class _Screen:
             lines += self._prose(f"No wheel for {_name_some(cells)}: {reason}", indent=2)
         return _headed("Wheels", lines)
 
-    def _sentences(self, heading: str, jobs: dict[str, list[JobResult]]) -> list[Line]:
+    def _sentences(self, heading: str, jobs: dict[str, list[JobResult]]) -> list[Row]:
         lines = [
             line
             for sentence, cells in jobs.items()
@@ -122,7 +122,7 @@ class _Screen:
         ]
         return _headed(heading, lines)
 
-    def _answers(self) -> list[Line]:
+    def _answers(self) -> list[Row]:
         judgement = self._judgement
         head, base = judgement.head, judgement.base
         commits = [f"Head {wording.commit_of(head)}{wording.changes_in(head)}"] if head.commit else []
@@ -137,7 +137,7 @@ class _Screen:
             *self._prose(f"Can I release? {' '.join(wording.release_answer(judgement))}", hang=15),
         ]
 
-    def _prose(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> list[Line]:
+    def _prose(self, text: str, *, indent: int = 0, hang: int = 0, style: str = "") -> list[Row]:
         wrapped = textwrap.wrap(
             safe(text, _LONGEST_LINE),
             min(self._width, _WIDEST_PROSE),
@@ -149,7 +149,7 @@ class _Screen:
         return [[(line, style)] for line in wrapped]
 
 
-def _draw(grid: Grid) -> list[Line]:
+def _draw(grid: Grid) -> list[Row]:
     rows = [[(safe(name, 60), "bold") for name in (grid.corner, *grid.columns)]]
     for name, squares in grid.rows:
         cells = [(each.text, _GATE_STYLES[each.result.gate]) if each else ("-", "dim") for each in squares]
@@ -159,18 +159,18 @@ def _draw(grid: Grid) -> list[Line]:
     return [[(text.ljust(width), style) for (text, style), width in zip(row, widths, strict=True)] for row in rows]
 
 
-def _whole(text: str, *, indent: int, style: str = "") -> Line:
+def _whole(text: str, *, indent: int, style: str = "") -> Row:
     return [(" " * indent + safe(text, _LONGEST_LINE), style)]
 
 
-def _some(items: Sequence[T], describe: Callable[[T], list[Line]], most: int = _MOST_ITEMS) -> list[Line]:
+def _some(items: Sequence[T], describe: Callable[[T], list[Row]], most: int = _MOST_ITEMS) -> list[Row]:
     lines = [line for item in items[:most] for line in describe(item)]
     if len(items) > most:
         lines.append(_whole(f"and {len(items) - most:,} more", indent=4, style="dim"))
     return lines
 
 
-def _headed(heading: str, lines: list[Line]) -> list[Line]:
+def _headed(heading: str, lines: list[Row]) -> list[Row]:
     return [[(heading, "bold")], *lines] if lines else []
 
 

@@ -1,6 +1,6 @@
 """Logs -> failures -> causes -> verdicts."""
 
 from wheelkiln.triage.judgement import Judgement
-from wheelkiln.triage.judging import judge
+from wheelkiln.triage.verdicts import judge
 
 __all__ = ["Judgement", "judge"]

@@ -7,7 +7,7 @@ from wheelkiln.record import Conclusion, Job, Step
 from wheelkiln.triage.attempts import telling
 from wheelkiln.triage.change import Change
 from wheelkiln.triage.failure import Failure
-from wheelkiln.triage.logs.ranking import lacks_something
+from wheelkiln.triage.logs.finder import lacks_something
 
 # To fail in one of these ways, a job must have got what it needs from the network.
 _OWN_WORK = ("compile", "link", "lint", "test", "assertion", "crash")

@@ -92,7 +92,7 @@ def _worst_failed(needs: Sequence[JobResult]) -> JobResult | None:
     return min(failed, key=lambda need: (need.urgency, need.name), default=None)
 
 
-def _blocked(job: Job, blocker: JobResult, symptom: str) -> JobResult:
-    reason = f"{symptom} It needs {blocker.name}, which {'is blocked' if blocker.blocked_by else 'failed'}."
+def _blocked(job: Job, blocker: JobResult, ending: str) -> JobResult:
+    reason = f"{ending} It needs {blocker.name}, which {'is blocked' if blocker.blocked_by else 'failed'}."
     root = blocker.blocked_by or blocker.name
     return JobResult(job=job, gate=blocker.gate, verdict="blocked", reason=reason, blocked_by=root)

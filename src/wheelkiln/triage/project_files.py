@@ -8,9 +8,9 @@ from pathlib import Path
 from wheelkiln.record import RunRecord
 from wheelkiln.triage.change import Change
 from wheelkiln.triage.judgement import Judgement
-from wheelkiln.triage.judging import judge
 from wheelkiln.triage.known_flakes import KnownFlake, read_known_flakes
 from wheelkiln.triage.logs import Rules, load_rules
+from wheelkiln.triage.verdicts import judge
 
 RULES_FILE = Path("matrix/rules.toml")
 FLAKES_FILE = Path("matrix/flaky.toml")

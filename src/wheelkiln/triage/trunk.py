@@ -16,7 +16,7 @@ _SHORTEST_HASH = 7
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Outcome:
+class _TrunkResult:
     """How one job ended in one run on trunk."""
 
     commit: str | None
@@ -40,7 +40,7 @@ class Trunk:
         self._base = group_attempts(base) if base else {}
         runs, self._base_position = _arrange([run for run in history if _is_outside(run, head, base)], base)
         self._runs = [(run.commit, group_attempts(run)) for run in runs]
-        self._known_outcomes: dict[tuple[str, frozenset[tuple[str, str]]], list[_Outcome]] = {}
+        self._known_results: dict[tuple[str, frozenset[tuple[str, str]]], list[_TrunkResult]] = {}
 
     def on_base(self, job: Job) -> Attempts:
         """The same job on the merge base, whatever its settings."""
@@ -68,17 +68,17 @@ class Trunk:
 
     def comes_and_goes(self, job: Job, failure: Failure) -> bool:
         """It went away without a new commit, or came back after a pass. One break and its fix are neither."""
-        outcomes = self._outcomes(job)
+        results = self._results(job)
         base = self.on_base(job).comparable_with(job)
-        on_base = self._outcome(None, 0, base) if base.last_pass else []
-        if any(each.passed and failure.identity in each.failures for each in (*outcomes, *on_base)):
+        on_base = self._result(None, 0, base) if base.last_pass else []
+        if any(each.passed and failure.identity in each.failures for each in (*results, *on_base)):
             return True
-        relevant = [each for each in outcomes if each.passed or failure.identity in each.failures]
+        relevant = [each for each in results if each.passed or failure.identity in each.failures]
         failed_commits: list[str | None] = []
-        for outcome in relevant:
-            if not outcome.passed:
-                failed_commits.append(outcome.commit)
-            elif any(same_commit(outcome.commit, commit) for commit in failed_commits):
+        for result in relevant:
+            if not result.passed:
+                failed_commits.append(result.commit)
+            elif any(same_commit(result.commit, commit) for commit in failed_commits):
                 return True
         return sum(not passed for passed, _ in groupby(each.passed for each in relevant)) > 1
 
@@ -86,42 +86,42 @@ class Trunk:
         """When trunk got these failures, and whether its newest run still has them."""
         wanted = identities(failures)
 
-        def has_them(outcome: _Outcome) -> bool:
-            return not outcome.passed and bool(wanted & outcome.failures)
+        def has_them(result: _TrunkResult) -> bool:
+            return not result.passed and bool(wanted & result.failures)
 
-        outcomes = self._outcomes(job)
+        results = self._results(job)
         position = self._base_position
         base_is_placed = position is not None
         if position is None:
             # The last run with the failure stands in for the merge base.
-            position = max((each.position for each in outcomes if has_them(each)), default=None)
+            position = max((each.position for each in results if has_them(each)), default=None)
         if position is None:
             return Breakage()
-        earlier = [each for each in reversed(outcomes) if each.position <= position]
-        later = [each for each in reversed(outcomes) if each.position > position]
+        earlier = [each for each in reversed(results) if each.position <= position]
+        later = [each for each in reversed(results) if each.position > position]
         streak = list(takewhile(has_them, earlier))
         passes = list(takewhile(lambda each: each.passed and not wanted & each.failures, later))
         newest_is_base = base_is_placed and not later
         return Breakage(
-            since=streak[-1].commit if streak and len(outcomes) > 1 else None,
+            since=streak[-1].commit if streak and len(results) > 1 else None,
             start_is_known=len(streak) < len(earlier) and earlier[len(streak)].passed,
             fixed_in=passes[-1].commit if passes else None,
-            still_failing_at=outcomes[-1].commit if not newest_is_base and has_them(outcomes[-1]) else None,
+            still_failing_at=results[-1].commit if not newest_is_base and has_them(results[-1]) else None,
             base_is_placed=base_is_placed,
         )
 
-    def _outcomes(self, job: Job) -> list[_Outcome]:
+    def _results(self, job: Job) -> list[_TrunkResult]:
         key = job.name, frozenset(job.settings.items())
-        if key not in self._known_outcomes:
-            self._known_outcomes[key] = [
-                outcome
+        if key not in self._known_results:
+            self._known_results[key] = [
+                result
                 for position, (commit, jobs) in enumerate(self._runs)
-                for outcome in self._outcome(commit, position, jobs.get(job.name, NO_ATTEMPTS).comparable_with(job))
+                for result in self._result(commit, position, jobs.get(job.name, NO_ATTEMPTS).comparable_with(job))
             ]
-        return self._known_outcomes[key]
+        return self._known_results[key]
 
-    def _outcome(self, commit: str | None, position: int, attempts: Attempts) -> list[_Outcome]:
-        """One outcome, or none if the job neither passed nor failed. An outage is no result."""
+    def _result(self, commit: str | None, position: int, attempts: Attempts) -> list[_TrunkResult]:
+        """One result, or none if the job neither passed nor failed. An outage is no result."""
         standing = attempts.failed_since_last_pass
         if not standing and not attempts.last_pass:
             return []
@@ -129,7 +129,7 @@ class Trunk:
             return []
         failed = standing or [job for job in attempts.failed if job.attempt < attempts.last_pass]
         failures = identities(telling(self._reader.read_all(failed)))
-        return [_Outcome(commit=commit, position=position, passed=not standing, failures=failures)]
+        return [_TrunkResult(commit=commit, position=position, passed=not standing, failures=failures)]
 
 
 def same_commit(one: str | None, other: str | None) -> bool:

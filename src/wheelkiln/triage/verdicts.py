@@ -1,16 +1,21 @@
-"""The rules of `docs/verdicts.md`, for one job at a time."""
+"""Judges a run, job by job, by the rules of `docs/verdicts.md`."""
 
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.record import FAILED, Conclusion, Job, short_commit
-from wheelkiln.triage.attempts import Attempts, FailureReader, identities, says_why, telling
+from wheelkiln.record import FAILED, Conclusion, Job, RunRecord, short_commit
+from wheelkiln.triage.attempts import Attempts, FailureReader, group_attempts, identities, says_why, telling
+from wheelkiln.triage.axes import axes_of, natural_order
+from wheelkiln.triage.causes import group_by_cause
+from wheelkiln.triage.change import Change
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.hiding import find_outage, why_hidden
-from wheelkiln.triage.judgement import Breakage, Gate, JobResult, Verdict
+from wheelkiln.triage.judgement import Breakage, Gate, JobResult, Judgement, Verdict, worst_gate
 from wheelkiln.triage.known_flakes import KnownFlake
-from wheelkiln.triage.needs import blocked_failure, blocked_skip
+from wheelkiln.triage.logs import Rules
+from wheelkiln.triage.needs import blocked_failure, blocked_skip, in_order_of_needs
+from wheelkiln.triage.readiness import find_release_obstacles
 from wheelkiln.triage.trunk import Trunk
 
 _OUTAGE = "The machine or the network stopped it before the build."
@@ -25,6 +30,52 @@ _WITHOUT_VERDICT: dict[Conclusion, tuple[Gate, str]] = {
     Conclusion.MISSING: ("rerun", "Planned, but left no record."),
     Conclusion.UNAVAILABLE: ("fail", "Cannot be built on this host."),
 }
+
+
+def notes_on_base(base: RunRecord | None) -> list[str]:
+    return ["The base was left out: a run with uncommitted changes excuses nothing."] if base and base.dirty else []
+
+
+def judge(
+    head: RunRecord,
+    *,
+    base: RunRecord | None,
+    history: Sequence[RunRecord] = (),
+    change: Change | None = None,
+    known_flakes: Sequence[KnownFlake] = (),
+    rules: Rules,
+    today: datetime.date,
+) -> Judgement:
+    """Give each job of `head` its verdict and gate. `history` holds runs on trunk, oldest first.
+
+    `change` is the diff from `base` to `head`. Without it, line numbers are noise and no file counts as edited.
+    """
+    if base and base.dirty:  # its uncommitted changes may be this very change
+        base = None
+    reader = FailureReader(rules)
+    table = VerdictTable(
+        reader=reader, trunk=Trunk(head, base, history, reader, change), known_flakes=known_flakes, today=today
+    )
+    planned = {name: Attempts((Job(name=name, conclusion=Conclusion.MISSING),)) for name in head.planned}
+    jobs = planned | group_attempts(head)
+    links = {name: {need for job in attempts.entries for need in job.needs} for name, attempts in jobs.items()}
+
+    results: dict[str, JobResult] = {}
+    for name, needs in in_order_of_needs(links):
+        result = table.judge(jobs[name], [results[need] for need in needs])
+        if name in planned and result.job.conclusion == Conclusion.SKIPPED and result.verdict is None:
+            result = replace(result, gate="rerun", reason="Planned, but skipped.")
+        results[name] = replace(result, axes=axes_of(result.job))
+
+    ordered = tuple(results[name] for name in sorted(results, key=natural_order))
+    return Judgement(
+        gate=worst_gate(result.gate for result in ordered) if head.jobs else "fail",
+        head=head,
+        base=base,
+        jobs=ordered,
+        causes=group_by_cause(ordered),
+        release_obstacles=find_release_obstacles(ordered, head.planned),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

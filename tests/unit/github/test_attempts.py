@@ -1,6 +1,6 @@
 import pytest
 
-from wheelkiln.github.attempts import latest, real_attempts
+from wheelkiln.github.jobs import latest, real_attempts
 from wheelkiln.github.model import RunJob
 
 

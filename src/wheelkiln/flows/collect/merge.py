@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wheelkiln.flows.collect.results import Attempt, Upload
+from wheelkiln.flows.collect.results import Entries, JobOutput
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.record import Conclusion, Job, Proof, Step
@@ -24,10 +24,10 @@ class MergedBuild:
     wheel: Path | None
 
 
-def merge_build(build: Build, built: Sequence[Upload], proven: Sequence[Upload] | None) -> MergedBuild:
-    """Uploads come oldest first. `proven` holds the GPU job's, and is None where the build has no GPU job."""
+def merge_build(build: Build, built: Sequence[JobOutput], proven: Sequence[JobOutput] | None) -> MergedBuild:
+    """Outputs come oldest first. `proven` holds the GPU job's, and is None where the build has no GPU job."""
     # A job that was stopped before it reached this build says nothing about it.
-    built = [upload for upload in built if upload.problem or any(upload.attempts_at(cell.id) for cell in build.cells)]
+    built = [output for output in built if output.problem or any(output.attempts_at(cell.id) for cell in build.cells)]
     histories = {cell: list(_history(cell, built, proven)) for cell in build.cells}
     wheel = _proven_wheel(build, built, histories)
     jobs = []
@@ -42,12 +42,12 @@ def merge_build(build: Build, built: Sequence[Upload], proven: Sequence[Upload] 
     return MergedBuild(tuple(jobs), wheel)
 
 
-def _history(cell: Cell, built: Sequence[Upload], proven: Sequence[Upload] | None) -> Iterator[Attempt]:
-    for upload, following in zip(built, [*built[1:], None], strict=False):
-        attempts = upload.attempts_at(cell.id)
+def _history(cell: Cell, built: Sequence[JobOutput], proven: Sequence[JobOutput] | None) -> Iterator[Entries]:
+    for output, following in zip(built, [*built[1:], None], strict=False):
+        attempts = output.attempts_at(cell.id)
         if not attempts:
-            problem = upload.problem or "it lacks this cell"
-            reason = f"The record of attempt {upload.attempt} of its job cannot be used: {problem}."
+            problem = output.problem or "it lacks this cell"
+            reason = f"The record of attempt {output.attempt} of its job cannot be used: {problem}."
             yield [Job(name=cell.id, conclusion=Conclusion.STALE, axes=cell.axes, reason=reason)]
         elif proven is None or (worst := attempts[-1][-1]).conclusion != Conclusion.SUCCESS or not worst.wheel:
             yield from attempts
@@ -55,23 +55,23 @@ def _history(cell: Cell, built: Sequence[Upload], proven: Sequence[Upload] | Non
             # The GPU's result takes the place of the pass. Beside it, one would look like a rerun of the other.
             end = following.attempt if following else math.inf
             yield from attempts[:-1]
-            yield from _on_gpu(worst, [each for each in proven if upload.attempt <= each.attempt < end])
+            yield from _on_gpu(worst, [each for each in proven if output.attempt <= each.attempt < end])
 
 
-def _on_gpu(passed: Job, uploads: Sequence[Upload]) -> list[Attempt]:
+def _on_gpu(passed: Job, outputs: Sequence[JobOutput]) -> list[Entries]:
     results = []
-    for upload in uploads:
-        attempts = upload.attempts_at(passed.name)
-        problem = upload.problem or ("it is of another wheel" if _other_wheel(passed, attempts) else None)
+    for output in outputs:
+        attempts = output.attempts_at(passed.name)
+        problem = output.problem or ("it is of another wheel" if _other_wheel(passed, attempts) else None)
         if problem:
-            reason = f"The record of attempt {upload.attempt} of its GPU job cannot be used: {problem}."
+            reason = f"The record of attempt {output.attempt} of its GPU job cannot be used: {problem}."
             results.append([replace(passed, conclusion=Conclusion.STALE, reason=reason)])
         else:
             results += [[_with_gpu_result(passed, job) for job in attempt] for attempt in attempts]
     return results or [[replace(passed, conclusion=Conclusion.CANCELLED, reason=_NO_GPU_RECORD)]]
 
 
-def _other_wheel(passed: Job, attempts: Sequence[Attempt]) -> bool:
+def _other_wheel(passed: Job, attempts: Sequence[Entries]) -> bool:
     jobs = [passed, *(job for attempt in attempts for job in attempt)]
     return len({job.wheel for job in jobs} - {None}) > 1 or len({job.wheel_sha256 for job in jobs} - {None}) > 1
 
@@ -86,7 +86,7 @@ def _with_gpu_result(passed: Job, result: Job) -> Job:
     return replace(job, conclusion=result.conclusion, proof=result.proof, step=result.step, reason=result.reason)
 
 
-def _proven_wheel(build: Build, built: Sequence[Upload], histories: dict[Cell, list[Attempt]]) -> Path | None:
+def _proven_wheel(build: Build, built: Sequence[JobOutput], histories: dict[Cell, list[Entries]]) -> Path | None:
     """The last attempt's wheel, if each cell passed with it or was allowed to be unavailable."""
     if not built:
         return None

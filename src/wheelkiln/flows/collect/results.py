@@ -18,11 +18,11 @@ from wheelkiln.record import Conclusion, Job, Proof, RunRecord, read_record, sho
 _ENDINGS = (Conclusion.SUCCESS, Conclusion.UNAVAILABLE, Conclusion.TIMED_OUT, Conclusion.FAILURE)  # the best first
 
 # The entries that share a name and a number, the worst last. They are no reruns of each other.
-Attempt = list[Job]
+Entries = list[Job]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Upload:
+class JobOutput:
     """One record of one attempt of the workflow run."""
 
     attempt: int
@@ -30,7 +30,7 @@ class Upload:
     record: RunRecord
     problem: str | None = None  # why it proves nothing; the record is then empty
 
-    def attempts_at(self, cell: str) -> list[Attempt]:
+    def attempts_at(self, cell: str) -> list[Entries]:
         jobs = (job for job in self.record.jobs if job.name == cell)
         ordered = sorted(jobs, key=lambda job: (job.attempt, _ENDINGS.index(job.conclusion)))
         return [list(entries) for _, entries in groupby(ordered, key=lambda job: job.attempt)]
@@ -43,10 +43,10 @@ class Results:
         self.commit = commit
         self._settings = {cell.id: settings for cell, settings in plan.cells.items()}
 
-    def of_build_job(self, job: WorkflowJob) -> list[Upload]:
+    def of_build_job(self, job: WorkflowJob) -> list[JobOutput]:
         return [self._read(attempt, folder, job, has_wheels=True) for attempt, folder in self._attempts("build", job)]
 
-    def of_gpu_job(self, job: WorkflowJob) -> list[Upload]:
+    def of_gpu_job(self, job: WorkflowJob) -> list[JobOutput]:
         return [
             self._read(attempt, file.parent, job, has_wheels=False)
             for attempt, folder in self._attempts("gpu", job)
@@ -57,7 +57,7 @@ class Results:
         folders = (self._folder / kind / job.id).glob("*")
         return sorted((int(folder.name), folder) for folder in folders if folder.name.isdecimal())
 
-    def _read(self, attempt: int, folder: Path, job: WorkflowJob, *, has_wheels: bool) -> Upload:
+    def _read(self, attempt: int, folder: Path, job: WorkflowJob, *, has_wheels: bool) -> JobOutput:
         try:
             if not (folder / "run.json").resolve().is_relative_to(self._folder):
                 raise InputError("it is a link to a file outside the results")
@@ -67,9 +67,9 @@ class Results:
                 _check_wheels(record, folder)
         except InputError as error:
             problem = str(error).replace(str(folder), folder.relative_to(self._folder).as_posix())
-            return Upload(attempt=attempt, folder=folder, record=RunRecord(), problem=problem)
+            return JobOutput(attempt=attempt, folder=folder, record=RunRecord(), problem=problem)
         jobs = tuple(_held_to(self._settings[entry.name], entry) for entry in record.jobs)
-        return Upload(attempt=attempt, folder=folder, record=replace(record, jobs=jobs))
+        return JobOutput(attempt=attempt, folder=folder, record=replace(record, jobs=jobs))
 
     def _check_record(self, record: RunRecord, job: WorkflowJob) -> None:
         self.commit = self.commit or record.commit

@@ -59,7 +59,7 @@ class Bot:
             is_waiting=Conclusion.PENDING in conclusions or reader.may_improve,
         )
 
-    def publish(self, review: Review) -> comment.Publication:
+    def publish(self, review: Review) -> comment.Posting:
         body = comment.mark(review.markdown, review.pull.head, is_waiting=review.is_waiting)
         return comment.publish(self._repository, review.pull, body, may_create=bool(review.runs))
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from wheelkiln.flows.pull_request.trunk import change_of, fetch_workflow_records
-from wheelkiln.github.attempts import real_attempts
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix
-from wheelkiln.github.jobs import JobReader
+from wheelkiln.github.jobs import JobReader, real_attempts
 from wheelkiln.github.model import PullRequest, Run, RunJob
 from wheelkiln.github.trunk import TrunkRuns, compare_with_target
 from wheelkiln.record import FAILED, Conclusion, RunRecord, short_commit

@@ -3,12 +3,12 @@
 import re
 from itertools import takewhile
 
-from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.noise import gist_of
 from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
-from wheelkiln.triage.logs.places import find_places
+from wheelkiln.triage.logs.paths import find_places
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
+from wheelkiln.triage.logs.symptoms import Symptom, symptom_at
 
 _LONGEST_PARAGRAPH = 30
 _WORDS_IN_A_FRAGMENT = 4
@@ -32,35 +32,45 @@ _BOUNDARY = re.compile(
     r"[=_-]{10}|=+ .* =+$|_+ .* _+$|-+ Captured |(?:FAILED|ERROR|E ) |\d+ (?:passed|failed)|Ran \d+ test"
     r"|Traceback |During handling|The above exception|##\[|\[wheelkiln\]|\[ *\d+[%/]"
 )
+_NOTES_AHEAD = 40
+_ON_THE_WAY = re.compile(
+    rb"included from |^[^a-z]*from \S+:\d|required from |inlined from |instantiation"
+    rb"|in (?:expansion|definition) of macro|expanded from macro"
+)
+_ERROR = re.compile(rb"\berror(?: \w+)?: ")
+_UNIT = r"[^\s'\"]+\.(?:c|cc|cpp|cxx|cu|hip|mm?|sycl)"
+# A compiler's command, the target that ninja or make names, and the bare name that MSVC prints.
+_START_OF_UNIT = re.compile(rb" [-/]c |FAILED: |Building \w+ object |\.c(?:pp|c|u)?\s*$")
+_COMPILED = re.compile(rf"(?:^|\s)\"?(?:/T[cp])?({_UNIT})\"?(?=\s|$)|\.dir[/\\](?:__[/\\])*({_UNIT})\.o")
 
 
-def read_finding(passage: Passage, index: int, rule: Rule, rules: Rules) -> tuple[Finding, int]:
-    """The finding that starts at `index`, and how many of the following lines it has used up."""
-    finding = finding_at(passage[index], rule, passage.around(index))
+def read_symptom(passage: Passage, index: int, rule: Rule, rules: Rules) -> tuple[Symptom, int]:
+    """The symptom that starts at `index`, and how many of the following lines it has used up."""
+    symptom = symptom_at(passage[index], rule, passage.around(index))
     if rule.detail is Detail.NONE:
-        return finding, 0
+        return symptom, 0
     if rule.detail is Detail.SOURCE:
-        finding.absorb(_source(passage, index))
-        return finding, 0
+        symptom.absorb(_source(passage, index))
+        return symptom, 0
     if rule.detail is Detail.STACK:
         stack = _stack(passage, index)
-        finding.absorb(_innermost_frames(stack))
-        finding.places += find_places(stack)
-        return finding, 0
+        symptom.absorb(_innermost_frames(stack))
+        symptom.places += find_places(stack)
+        return symptom, 0
     if rule.detail is Detail.MOMENT:
-        finding.absorb(_last_activity(passage, index))
-        return finding, 0
+        symptom.absorb(_last_activity(passage, index))
+        return symptom, 0
     if rule.detail is Detail.ABOVE:
-        finding.line = next(passage.before(index, 1), finding.line)
-        finding.absorb([finding.line.message, *_source(passage, index)])
-        return finding, 0
+        symptom.line = next(passage.before(index, 1), symptom.line)
+        symptom.absorb([symptom.line.message, *_source(passage, index)])
+        return symptom, 0
     lines = [] if rule.detail is Detail.PARAGRAPH else _indented(passage, index)
-    if not lines and (rule.detail is not Detail.INDENTED or _is_heading(finding)):
-        lines = _paragraph(passage, index, finding, rules)
+    if not lines and (rule.detail is not Detail.INDENTED or _is_heading(symptom)):
+        lines = _paragraph(passage, index, symptom, rules)
     told = [(at, line) for at, line in enumerate(lines, index + 1) if line.text and not _STACK_FRAME.match(line.text)]
-    finding.absorb(line.message for _, line in told)
-    _choose_headline(finding, told, passage, rules)
-    return finding, len(lines)
+    symptom.absorb(line.message for _, line in told)
+    _choose_headline(symptom, told, passage, rules)
+    return symptom, len(lines)
 
 
 def _source(passage: Passage, index: int) -> list[str]:
@@ -130,8 +140,8 @@ def _indented(passage: Passage, index: int) -> list[Line]:
     return lines
 
 
-def _paragraph(passage: Passage, index: int, finding: Finding, rules: Rules) -> list[Line]:
-    first, rule = finding.line, finding.rule
+def _paragraph(passage: Passage, index: int, symptom: Symptom, rules: Rules) -> list[Line]:
+    first, rule = symptom.line, symptom.rule
     # Assertions set their values apart with a blank line, and so do headings.
     blanks_left = 1 if rule.detail is Detail.BELOW or rule.category == "assertion" or first.text.endswith(":") else 0
     lines: list[Line] = []
@@ -144,40 +154,40 @@ def _paragraph(passage: Passage, index: int, finding: Finding, rules: Rules) -> 
             other = rules.match(line.body)
             is_diff = rule.category == "assertion" and line.text.startswith("+ ")
             is_error = other is not None and other.level >= Level.ERROR and other.detail is not Detail.MOMENT
-            is_message = is_error and _is_heading(finding)
+            is_message = is_error and _is_heading(symptom)
             if line.indent < first.indent or (other and other.level is not Level.CLUE and not (is_diff or is_message)):
                 break
         lines.append(line)
     return lines
 
 
-def _is_heading(finding: Finding) -> bool:
-    text = finding.line.message
-    return finding.rule.detail is Detail.BELOW or (text.endswith(":") and text.count(" ") <= 1)
+def _is_heading(symptom: Symptom) -> bool:
+    text = symptom.line.message
+    return symptom.rule.detail is Detail.BELOW or (text.endswith(":") and text.count(" ") <= 1)
 
 
-def _choose_headline(finding: Finding, told: list[tuple[int, Line]], passage: Passage, rules: Rules) -> None:
+def _choose_headline(symptom: Symptom, told: list[tuple[int, Line]], passage: Passage, rules: Rules) -> None:
     """Show the cause inside a message in place of its heading, as with CMake's errors and uv's chains."""
     if not told:
         return
-    rule = finding.rule
-    is_heading = _is_heading(finding)
+    rule = symptom.rule
+    is_heading = _is_heading(symptom)
     is_chain = _LINK_IN_CHAIN.match(told[0][1].text) is not None
     causes = []
     if is_heading or is_chain or rule.level <= Level.ERROR:
         matches = ((at, rules.match(line.body)) for at, line in told)
         causes = [(at, inner) for at, inner in matches if inner and inner.level >= Level.CAUSE]
     if causes and rule.category not in ("assertion", "test"):
-        at, finding.rule = causes[-1 if is_chain else 0]
-        finding.level = max(finding.level, finding.rule.level)
-        finding.transient = all(inner.transient for _, inner in causes)
+        at, symptom.rule = causes[-1 if is_chain else 0]
+        symptom.level = max(symptom.level, symptom.rule.level)
+        symptom.transient = all(inner.transient for _, inner in causes)
     elif is_heading:
         at = _main_clause(told, rules)
     elif is_chain and rule.level <= Level.ERROR:
         at = max(at for at, line in told if _LINK_IN_CHAIN.match(line.text))
     else:
         return
-    finding.line, finding.neighbours = passage[at], passage.around(at)
+    symptom.line, symptom.neighbours = passage[at], passage.around(at)
 
 
 def _main_clause(told: list[tuple[int, Line]], rules: Rules) -> int:
@@ -188,3 +198,24 @@ def _main_clause(told: list[tuple[int, Line]], rules: Rules) -> int:
     matches = [(at, rules.match(line.body)) for at, line in told if not line.message.endswith(":")]
     complaints = [(-rule.level, at) for at, rule in matches if rule and rule.level >= Level.CLUE]
     return min(complaints)[1] if complaints else first_at
+
+
+def files_on_the_way(passage: Passage, error: int) -> list[str]:
+    """Reads up to the errors before and after this one, which account for what lies beyond them."""
+    texts, units = [], []
+    for at in range(error - 1, max(error - LINES_BEHIND, -1), -1):
+        raw = passage.raw[at]
+        if _ERROR.search(raw):
+            break
+        if _ON_THE_WAY.search(raw) or (b" from " in raw and passage[at].text.startswith("from ")):
+            texts.append(passage[at].body)
+        elif _START_OF_UNIT.search(raw) and (named := _COMPILED.findall(passage[at].message)):
+            units = [file or target for file, target in named]
+            break
+    for at in range(error + 1, min(error + _NOTES_AHEAD, len(passage.raw))):
+        raw = passage.raw[at]
+        if _ERROR.search(raw) or b"warning" in raw or b"included from " in raw or _START_OF_UNIT.search(raw):
+            break
+        if _ON_THE_WAY.search(raw):
+            texts.append(passage[at].body)
+    return [*units, *(place.path for place in find_places(texts))]

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, replace
 
 from wheelkiln.triage.logs import tracebacks
-from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.noise import gist_of
 from wheelkiln.triage.logs.rules import Level, Rule, Rules
 from wheelkiln.triage.logs.scanner import ScannedStep
+from wheelkiln.triage.logs.symptoms import Symptom, symptom_at
 from wheelkiln.triage.logs.targets import unexplained_summaries
 
 _LAST_WORDS = Rule(name="last-words", level=Level.WRAPPER, category="unknown")
@@ -35,7 +35,7 @@ class Baseline:
     @classmethod
     def of(cls, steps: list[ScannedStep]) -> "Baseline":
         return cls(
-            frozenset(finding.identity for step in steps for finding in step.findings),
+            frozenset(symptom.identity for step in steps for symptom in step.symptoms),
             frozenset(gist_of(line.body) for step in steps for line in step.tail),
             frozenset(status for step in steps for status, _ in _exits(step)),
         )
@@ -44,12 +44,12 @@ class Baseline:
         return gist_of(line.body) in self.endings
 
 
-def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) -> Finding | None:
+def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) -> Symptom | None:
     """For a step without a known failure. The guess is vague unless the step's last lines sound like an error."""
     output = _last_output(step, rules)
     ending = output[-_ENDING_LINES:]
     numbers = {line.number for line in output}
-    clues = [finding for finding in step.findings if finding.level is Level.CLUE and finding.line.number in numbers]
+    clues = [symptom for symptom in step.symptoms if symptom.level is Level.CLUE and symptom.line.number in numbers]
     clues = [clue for clue in clues if not clue.outlived] or clues
     if clues:
         last = [clue for clue in clues if clue.line.number >= ending[0].number]
@@ -57,14 +57,14 @@ def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) ->
         best = ([clue for clue in known if clue in last] or last or known or clues[::-1])[0]
         level = Level.CLUE if last else Level.WRAPPER
         transient = best.transient and best.line in output[-1 if best.outlived else -2 :]
-        guess = Finding(best.line, best.rule, level, [], best.neighbours, transient)
+        guess = Symptom(best.line, best.rule, level, [], best.neighbours, transient)
     else:
         new = [line for line in output if base and not base.ended_with(line)]
-        has_failed = any(finding.level is Level.WRAPPER for finding in step.findings)
+        has_failed = any(symptom.level is Level.WRAPPER for symptom in step.symptoms)
         line = _last_message(new) or (_last_message(ending) if has_failed else None)
         if line is None:
             return None
-        guess = _finding(line, step)
+        guess = _symptom(line, step)
     # A harmless complaint must not make two different endings look alike.
     guess.substance = [guess.line.message, *(line.message for line in ending if not _PROGRESS.match(line.body))]
     return guess
@@ -72,46 +72,46 @@ def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) ->
 
 def ending_of(step: ScannedStep, rules: Rules) -> list[str]:
     """The gist of a step's last lines and of the wrappers around them."""
-    wrappers = [finding.line for finding in step.findings if finding.level is Level.WRAPPER]
+    wrappers = [symptom.line for symptom in step.symptoms if symptom.level is Level.WRAPPER]
     last_lines = [line for line in _last_output(step, rules)[-_ENDING_LINES:] if not _PROGRESS.match(line.body)]
     return [gist_of(line.body) for line in (*last_lines, *wrappers[-_ENDING_LINES:])]
 
 
-def new_against(step: ScannedStep, rules: Rules, base: Baseline) -> list[Finding]:
+def new_against(step: ScannedStep, rules: Rules, base: Baseline) -> list[Symptom]:
     """Lines that no rule calls a failure, but that may be one and that the base did not print."""
-    clues = [finding for finding in step.findings if finding.level is Level.CLUE and not finding.transient]
+    clues = [symptom for symptom in step.symptoms if symptom.level is Level.CLUE and not symptom.transient]
     new = [
-        finding
-        for finding in (*clues, *unexplained_summaries(step.findings))
-        if finding.identity not in base.identities
+        symptom
+        for symptom in (*clues, *unexplained_summaries(step.symptoms))
+        if symptom.identity not in base.identities
     ]
     if not new:
         output = _last_output(step, rules)
         last = [line for line in output[-1:] if _ends_the_step(line, step)]
         unseen = [line for line in (*last, *_after_a_doubtful_failure(output, step)) if not base.ended_with(line)]
-        new = [_finding(line, step) for line in unseen[:1]]
-    return [replace(finding, level=Level.CLUE) for finding in new]
+        new = [_symptom(line, step) for line in unseen[:1]]
+    return [replace(symptom, level=Level.CLUE) for symptom in new]
 
 
-def new_exit_status(steps: list[ScannedStep], base: Baseline) -> list[Finding]:
+def new_exit_status(steps: list[ScannedStep], base: Baseline) -> list[Symptom]:
     """With the same failures, another status shows that something else ended the step, such as a silent crash."""
     exits = [each for step in steps for each in _exits(step)] if base.exit_statuses else []
-    return [replace(finding, level=Level.CLUE) for status, finding in exits if status not in base.exit_statuses]
+    return [replace(symptom, level=Level.CLUE) for status, symptom in exits if status not in base.exit_statuses]
 
 
-def _exits(step: ScannedStep) -> list[tuple[str, Finding]]:
+def _exits(step: ScannedStep) -> list[tuple[str, Symptom]]:
     """The step's own exit status with its line, if the log has it."""
-    matches = ((_STATUS.search(finding.line.body), finding) for finding in step.findings[-_ENDING_LINES:])
-    return [(match[1], finding) for match, finding in matches if match][-1:]
+    matches = ((_STATUS.search(symptom.line.body), symptom) for symptom in step.symptoms[-_ENDING_LINES:])
+    return [(match[1], symptom) for match, symptom in matches if match][-1:]
 
 
 def _after_a_doubtful_failure(output: list[Line], step: ScannedStep) -> list[Line]:
     """Programs print errors and tracebacks and carry on. Then what they say before they give up may be the reason."""
-    last = next((finding for finding in reversed(step.findings) if finding.level >= Level.ERROR), None)
+    last = next((symptom for symptom in reversed(step.symptoms) if symptom.level >= Level.ERROR), None)
     if last is None or (last.level > Level.ERROR and last.rule.category not in ("exception", "import")):
         return []
-    later = (finding for finding in step.findings if finding.line.number > last.line.number)
-    end = next((finding.line.number for finding in later if finding.level is Level.WRAPPER), 0)
+    later = (symptom for symptom in step.symptoms if symptom.line.number > last.line.number)
+    end = next((symptom.line.number for symptom in later if symptom.level is Level.WRAPPER), 0)
     return [
         line
         for line in output
@@ -121,17 +121,17 @@ def _after_a_doubtful_failure(output: list[Line], step: ScannedStep) -> list[Lin
 
 def _ends_the_step(line: Line, step: ScannedStep) -> bool:
     """Whether something else spoke after the known failures were summed up, and then the step exited."""
-    known = [finding for finding in step.findings if finding.level is not Level.CLUE]
-    later = [finding for finding in known if finding.line.number >= line.number]
+    known = [symptom for symptom in step.symptoms if symptom.level is not Level.CLUE]
+    later = [symptom for symptom in known if symptom.line.number >= line.number]
     if line.indent or len(later) != 1 or later[0].level is not Level.WRAPPER or _PROGRESS.match(line.body):
         return False
-    return not any(line.message in finding.substance for finding in known[-4:])
+    return not any(line.message in symptom.substance for symptom in known[-4:])
 
 
 def _last_output(step: ScannedStep, rules: Rules) -> list[Line]:
     """The tools' own words at the end of the step, since the last phase, or the last command that printed any."""
-    exits = [finding.line for finding in step.findings if finding.level is Level.WRAPPER]
-    commands = {finding.line.number + 1 for finding in step.findings if finding.rule.category == "target"}
+    exits = [symptom.line for symptom in step.symptoms if symptom.level is Level.WRAPPER]
+    commands = {symptom.line.number + 1 for symptom in step.symptoms if symptom.rule.category == "target"}
     output: list[Line] = []
     for line in reversed(tracebacks.without_frames(step.tail)):
         # What follows the last wrapper is clean-up, unless it is quoted under it, as uv does.
@@ -162,6 +162,6 @@ def _is_sentence(line: Line) -> bool:
     return bool(_SENTENCE.search(line.body)) and not _PROGRESS.match(line.body)
 
 
-def _finding(line: Line, step: ScannedStep) -> Finding:
+def _symptom(line: Line, step: ScannedStep) -> Symptom:
     neighbours = [other.text.encode() for other in step.tail if -2 <= other.number - line.number <= 4]
-    return finding_at(line, _LAST_WORDS, neighbours[:7])
+    return symptom_at(line, _LAST_WORDS, neighbours[:7])

@@ -5,8 +5,7 @@ Each mask is a form in which some tool prints noise. A number that merely follow
 
 import re
 
-from wheelkiln.triage.logs.paths import mask_paths
-from wheelkiln.triage.logs.places import mask_line_numbers
+from wheelkiln.triage.logs.paths import mask_line_numbers, mask_paths
 
 _UNIT = r"(?:[mµun]?s|secs?|(?:milli)?seconds?|m|mins?|minutes?|h|hours?)"
 _DURATION = rf"\d+(?:\.\d+)? ?{_UNIT}(?: ?\d+(?:\.\d+)?s)?\b"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelkiln.triage.logs.lines import Line, clean_line
 from wheelkiln.triage.logs.reading import REDRAWN, read_chunks
-from wheelkiln.triage.logs.steps import Step
+from wheelkiln.triage.logs.steps import LogStep
 from wheelkiln.triage.logs.words import shape_of
 
 LINES_BEHIND = 200
@@ -65,7 +65,7 @@ class Passage:
         self._cleaned.clear()
 
 
-def read_passages(log: Path, steps: Sequence[Step]) -> Iterator[tuple[Step, Passage]]:
+def read_passages(log: Path, steps: Sequence[LogStep]) -> Iterator[tuple[LogStep, Passage]]:
     """A passage is valid until the next one is asked for."""
     waiting = [step for step in reversed(steps) if step.end > step.start]
     passage = Passage()

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 
-from wheelkiln.triage.logs.findings import Finding, finding_at
 from wheelkiln.triage.logs.lines import Line, excerpt
 from wheelkiln.triage.logs.passages import LINES_BEHIND, Passage
-from wheelkiln.triage.logs.places import find_places
+from wheelkiln.triage.logs.paths import find_places
 from wheelkiln.triage.logs.rules import Level, Rule, Rules
+from wheelkiln.triage.logs.symptoms import Symptom, symptom_at
 from wheelkiln.triage.logs.tracebacks import SYNTAX_ERROR
 
 KEYWORDS = frozenset(
@@ -46,19 +46,19 @@ class _Section:
     """What a runner printed about one failed test."""
 
     name: str
-    heading: Finding
+    heading: Symptom
     end: int = 0  # the line after it, once known
-    raised: list[Finding] = field(default_factory=list)  # the first line of each block of `E` lines
+    raised: list[Symptom] = field(default_factory=list)  # the first line of each block of `E` lines
     message: list[str] = field(default_factory=list)
     locations: list[str] = field(default_factory=list)  # the lines that name the file and line of a frame
     last_line: int = 0
 
 
 class RunnerReports:
-    """Collects a run's report, and rewrites `findings` when the run ends."""
+    """Collects a run's report, and rewrites `symptoms` when the run ends."""
 
-    def __init__(self, findings: list[Finding], rules: Rules) -> None:
-        self._findings = findings
+    def __init__(self, symptoms: list[Symptom], rules: Rules) -> None:
+        self._symptoms = symptoms
         self._rules = rules
         self._last_command = 0
         self._reset()
@@ -67,7 +67,7 @@ class RunnerReports:
         self._start: int | None = None
         self._has_begun = self._is_in_failures = self._is_in_passes = False
         self._sections: list[_Section] = []
-        self._verdicts: dict[tuple[str, str], tuple[Finding, str]] = {}  # by test and subtest
+        self._verdicts: dict[tuple[str, str], tuple[Symptom, str]] = {}  # by test and subtest
 
     def note_command(self, line: Line) -> None:
         """A quiet run prints no banner, so it begins at the command that started it."""
@@ -91,58 +91,58 @@ class RunnerReports:
             self._open(_REPEATED_NAME.sub(r"\1 (\2)", heading[1]), passage, index)
         elif verdict := _SUMMARY.match(text) or _PROGRESS.match(text):
             message = verdict.groupdict().get("message") or ""
-            finding = finding_at(line, _TEST, passage.around(index))
+            symptom = symptom_at(line, _TEST, passage.around(index))
             test = verdict["node"], verdict.groupdict().get("subtest") or ""
             earlier = self._verdicts.pop(test, (None, ""))[1]
-            self._verdicts[test] = finding, f"{earlier} {message}".strip()
+            self._verdicts[test] = symptom, f"{earlier} {message}".strip()
         else:
             if _TOTALS.match(text) or _UNITTEST_TOTALS.match(text):
-                self.finish(finding_at(line, _UNNAMED, passage.around(index)))
+                self.finish(symptom_at(line, _UNNAMED, passage.around(index)))
             elif self._start is None and _UNITTEST_PROGRESS.match(text):
                 self._start = line.number
             return False
         return True
 
-    def finish(self, totals: Finding | None = None) -> None:
+    def finish(self, totals: Symptom | None = None) -> None:
         """Without a line of totals the run was cut short, and its output still counts."""
         end = totals.line.number if totals else None
         self._close(end or 0)
         first = self._sections[0].heading.line.number if self._sections else None
-        printed = self._take_findings_from(min(filter(None, (self._start, first)), default=None))
+        printed = self._take_symptoms_from(min(filter(None, (self._start, first)), default=None))
         printed.reverse()
         if end is not None and self._start is None:
             self._doubt_since_last_command()
-        loose: list[Finding] = []
+        loose: list[Symptom] = []
         tests = []
         for section in self._sections:
             while printed and printed[-1].line.number < section.heading.line.number:
                 loose.append(printed.pop())
-            inside: list[Finding] = []
+            inside: list[Symptom] = []
             while printed and (printed[-1].line.number < section.end or not (section.end or section.raised or inside)):
                 inside.append(printed.pop())
             tests.append((section, _describe(section, inside)))
         loose += reversed(printed)
         failures = self._join_verdicts(tests)
         if totals:
-            loose = [finding for finding in loose if failures and finding.rule.category in _NOT_FROM_A_TEST]
+            loose = [symptom for symptom in loose if failures and symptom.rule.category in _NOT_FROM_A_TEST]
             unnamed = sum(map(int, _FAILED_COUNT.findall(totals.line.body))) - len(failures)
             if failures and unnamed > 0:
                 totals.substance = [f"{unnamed} failed tests without a name"]
                 loose.append(totals)
-        self._findings += sorted([*loose, *failures], key=lambda finding: finding.line.number)
+        self._symptoms += sorted([*loose, *failures], key=lambda symptom: symptom.line.number)
         self._reset()
 
     def _doubt_since_last_command(self) -> None:
         """The start of the run is unknown, so its tests may have printed any of this."""
-        for finding in self._findings[-_MOST_DOUBTED:]:
-            if finding.line.number > self._last_command and finding.level in (Level.ERROR, Level.CAUSE):
-                finding.level, finding.outlived = Level.CLUE, True
+        for symptom in self._symptoms[-_MOST_DOUBTED:]:
+            if symptom.line.number > self._last_command and symptom.level in (Level.ERROR, Level.CAUSE):
+                symptom.level, symptom.outlived = Level.CLUE, True
 
-    def _take_findings_from(self, start: int | None) -> list[Finding]:
+    def _take_symptoms_from(self, start: int | None) -> list[Symptom]:
         if start is None:
             return []
-        taken = list(takewhile(lambda finding: finding.line.number >= start, reversed(self._findings)))
-        del self._findings[len(self._findings) - len(taken) :]
+        taken = list(takewhile(lambda symptom: symptom.line.number >= start, reversed(self._symptoms)))
+        del self._symptoms[len(self._symptoms) - len(taken) :]
         return taken[::-1]
 
     def _read_banner(self, title: str, line: Line) -> None:
@@ -170,9 +170,9 @@ class RunnerReports:
         message = line.message[1:].strip()
         is_syntax_error = bool(section.raised) and section.raised[-1].substance[0].startswith('File "')
         if line.number != section.last_line + 1 or (is_syntax_error and "Error" in message):
-            finding = finding_at(line, self._rule_for(message), passage.around(index))
-            finding.substance = [message]
-            section.raised.append(finding)
+            symptom = symptom_at(line, self._rule_for(message), passage.around(index))
+            symptom.substance = [message]
+            section.raised.append(symptom)
             above = _lines_above(passage, index, section)
             section.message += _failing_code(above, section)
             section.locations += [line.body for line in above if _LOCATION.match(line.body)]
@@ -186,18 +186,18 @@ class RunnerReports:
 
     def _open(self, name: str, passage: Passage, index: int) -> _Section:
         self._close(passage[index].number)
-        self._sections.append(_Section(name, finding_at(passage[index], _TEST, passage.around(index))))
+        self._sections.append(_Section(name, symptom_at(passage[index], _TEST, passage.around(index))))
         return self._sections[-1]
 
     def _close(self, end: int) -> None:
         if self._sections and not self._sections[-1].end:
             self._sections[-1].end = end
 
-    def _join_verdicts(self, tests: list[tuple[_Section, Finding]]) -> list[Finding]:
+    def _join_verdicts(self, tests: list[tuple[_Section, Symptom]]) -> list[Symptom]:
         """Pair each line of pytest's summary with the section about the same test."""
-        unpaired: dict[str, list[Finding]] = {}
-        for section, finding in reversed(tests):
-            unpaired.setdefault(section.name, []).append(finding)
+        unpaired: dict[str, list[Symptom]] = {}
+        for section, symptom in reversed(tests):
+            unpaired.setdefault(section.name, []).append(symptom)
         failures = []
         for (node, subtest), (verdict, message) in self._verdicts.items():
             path, bracket, parameters = node.partition("[")
@@ -211,10 +211,10 @@ class RunnerReports:
                     failure.line = verdict.line
             else:
                 rule = self._rule_for(message)
-                failure = Finding(verdict.line, rule, Level.ORIGIN, [message], verdict.neighbours, rule.transient)
+                failure = Symptom(verdict.line, rule, Level.ORIGIN, [message], verdict.neighbours, rule.transient)
             failure.test = path.replace("\\", "/") + bracket + f"{parameters} {subtest}".rstrip()
             failures.append(failure)
-        return [*failures, *(finding for findings in unpaired.values() for finding in findings)]
+        return [*failures, *(symptom for symptoms in unpaired.values() for symptom in symptoms)]
 
 
 def _lines_above(passage: Passage, index: int, section: _Section) -> list[Line]:
@@ -232,16 +232,16 @@ def _is_marked(before: Line, line: Line) -> bool:
     return line.text.startswith("> ") or _SHORT_FRAME.search(before.body) is not None
 
 
-def _describe(section: _Section, inside: list[Finding]) -> Finding:
-    causes = [finding for finding in inside if finding.level >= Level.CAUSE]
-    raised = section.raised or causes or [finding for finding in inside if finding.level is not Level.CLUE][:1]
-    shown = next((finding for finding in raised if _is_known_kind(finding.rule)), (raised or [section.heading])[-1])
+def _describe(section: _Section, inside: list[Symptom]) -> Symptom:
+    causes = [symptom for symptom in inside if symptom.level >= Level.CAUSE]
+    raised = section.raised or causes or [symptom for symptom in inside if symptom.level is not Level.CLUE][:1]
+    shown = next((symptom for symptom in raised if _is_known_kind(symptom.rule)), (raised or [section.heading])[-1])
     rule = shown.rule if _is_known_kind(shown.rule) else _TEST
-    substance = [*section.message, *(part for finding in causes or raised for part in finding.substance)]
+    substance = [*section.message, *(part for symptom in causes or raised for part in symptom.substance)]
     if any(map(_CHILD_FAILED.search, section.message)):  # then only what the child printed says why
-        substance += [finding.line.message for finding in inside if finding.level is Level.ERROR]
+        substance += [symptom.line.message for symptom in inside if symptom.level is Level.ERROR]
     transient = bool(raised) and raised[-1].transient
-    test = Finding(shown.line, rule, Level.ORIGIN, substance, shown.neighbours, transient, section.name or None)
+    test = Symptom(shown.line, rule, Level.ORIGIN, substance, shown.neighbours, transient, section.name or None)
     test.places = find_places(section.locations)
     if any(map(SYNTAX_ERROR.match, section.message)):
         test.sources = [place.path for place in find_places(section.message)]

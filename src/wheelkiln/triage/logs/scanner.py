@@ -6,14 +6,13 @@ from itertools import islice, takewhile
 from pathlib import Path
 
 from wheelkiln.triage.logs import runners, tracebacks
-from wheelkiln.triage.logs.details import read_finding
-from wheelkiln.triage.logs.findings import Finding
-from wheelkiln.triage.logs.inclusions import files_on_the_way
+from wheelkiln.triage.logs.details import files_on_the_way, read_symptom
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.passages import LINES_BEHIND, Passage, read_passages
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
 from wheelkiln.triage.logs.sieve import Sieve
 from wheelkiln.triage.logs.steps import find_failed_steps
+from wheelkiln.triage.logs.symptoms import Symptom
 from wheelkiln.triage.logs.targets import explain_targets, read_output
 
 _KEYWORDS = runners.KEYWORDS | {b"traceback", b"exception", b"wheelkiln", b"error"}
@@ -21,15 +20,15 @@ _ANNOTATION = Rule(name="annotation", level=Level.ERROR, category="error", detai
 _EXCEPTION = Rule(name="raised", level=Level.CAUSE, category="exception", detail=Detail.PARAGRAPH)
 _LEVELS_OF_EXCEPTIONS = (Level.WRAPPER, Level.CAUSE, Level.ORIGIN)
 _OWN_ERROR = "[wheelkiln] error: "
-_OWN_FINDING = Rule(name="own-finding", level=Level.CAUSE, category="wheelkiln", detail=Detail.INDENTED)
+_OWN_SYMPTOM = Rule(name="own-finding", level=Level.CAUSE, category="wheelkiln", detail=Detail.INDENTED)
 _ABORT = re.compile("Abort|SIGABRT")
 _REACH = 60  # lines between a failure and one that follows from it
-_LOOK_BACK = 200  # findings that a success or a command can affect
+_LOOK_BACK = 200  # symptoms that a success or a command can affect
 
 
 @dataclass
 class ScannedStep:
-    findings: list[Finding]
+    symptoms: list[Symptom]
     tail: list[Line]  # its last lines
 
 
@@ -42,8 +41,8 @@ def scan(log: Path, rules: Rules) -> tuple[list[ScannedStep], Sieve]:
             lines_read = passage.lines_read
             found = scanner.examine(passage, index)
             units = 1 + (passage.lines_read - lines_read) // 4 + len(passage.raw[index]) // 400
-            units += _cost_of(found) if isinstance(found, Finding) else 2 * found
-            harmless = found.level is Level.CLUE if isinstance(found, Finding) else not found
+            units += _cost_of(found) if isinstance(found, Symptom) else 2 * found
+            harmless = found.level is Level.CLUE if isinstance(found, Symptom) else not found
             sieve.spend(index, units, harmless=harmless)
         sieve.settle(passage)
         if passage.is_last:
@@ -53,32 +52,32 @@ def scan(log: Path, rules: Rules) -> tuple[list[ScannedStep], Sieve]:
     return steps, sieve
 
 
-def _cost_of(finding: Finding) -> int:
-    return 1 + sum(map(len, finding.substance)) // 60 + sum(map(len, finding.neighbours)) // 1000
+def _cost_of(symptom: Symptom) -> int:
+    return 1 + sum(map(len, symptom.substance)) // 60 + sum(map(len, symptom.neighbours)) // 1000
 
 
 class _StepScanner:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._findings: list[Finding] = []
-        self._reports = runners.RunnerReports(self._findings, rules)
-        self._used_up_to = -1  # the step's lines up to this one belong to a finding already
+        self._symptoms: list[Symptom] = []
+        self._reports = runners.RunnerReports(self._symptoms, rules)
+        self._used_up_to = -1  # the step's lines up to this one belong to a symptom already
         self._link: tracebacks.Link | None = None
-        self._last_exception: Finding | None = None
+        self._last_exception: Symptom | None = None
 
-    def finish(self, title: str) -> list[Finding]:
+    def finish(self, title: str) -> list[Symptom]:
         self._reports.finish()
-        self._findings += explain_targets(self._findings, self._rules)
-        self._findings.sort(key=lambda finding: finding.line.number)
-        for finding in self._findings:
+        self._symptoms += explain_targets(self._symptoms, self._rules)
+        self._symptoms.sort(key=lambda symptom: symptom.line.number)
+        for symptom in self._symptoms:
             # Little but its step tells one exit code, signal or time-out from another.
-            is_anonymous = finding.level is Level.WRAPPER and finding.rule.category not in ("target", "given-up")
-            if is_anonymous or finding.rule.detail is Detail.MOMENT:
-                finding.absorb([title])
-        return self._findings
+            is_anonymous = symptom.level is Level.WRAPPER and symptom.rule.category not in ("target", "given-up")
+            if is_anonymous or symptom.rule.detail is Detail.MOMENT:
+                symptom.absorb([title])
+        return self._symptoms
 
-    def examine(self, passage: Passage, index: int) -> Finding | bool:
-        """The finding that starts at this line, or else whether the line is part of one."""
+    def examine(self, passage: Passage, index: int) -> Symptom | bool:
+        """The symptom that starts at this line, or else whether the line is part of one."""
         if passage.forgotten + index <= self._used_up_to:
             return True
         line = passage[index]
@@ -88,8 +87,8 @@ class _StepScanner:
             return True
         if link := tracebacks.read_link(line.message):
             self._link = link
-            if self._findings and line.number - self._findings[-1].line.number <= 2:
-                self._last_exception = self._findings[-1]  # its own traceback may be cut off
+            if self._symptoms and line.number - self._symptoms[-1].line.number <= 2:
+                self._last_exception = self._symptoms[-1]  # its own traceback may be cut off
             return False
         if line.message.endswith(tracebacks.HEADER):
             return self._read_traceback(passage, index)
@@ -115,74 +114,74 @@ class _StepScanner:
     def _rule_for_own_error(self, line: Line) -> Rule:
         rule = self._rules.match(line.body.removeprefix(_OWN_ERROR))
         if line.message.startswith(f"{_OWN_ERROR}audit "):
-            return replace(_OWN_FINDING, category="audit")
-        return replace(rule, detail=Detail.INDENTED, follows=()) if rule and rule.transient else _OWN_FINDING
+            return replace(_OWN_SYMPTOM, category="audit")
+        return replace(rule, detail=Detail.INDENTED, follows=()) if rule and rule.transient else _OWN_SYMPTOM
 
-    def _read(self, passage: Passage, index: int, rule: Rule) -> Finding:
-        finding, used = read_finding(passage, index, rule, self._rules)
+    def _read(self, passage: Passage, index: int, rule: Rule) -> Symptom:
+        symptom, used = read_symptom(passage, index, rule, self._rules)
         if rule.category == "compile":
-            finding.sources += files_on_the_way(passage, index)
+            symptom.sources += files_on_the_way(passage, index)
         if rule.category == "target":
-            finding.output = read_output(passage, index)
+            symptom.output = read_output(passage, index)
         if used:
             self._used_up_to = passage.forgotten + index + used
-        return finding
+        return symptom
 
-    def _read_traceback(self, passage: Passage, header: int) -> Finding | bool:
+    def _read_traceback(self, passage: Passage, header: int) -> Symptom | bool:
         index = tracebacks.find_exception(passage, header)
         if index is None:
             return False
         rule = self._rules.match(passage[index].body)
         if rule is None or (rule.category != "exception" and rule.level not in _LEVELS_OF_EXCEPTIONS):
             rule = _EXCEPTION
-        finding = self._read_exception(passage, index, rule)
+        symptom = self._read_exception(passage, index, rule)
         self._used_up_to = max(self._used_up_to, passage.forgotten + index)
         if any(line.text.startswith("Exception ignored") for line in passage.before(header, 1)):
-            finding.level = min(finding.level, Level.CLUE)
-        return finding
+            symptom.level = min(symptom.level, Level.CLUE)
+        return symptom
 
-    def _read_exception(self, passage: Passage, index: int, rule: Rule) -> Finding:
-        finding = self._read(passage, index, rule)
+    def _read_exception(self, passage: Passage, index: int, rule: Rule) -> Symptom:
+        symptom = self._read(passage, index, rule)
         if rule.category in ("exception", "assertion") or rule.detail is Detail.STACK:
-            finding.absorb(tracebacks.own_frames(passage, index))
-        tracebacks.locate(finding, passage, index)
+            symptom.absorb(tracebacks.own_frames(passage, index))
+        tracebacks.locate(symptom, passage, index)
         earlier, link, self._link = self._last_exception, self._link, None
-        if link and earlier and earlier in self._findings[-5:]:
-            self._findings[-5:] = [other for other in self._findings[-5:] if other is not earlier]
-            finding = tracebacks.join_chain(earlier, finding, link)
-        self._last_exception = finding
-        return self._add(finding)
+        if link and earlier and earlier in self._symptoms[-5:]:
+            self._symptoms[-5:] = [other for other in self._symptoms[-5:] if other is not earlier]
+            symptom = tracebacks.join_chain(earlier, symptom, link)
+        self._last_exception = symptom
+        return self._add(symptom)
 
-    def _add(self, finding: Finding) -> Finding:
-        if finding.rule.category == "killed" and self._is_under_a_failed_target():
-            finding.rule, finding.transient = replace(finding.rule, category="memory"), True
-        origin = self._origin_of(finding) if finding.rule.follows else None
-        if origin is None and (origin := self._reason_for_abort(finding)):
-            origin.rule = finding.rule
+    def _add(self, symptom: Symptom) -> Symptom:
+        if symptom.rule.category == "killed" and self._is_under_a_failed_target():
+            symptom.rule, symptom.transient = replace(symptom.rule, category="memory"), True
+        origin = self._origin_of(symptom) if symptom.rule.follows else None
+        if origin is None and (origin := self._reason_for_abort(symptom)):
+            origin.rule = symptom.rule
         if origin is None:
-            self._findings.append(finding)
+            self._symptoms.append(symptom)
         else:
-            origin.absorb(finding.substance)
-            origin.add_places_of(finding)
-            origin.level = max(origin.level, finding.level)
-            origin.transient = origin.transient and (finding.transient or finding.level is not Level.ORIGIN)
-        return finding
+            origin.absorb(symptom.substance)
+            origin.add_places_of(symptom)
+            origin.level = max(origin.level, symptom.level)
+            origin.transient = origin.transient and (symptom.transient or symptom.level is not Level.ORIGIN)
+        return symptom
 
-    def _reason_for_abort(self, finding: Finding) -> Finding | None:
+    def _reason_for_abort(self, symptom: Symptom) -> Symptom | None:
         """A program aborts on purpose, so a complaint just before that is its reason."""
-        if finding.rule.detail is not Detail.MOMENT or not _ABORT.search(finding.line.body) or not self._findings:
+        if symptom.rule.detail is not Detail.MOMENT or not _ABORT.search(symptom.line.body) or not self._symptoms:
             return None
-        last = self._findings[-1]
+        last = self._symptoms[-1]
         is_complaint = last.level in (Level.CLUE, Level.ERROR) and not (last.transient or last.outlived)
-        return last if is_complaint and last.line.number == finding.line.number - 1 else None
+        return last if is_complaint and last.line.number == symptom.line.number - 1 else None
 
     def _is_under_a_failed_target(self) -> bool:
         """Nothing but the kernel, short of memory, kills one compiler of a build and spares the build tool."""
-        return any(other.rule.category == "target" for other in self._findings[-1:])
+        return any(other.rule.category == "target" for other in self._symptoms[-1:])
 
-    def _origin_of(self, finding: Finding) -> Finding | None:
-        near = takewhile(lambda other: finding.line.number - other.line.number <= _REACH, reversed(self._findings))
-        follows = finding.rule.follows
+    def _origin_of(self, symptom: Symptom) -> Symptom | None:
+        near = takewhile(lambda other: symptom.line.number - other.line.number <= _REACH, reversed(self._symptoms))
+        follows = symptom.rule.follows
         for other in islice(near, _REACH):
             is_meant = other.rule.name.lower() in follows or (
                 other.rule.category in follows and other.level > Level.CLUE
@@ -193,13 +192,13 @@ class _StepScanner:
 
     def _note_command(self, line: Line) -> None:
         self._reports.note_command(line)
-        for finding in islice(reversed(self._findings), _LOOK_BACK):
-            if finding.level is Level.WRAPPER or finding.outlived:
+        for symptom in islice(reversed(self._symptoms), _LOOK_BACK):
+            if symptom.level is Level.WRAPPER or symptom.outlived:
                 break
-            finding.outlived = True
+            symptom.outlived = True
 
     def _overcome(self, success: Rule) -> None:
-        for finding in self._findings[-_LOOK_BACK:]:
-            if finding.rule.category in success.overcomes and finding.test is None:
-                finding.level = min(finding.level, Level.CLUE)
-                finding.outlived = True
+        for symptom in self._symptoms[-_LOOK_BACK:]:
+            if symptom.rule.category in success.overcomes and symptom.test is None:
+                symptom.level = min(symptom.level, Level.CLUE)
+                symptom.outlived = True

@@ -26,7 +26,7 @@ _LONGEST_HEADER = 64 * 1024
 
 
 @dataclass(slots=True)
-class Step:
+class LogStep:
     """A span of the stream that `read_chunks` gives, without the script that the runner echoed."""
 
     title: str
@@ -38,7 +38,7 @@ class Step:
     has_exited: bool = False
 
 
-def find_failed_steps(log: Path) -> list[Step]:
+def find_failed_steps(log: Path) -> list[LogStep]:
     """In the log's order. Where the log does not say which step failed, the last one that ran did."""
     steps = _split(log)
     failed = [step for step in steps if step.has_error and (step.has_exited or not step.is_script)]
@@ -49,8 +49,8 @@ def find_failed_steps(log: Path) -> list[Step]:
     return failed or [step for step in steps if step.mark not in _CLEAN_UP][-1:]
 
 
-def _split(log: Path) -> list[Step]:
-    steps = [Step("", 0)]
+def _split(log: Path) -> list[LogStep]:
+    steps = [LogStep("", 0)]
     offset = 0
     for chunk, following in pairwise(chain(read_chunks(log), [b""])):
         text = chunk + following[:_LONGEST_HEADER]
@@ -65,7 +65,7 @@ def _split(log: Path) -> list[Step]:
     return steps
 
 
-def _append(steps: list[Step], step: Step) -> None:
+def _append(steps: list[LogStep], step: LogStep) -> None:
     if len(steps) >= _MOST_STEPS and not steps[-1].has_error:
         steps[-1] = step
     elif len(steps) < 2 * _MOST_STEPS:
@@ -83,12 +83,12 @@ def _line_starts(chunk: bytes, mark: bytes) -> Iterator[int]:
         at = chunk.find(mark, chunk.index(b"\n", at))
 
 
-def _read_header(text: bytes, start: int, mark: bytes, offset: int) -> Step | None:
+def _read_header(text: bytes, start: int, mark: bytes, offset: int) -> LogStep | None:
     end = text.index(b"\n", start) + 1
     line = clean_line(text[start : end - 1])
     if line.indent or not line.text.startswith(mark.decode()):
         return None
-    step = Step(line.text[len(mark) :], offset + end, mark=mark)
+    step = LogStep(line.text[len(mark) :], offset + end, mark=mark)
     if mark != _ACTIONS_STEP:
         return step
     # A script can open a group called "Run tests" too, and what follows that is output.
@@ -104,7 +104,7 @@ def _read_header(text: bytes, start: int, mark: bytes, offset: int) -> Step | No
     return step
 
 
-def _extend(step: Step, chunk: bytes, offset: int, end: int) -> None:
+def _extend(step: LogStep, chunk: bytes, offset: int, end: int) -> None:
     """Let the step run on to `end` in the chunk."""
     start = max(step.start - offset, 0)
     last_error = max(chunk.rfind(mark, start, end) for mark in _ERROR_MARKS)

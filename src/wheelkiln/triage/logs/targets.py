@@ -3,10 +3,10 @@
 import re
 from itertools import takewhile
 
-from wheelkiln.triage.logs.findings import Finding
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.passages import Passage
 from wheelkiln.triage.logs.rules import Level, Rule, Rules
+from wheelkiln.triage.logs.symptoms import Symptom
 
 _LONGEST_OUTPUT = 60
 _ENDING_LINES = 6
@@ -14,10 +14,10 @@ _OUTPUT = Rule(name="target-output", level=Level.ERROR, category="unknown")
 _END_OF_OUTPUT = re.compile(r"\[ *\d+[%/]|ninja: |FAILED: |##\[|\[wheelkiln\]")
 
 
-def explain_targets(findings: list[Finding], rules: Rules) -> list[Finding]:
+def explain_targets(symptoms: list[Symptom], rules: Rules) -> list[Symptom]:
     """What a failed target printed is its failure, in whatever words."""
     found = []
-    for target, clues in _unexplained(findings, "target"):
+    for target, clues in _unexplained(symptoms, "target"):
         output = target.output[-_ENDING_LINES:]
         if clues:
             line, neighbours = clues[0].line, clues[0].neighbours
@@ -26,31 +26,31 @@ def explain_targets(findings: list[Finding], rules: Rules) -> list[Finding]:
         else:
             continue
         substance = [each.message for each in (target.line, line, *output)]
-        found.append(Finding(line, _OUTPUT, Level.ERROR, substance, neighbours))
+        found.append(Symptom(line, _OUTPUT, Level.ERROR, substance, neighbours))
     return found
 
 
-def unexplained_summaries(findings: list[Finding]) -> list[Finding]:
+def unexplained_summaries(symptoms: list[Symptom]) -> list[Symptom]:
     """The lines that name a failed target or package, where no failure in its output accounts for that."""
-    return [summary for category in ("target", "given-up") for summary, _ in _unexplained(findings, category)]
+    return [summary for category in ("target", "given-up") for summary, _ in _unexplained(symptoms, category)]
 
 
-def _unexplained(findings: list[Finding], category: str) -> list[tuple[Finding, list[Finding]]]:
+def _unexplained(symptoms: list[Symptom], category: str) -> list[tuple[Symptom, list[Symptom]]]:
     """Each with the clues in its output. ninja names a target before its output; make and pip do so after."""
     is_named_first = category == "target"
-    unexplained: list[tuple[Finding, list[Finding]]] = []
+    unexplained: list[tuple[Symptom, list[Symptom]]] = []
     is_open = False
-    for finding in findings if is_named_first else reversed(findings):
-        if finding.rule.category == category:
-            unexplained.append((finding, []))
+    for symptom in symptoms if is_named_first else reversed(symptoms):
+        if symptom.rule.category == category:
+            unexplained.append((symptom, []))
             is_open = True
-        elif is_open and (finding.level >= Level.ERROR or finding.transient):
+        elif is_open and (symptom.level >= Level.ERROR or symptom.transient):
             unexplained.pop()
             is_open = False
-        elif finding.line.text.startswith("ninja: "):
+        elif symptom.line.text.startswith("ninja: "):
             is_open = is_open and not is_named_first
-        elif is_open and finding.level is Level.CLUE:
-            unexplained[-1][1].append(finding)
+        elif is_open and symptom.level is Level.CLUE:
+            unexplained[-1][1].append(symptom)
     return unexplained
 
 

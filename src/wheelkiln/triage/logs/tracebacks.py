@@ -4,11 +4,11 @@ import re
 from itertools import takewhile
 from typing import Literal
 
-from wheelkiln.triage.logs.findings import Finding
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
-from wheelkiln.triage.logs.places import find_places
+from wheelkiln.triage.logs.paths import find_places
 from wheelkiln.triage.logs.rules import Level
+from wheelkiln.triage.logs.symptoms import Symptom
 
 HEADER = "Traceback (most recent call last):"
 SYNTAX_ERROR = re.compile(r"(?:Syntax|Indentation|Tab)Error\b")
@@ -51,8 +51,8 @@ def own_frames(passage: Passage, exception: int) -> list[str]:
     return frames or innermost
 
 
-def locate(finding: Finding, passage: Passage, exception: int) -> None:
-    """Give the finding the place of every frame, and the script that does not compile or build."""
+def locate(symptom: Symptom, passage: Passage, exception: int) -> None:
+    """Give the symptom the place of every frame, and the script that does not compile or build."""
     indent = passage[exception].indent
     above = takewhile(lambda line: line.indent > indent, passage.before(exception, LINES_BEHIND))
     frames = [line.text for line in above if _FRAME.match(line.text)][::-1]
@@ -62,10 +62,10 @@ def locate(finding: Finding, passage: Passage, exception: int) -> None:
         # setuptools runs the text of setup.py, and so loses its name.
         places += find_places([frame.replace('"<string>"', '"setup.py"') if is_in_setup else frame])
         is_in_setup |= frame.endswith(" in run_setup")
-    finding.places += places
-    finding.sources += [place.path for place in places if _SETUP_SCRIPT.search(place.path)]
-    if SYNTAX_ERROR.match(finding.line.message):
-        finding.sources += [place.path for place in places[-1:]]
+    symptom.places += places
+    symptom.sources += [place.path for place in places if _SETUP_SCRIPT.search(place.path)]
+    if SYNTAX_ERROR.match(symptom.line.message):
+        symptom.sources += [place.path for place in places[-1:]]
 
 
 def without_frames(lines: list[Line]) -> list[Line]:
@@ -87,8 +87,8 @@ def read_link(text: str) -> Link | None:
     return "context" if text.startswith("During handling of the above exception") else None
 
 
-def join_chain(earlier: Finding, later: Finding, link: Link) -> Finding:
-    """One finding for two chained exceptions, shown by the one that tells more."""
+def join_chain(earlier: Symptom, later: Symptom, link: Link) -> Symptom:
+    """One symptom for two chained exceptions, shown by the one that tells more."""
     earlier_worth, later_worth = _worth(earlier), _worth(later)
     is_earlier = earlier_worth > later_worth or (earlier_worth == later_worth and link == "cause")
     # A bug in the handler of a network error is still a bug.
@@ -96,11 +96,11 @@ def join_chain(earlier: Finding, later: Finding, link: Link) -> Finding:
     transient = later.transient or (earlier.transient and passed_on and later.rule.category != "assertion")
     substance = [*earlier.substance, *later.substance]
     shown = earlier if is_earlier else later
-    return Finding(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient).add_places_of(
+    return Symptom(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient).add_places_of(
         earlier, later
     )
 
 
-def _worth(finding: Finding) -> tuple[Level, bool, bool]:
-    is_known = finding.rule.category not in ("exception", "assertion", "error")
-    return min(finding.level, Level.CAUSE), is_known, not _LOOK_UP.match(finding.line.message)
+def _worth(symptom: Symptom) -> tuple[Level, bool, bool]:
+    is_known = symptom.rule.category not in ("exception", "assertion", "error")
+    return min(symptom.level, Level.CAUSE), is_known, not _LOOK_UP.match(symptom.line.message)

@@ -8,7 +8,7 @@ from wheelkiln.triage.failure import Failure, Place
 from wheelkiln.triage.logs.lines import Line, clean_line, excerpt
 from wheelkiln.triage.logs.masking import mask_secrets
 from wheelkiln.triage.logs.noise import mask_noise
-from wheelkiln.triage.logs.places import find_places
+from wheelkiln.triage.logs.paths import find_places
 from wheelkiln.triage.logs.rules import Level, Rule
 
 _LONGEST_TEXT = 1000
@@ -16,7 +16,7 @@ _LONGEST_CONTEXT_LINE = 240
 
 
 @dataclass(slots=True, eq=False)
-class Finding:
+class Symptom:
     line: Line
     rule: Rule
     level: Level
@@ -42,7 +42,7 @@ class Finding:
         self.substance.extend(substance)
         self._identity = ""
 
-    def add_places_of(self, *others: "Finding") -> "Finding":
+    def add_places_of(self, *others: "Symptom") -> "Symptom":
         for other in others:
             self.places += other.places
             self.sources += other.sources
@@ -75,8 +75,8 @@ def _as_context(line: Line) -> str:
     return excerpt(mask_secrets(text), _LONGEST_CONTEXT_LINE)
 
 
-def finding_at(line: Line, rule: Rule, neighbours: list[bytes]) -> Finding:
-    return Finding(line, rule, rule.level, [line.message], neighbours, rule.transient)
+def symptom_at(line: Line, rule: Rule, neighbours: list[bytes]) -> Symptom:
+    return Symptom(line, rule, rule.level, [line.message], neighbours, rule.transient)
 
 
 def digest(parts: Iterable[str]) -> str:
