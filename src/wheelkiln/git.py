@@ -10,7 +10,7 @@ from wheelkiln.process import capture
 
 # Set by hooks, and would point every command at the hook's repository.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
-_SUBMODULE = "160000"  # its mode in a tree
+SUBMODULE = "160000"  # its mode in a tree
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,21 @@ class Checkout:
         except StepError:
             return None
 
+    def listing(self, *arguments: str) -> list[str]:
+        """The entries that a command prints with `-z`."""
+        return self.run(*arguments).split("\0")[:-1]
+
+    def tree(self, commit: str) -> tuple[list[str], dict[str, str]]:
+        """The files of a commit, and the commit of each submodule."""
+        files, submodules = [], {}
+        for entry in self.listing("ls-tree", "-r", "-z", commit):
+            details, _, path = entry.partition("\t")
+            if details.startswith(SUBMODULE):
+                submodules[path] = details.split()[2]
+            else:
+                files.append(path)
+        return files, submodules
+
     def commit_of(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
@@ -53,11 +68,11 @@ class Checkout:
             return True
         if inner and self.run(*status, "--untracked-files=no"):
             return True
-        for entry in filter(None, self.run("ls-files", "-z", "-v", "--stage").split("\0")):
+        for entry in self.listing("ls-files", "-z", "-v", "--stage"):
             details, _, name = entry.partition("\t")
             flag, mode, blob, _ = details.split()
             path = self.top / name
-            if mode == _SUBMODULE:
+            if mode == SUBMODULE:
                 if (path / ".git").exists() and Checkout(path).has_changes(ignoring):
                     return True
             elif flag != "H" and self._differs_from(path, blob, may_be_absent=flag in "Ss"):
@@ -72,13 +87,11 @@ class Checkout:
 
     def files(self) -> list[Path]:
         """What is tracked or could be. A submodule is one entry."""
-        listing = self.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return [self.top / name for name in dict.fromkeys(listing.split("\0")) if name]
+        listing = self.listing("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [self.top / name for name in dict.fromkeys(listing)]
 
     def untracked_files(self) -> set[Path]:
-        return {
-            self.top / name for name in self.run("ls-files", "-z", "--others", "--exclude-standard").split("\0") if name
-        }
+        return {self.top / name for name in self.listing("ls-files", "-z", "--others", "--exclude-standard")}
 
     def clone_without_files(self, destination: Path, commit: str) -> "Checkout":
         """A repository at `commit` that borrows this one's objects and tags."""
@@ -102,12 +115,9 @@ class Checkout:
         clone.run("checkout-index", "--all", "--force")
         if origin := self.ask("remote", "get-url", "origin"):  # relative submodule URLs start from it
             clone.run("remote", "set-url", "origin", "--", origin)
-        for entry in clone.run("ls-tree", "-r", "-z", "HEAD").split("\0"):
-            details, _, path = entry.partition("\t")
-            if details.startswith(_SUBMODULE):
-                submodule_commit = details.split()[2]
-                local = Checkout(self.top / path)
-                if (local.top / ".git").exists() and local.commit_of(submodule_commit):
-                    local.check_out_elsewhere(destination / path, submodule_commit)
-                else:
-                    clone.run("submodule", "update", "--quiet", "--init", "--recursive", "--", path)
+        for path, submodule_commit in clone.tree("HEAD")[1].items():
+            local = Checkout(self.top / path)
+            if (local.top / ".git").exists() and local.commit_of(submodule_commit):
+                local.check_out_elsewhere(destination / path, submodule_commit)
+            else:
+                clone.run("submodule", "update", "--quiet", "--init", "--recursive", "--", path)

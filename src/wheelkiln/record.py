@@ -115,6 +115,14 @@ class Job:
     warnings: tuple[str, ...] = ()
 
     @property
+    def passed(self) -> bool:
+        return self.conclusion == Conclusion.SUCCESS
+
+    @property
+    def is_optional_and_unavailable(self) -> bool:
+        return self.optional and self.conclusion == Conclusion.UNAVAILABLE
+
+    @property
     def was_handed_its_wheel(self) -> bool:
         """It tested a wheel whose origin no record shows. Records of other tools and of old have neither field."""
         return self.tested is not None and self.built is None
@@ -131,6 +139,15 @@ class RunRecord:
     planned: tuple[str, ...] = ()
     release_refusals: tuple[str, ...] = ()  # what the release gate said when the record was written
     jobs: tuple[Job, ...] = ()
+
+    @property
+    def names(self) -> set[str]:
+        """The names of its jobs, planned or present."""
+        return {*self.planned, *(job.name for job in self.jobs)}
+
+    @property
+    def has_failures(self) -> bool:
+        return any(job.conclusion in FAILED for job in self.jobs)
 
 
 _RUN_KEYS = respelling(["format", *RunRecord.__dataclass_fields__])
@@ -154,6 +171,12 @@ class _Numbering:
 def short_commit(commit: str) -> str:
     """A full SHA-1 or SHA-256 hash as git abbreviates it. Anything else stays as it is."""
     return commit[:7] if len(commit) in (40, 64) else commit
+
+
+def parse_time(text: str) -> datetime:
+    """Parse an ISO 8601 time, which is in UTC unless it names a zone."""
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def read_record(path: Path) -> RunRecord:
@@ -220,13 +243,10 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _read_time(fields: Fields, key: str) -> datetime | None:
     text = fields.get(key, str)
-    if text is None:
-        return None
     try:
-        time = datetime.fromisoformat(text)
+        return None if text is None else parse_time(text)
     except ValueError:
         fields.fail(key, f"{text!r:.60} is not a time such as 2027-01-31T12:00:00Z")
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _read_job(entry: Fields, folder: Path, numberings: Mapping[str, _Numbering]) -> Job:

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from wheelkiln.errors import InputError
@@ -32,13 +32,9 @@ def run(options: argparse.Namespace) -> int:
     if len(piped) > 1 or (piped and sys.stdin is None):
         raise InputError("standard input can hold one log, and must be open for that; give a file instead of -")
     rules = load_project_rules(Path(), options.rules)
-    with _rereadable(options.log) as log:
-        if options.base is None:
-            failures, on_base = find_failures(log, rules), None
-        else:
-            with _rereadable(options.base) as base:
-                failures = find_failures(log, rules, base_log=base)
-                on_base = {failure.identity for failure in find_failures(base, rules)}
+    with _rereadable(options.log) as log, _rereadable(options.base) if options.base else nullcontext() as base:
+        failures = find_failures(log, rules, base_log=base)
+        on_base = {failure.identity for failure in find_failures(base, rules)} if base else None
     render = failures_as_json if options.format == "json" else failures_as_text
     print(render(failures, on_base))
     return 0

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from wheelkiln.git import Checkout
+from wheelkiln.git import SUBMODULE, Checkout
 from wheelkiln.triage import Judgement
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.paths import path_in_project
@@ -55,5 +55,5 @@ def _ignored(checkout: Checkout, names: Collection[str]) -> Iterator[Path]:
             yield checkout.top / name
     for entry in (checkout.ask("ls-files", "-z", "--stage") or "").split("\0"):
         inner = checkout.top / entry.partition("\t")[2]
-        if entry.startswith("160000") and (inner / ".git").exists():
+        if entry.startswith(SUBMODULE) and (inner / ".git").exists():
             yield from _ignored(Checkout(inner), names)

@@ -10,7 +10,7 @@ from wheelkiln.flows.base.change import read_change_between
 from wheelkiln.flows.ignored_files import notes_on_ignored_files
 from wheelkiln.git import Checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
-from wheelkiln.record import Conclusion, Job, RunRecord
+from wheelkiln.record import Job, RunRecord
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.triage import Judgement
 from wheelkiln.triage.attempts import FailureReader
@@ -65,7 +65,7 @@ class Judge:
         notes = [*notes, *notes_on_ignored_files(self._root, judgement)]
         wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
         last_attempts = {job.name: job for job in head.jobs}.values()
-        whole = all(job.wheel or (job.optional and job.conclusion == Conclusion.UNAVAILABLE) for job in last_attempts)
+        whole = all(job.wheel or job.is_optional_and_unavailable for job in last_attempts)
         return Outcome(
             judgement=judgement,
             base_branch=base_branch,

@@ -1,6 +1,7 @@
 """Keeps one comment on a pull request."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
 from itertools import islice
 from typing import Literal
@@ -30,8 +31,8 @@ def publish(repository: Repository, pull: PullRequest, body: str, *, may_create:
         return "superseded"
     try:
         for surplus in own[1:]:  # two refreshes both created one
-            _delete(repository, surplus)
-        if own and _edit(repository, own[0], body):
+            _was_there(repository.delete_comment, surplus)
+        if own and (_says(own[0], body) or _was_there(repository.edit_comment, own[0], body)):
             return "updated"
         _create(repository, pull.number, body)
     except GitHubError as error:
@@ -67,24 +68,15 @@ def _says(comment: Comment, body: str) -> bool:
     return comment.body.replace("\r\n", "\n").strip() == body.strip()
 
 
-def _edit(repository: Repository, comment: Comment, body: str) -> bool:
-    """False if someone has just deleted it."""
+def _was_there(request: Callable[..., None], *arguments: object) -> bool:
+    """Edit or delete a comment. False if someone has just deleted it."""
     try:
-        if not _says(comment, body):
-            repository.edit_comment(comment, body)
+        request(*arguments)
     except GitHubError as error:
         if error.status != 404:
             raise
         return False
     return True
-
-
-def _delete(repository: Repository, comment: Comment) -> None:
-    try:
-        repository.delete_comment(comment)
-    except GitHubError as error:
-        if error.status != 404:
-            raise
 
 
 def _create(repository: Repository, number: int, body: str) -> None:

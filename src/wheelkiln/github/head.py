@@ -40,7 +40,7 @@ def read_head(reader: JobReader, pull: PullRequest) -> list[HeadRun]:
     taken = {job.name for head in heads for job in (*head.jobs, *head.red_checks)}
     for index, head in enumerate(heads):
         if head.record:
-            names = {*head.record.planned, *(job.name for job in head.record.jobs)}
+            names = head.record.names
             prefix = ""
             while any(prefix + name in taken for name in names):
                 prefix += f"{head.label} / "
@@ -50,7 +50,7 @@ def read_head(reader: JobReader, pull: PullRequest) -> list[HeadRun]:
 
 
 def with_prefix(record: RunRecord, prefix: str) -> RunRecord:
-    own = {*record.planned, *(job.name for job in record.jobs)}
+    own = record.names
     jobs = (
         replace(job, name=prefix + job.name, needs=tuple(prefix + need for need in job.needs if need in own))
         for job in record.jobs
@@ -87,16 +87,15 @@ def _read_run(reader: JobReader, run: Run, label: str) -> HeadRun:
     names = list(dict.fromkeys(job.name for job in jobs))
     graph = link_jobs(files, names, wanted=set(names) if upload else _explained_by_files(jobs))
     reader.notes += files.notes
-    unlisted = _unlisted_result(reader, run, label, latest(jobs))
+    last = latest(jobs)
+    unlisted = _unlisted_result(reader, run, label, last)
 
     covered = graph.with_upstream(graph.collectors()) if upload else set()
     if upload and any(job.attempt > upload.attempt for job in jobs if job.name in covered):
         upload, covered = None, set()  # a rerun has overtaken it
-    checks = [job for job in latest(jobs) if upload and job.name in graph.collectors()]
+    checks = [job for job in last if upload and job.name in graph.collectors()]
     if upload:
-        covered -= _unexplained(
-            reader, label, upload.record, [job for job in latest(jobs) if job.name in covered], graph
-        )
+        covered -= _unexplained(reader, label, upload.record, [job for job in last if job.name in covered], graph)
 
     jobs = reader.with_time_outs(run, [job for job in jobs if job.name not in covered], graph.time_limit)
     return HeadRun(
@@ -141,7 +140,7 @@ def _needs(graph: JobGraph, job: RunJob) -> list[str]:
 def _unexplained(reader: JobReader, label: str, record: RunRecord, jobs: Sequence[RunJob], graph: JobGraph) -> set[str]:
     """The red jobs, if there are more of them than the record has red cells. Each job has at least one cell."""
     last = {job.name: job.conclusion for job in sorted(record.jobs, key=lambda job: job.attempt)}
-    red_cells = sum(last.get(name) not in _GREEN for name in {*record.planned, *last})
+    red_cells = sum(last.get(name) not in _GREEN for name in record.names)
     red_jobs = {job.name for job in jobs if job.conclusion not in _GREEN} - graph.collectors()
     first_to_fail = [name for name in red_jobs if red_jobs.isdisjoint(graph.own_needs(name))]
     if len(first_to_fail) <= red_cells:

@@ -1,8 +1,10 @@
 """Tells whether a job's name came from a declaration, since the API gives neither its key nor its matrix values."""
 
+import glob
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Self
 
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
@@ -40,7 +42,7 @@ class NamePattern:
         for literals in forms:
             if is_cut and literals[0][: len(name) - 3] == name[:-3][: len(literals[0])]:
                 return min(len(literals[0]), len(name))
-            if _fits(literals, name):
+            if fnmatchcase(name, "*".join(map(glob.escape, literals))):  # which never backtracks
                 known = max((len(value) for value in self.known_values if value in name), default=0)
                 return sum(map(len, literals)) + known
         return None
@@ -54,18 +56,3 @@ def counterparts(name: str, candidates: Sequence[str]) -> list[str]:
     matching = {candidate: values for candidate in candidates if (values := words[candidate] - shared) <= own}
     most = max(map(len, matching.values()), default=0)
     return [candidate for candidate, values in matching.items() if len(values) == most] or list(candidates)
-
-
-def _fits(literals: Sequence[str], name: str) -> bool:
-    """A glob with a star between each two literals. A regular expression could be made to backtrack for ever."""
-    if len(literals) == 1:
-        return name == literals[0]
-    if not name.startswith(literals[0]):
-        return False
-    position = len(literals[0])
-    for literal in literals[1:-1]:
-        found = name.find(literal, position)
-        if found < 0:
-            return False
-        position = found + len(literal)
-    return name[position:].endswith(literals[-1])

@@ -1,10 +1,10 @@
 """The parts of GitHub's replies that the bot uses."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Self
 
-from wheelkiln.record import CONCLUSIONS, Conclusion
+from wheelkiln.record import CONCLUSIONS, Conclusion, parse_time
 
 Json = dict[str, Any]
 
@@ -155,11 +155,6 @@ class Comment:
             author=user.get("login"),
             is_by_bot=user.get("type") == "Bot" or user.get("login", "").endswith("[bot]"),
         )
-
-
-def parse_time(text: str) -> datetime:
-    time = datetime.fromisoformat(text)
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _last_number(url: str | None) -> int | None:

@@ -20,7 +20,7 @@ def compare_with_target(repository: Repository, target: str, head: str) -> Compa
     return comparison
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TrunkRuns:
     """One workflow's runs on the branch that a change targets."""
 

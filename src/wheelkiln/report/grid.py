@@ -101,7 +101,7 @@ def lay_out(results: Sequence[JobResult], most_columns: int) -> Grid | None:
 def _square(results: Sequence[JobResult]) -> Square | None:
     def worst_first(result: JobResult) -> tuple[tuple[int, int], bool, int]:
         proof = PROOFS.index(result.job.proof) if result.job.proof else -1
-        return result.urgency, result.job.conclusion == Conclusion.SUCCESS, proof
+        return result.urgency, result.job.passed, proof
 
     return Square(result=min(results, key=worst_first), jobs=len(results)) if results else None
 

@@ -4,7 +4,6 @@ from collections import Counter
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from wheelkiln.record import Conclusion
 from wheelkiln.report import wording
 from wheelkiln.report.text import safe
 from wheelkiln.triage.judgement import JobResult, Judgement
@@ -36,7 +35,7 @@ def _case(result: JobResult) -> Element:
     if result.gate != "pass":
         tag = "error" if wording.is_unsettled(result) else "failure"
         SubElement(case, tag, type=state, message=message).text = _details(result)
-    elif result.job.conclusion != Conclusion.SUCCESS:  # excused, which is not passed
+    elif not result.job.passed:  # excused, which is not passed
         SubElement(case, "skipped", message=f"{state}: {message}").text = _details(result)
     else:
         SubElement(case, "system-out").text = _details(result)

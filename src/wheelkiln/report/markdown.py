@@ -1,5 +1,6 @@
 """The pull request comment, which is also `summary.md`."""
 
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,7 +114,7 @@ class _Page:
             yield from (f"  - {_summary(cause)}" for cause in causes[:_CAUSES_AT_THE_TOP])
         if command := _command(causes[0]):
             yield f"- **How do I reproduce {'it' if len(causes) == 1 else 'the first'}?**"
-            yield _indent(command)
+            yield textwrap.indent(command, "  ", bool)
         else:
             yield f"- **How do I reproduce it?** The run gives no command; start from {_job_link(causes[0].jobs[0])}."
 
@@ -209,10 +210,9 @@ class _Page:
         return "\n\n".join(blocks)
 
     def _unsettled(self) -> str:
-        results = [result for result in self.judgement.jobs if wording.is_unsettled(result)]
+        results = wording.unsettled(self.judgement)
         if not results:
             return ""
-        results.sort(key=lambda result: result.urgency)
         body = self._by_reason(results, lambda result: f"{_job_item(result)} ({wording.state(result)})")
         is_open = any(result.gate == self.judgement.gate != "pass" for result in results)
         return details(f"<b>Without a result</b>: {count(len(results), 'job')}", body, is_open=is_open)
@@ -225,9 +225,8 @@ class _Page:
         def describe(item: tuple[str, list[JobResult]]) -> str:
             name, cells = item
             stand_in = " with a stand-in" if any(cell.job.stand_ins for cell in cells) else ""
-            return (
-                f"📦 {code(name)}: **{wording.weakest_proof(cells)}**{stand_in}, for {prose(wording.name_some(cells))}"
-            )
+            proof = wording.weakest_proof(cells)
+            return f"📦 {code(name)}: **{proof}**{stand_in}, for {prose(wording.name_some(cells))}"
 
         made = self._list(list(wheels.items()), describe, "wheel")
         held = self._list(
@@ -294,7 +293,3 @@ def _command(cause: Cause) -> str:
 
 def _count_jobs(causes: Sequence[Cause]) -> str:
     return count(len({result.name for cause in causes for result in cause.jobs}), "job")
-
-
-def _indent(block: str) -> str:
-    return "\n".join(f"  {line}" for line in block.splitlines())

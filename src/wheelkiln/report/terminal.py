@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from wheelkiln.record import Conclusion
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Grid, lay_out
 from wheelkiln.report.text import safe
@@ -87,23 +86,20 @@ class _Screen:
             lines += _some(cause.blocked, lambda result: [_whole(result.name, indent=4, style="dim")])
         if advice := wording.rebase_advice(cause, self._branch):
             lines += self._prose(advice, indent=2)
-        has_place = first.job.log and failure.line and first.failures[0] is failure
-        if has_place and first.job.conclusion != Conclusion.SUCCESS:
+        if first.job.log and failure.line and not first.job.passed and first.failures[0] is failure:
             lines.append(_whole(f"Log: {first.job.log}:{failure.line}", indent=2))
         if command := wording.reproduce_command(cause):
             lines.append(_whole(f"Reproduce: {command}", indent=2))
         return lines
 
     def _unsettled(self) -> list[Row]:
-        results = [result for result in self._judgement.jobs if wording.is_unsettled(result)]
-        results.sort(key=lambda result: result.urgency)
-
         def describe(group: tuple[str, list[JobResult]]) -> list[Row]:
             reason, jobs = group
             names = _some(jobs, lambda job: [_whole(f"{job.name} ({wording.state(job)})", indent=4)])
             return self._prose(reason, indent=2) + names
 
-        return _headed("Without a result", _some(list(wording.group_by_reason(results).items()), describe))
+        groups = wording.group_by_reason(wording.unsettled(self._judgement))
+        return _headed("Without a result", _some(list(groups.items()), describe))
 
     def _wheels(self) -> list[Row]:
         lines = []

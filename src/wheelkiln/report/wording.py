@@ -1,13 +1,15 @@
 """The sentences that the comment and the terminal share. They are plain text, and may hold untrusted parts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from wheelkiln.record import PROOFS, Conclusion, Job, Proof, RunRecord, short_commit
+from wheelkiln.record import PROOFS, Conclusion, Proof, RunRecord, short_commit
 from wheelkiln.triage import readiness
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.hiding import stopped_before_tests
 from wheelkiln.triage.judgement import Breakage, Cause, JobResult, Judgement
+
+Groups = dict[str, list[JobResult]]
 
 _ERROR_MARKER = ">>> the error quoted above"
 _CONCLUSION_STATES = {
@@ -51,17 +53,16 @@ def count(number: int, noun: str) -> str:
 
 def state(result: JobResult) -> str:
     """A word or two for how a job stands: its verdict, unless a rerun has overtaken that."""
-    conclusion = result.job.conclusion
     if result.verdict and not is_unsettled(result):
         return result.verdict.replace("_", " ")
-    if conclusion == Conclusion.UNAVAILABLE and result.job.optional:
+    if result.job.is_optional_and_unavailable:
         return "optional"
-    return _CONCLUSION_STATES.get(conclusion, conclusion)
+    return _CONCLUSION_STATES.get(result.job.conclusion, result.job.conclusion)
 
 
 def is_unsettled(result: JobResult) -> bool:
     """Its last attempt neither passed nor failed, and that matters."""
-    if result.job.conclusion == Conclusion.UNAVAILABLE and result.job.optional:
+    if result.job.is_optional_and_unavailable:
         return result.verdict is None
     if result.job.conclusion == Conclusion.SKIPPED:
         return result.verdict is None and result.gate != "pass"
@@ -154,7 +155,7 @@ def job_remarks(result: JobResult, cause: Cause) -> list[str]:
     remarks = [state(result)] if result.verdict != cause.verdict or is_unsettled(result) else []
     if result.job.conclusion == Conclusion.TIMED_OUT:
         remarks.append("timed out")
-    if result.job.step and result.job.conclusion != Conclusion.SUCCESS:
+    if result.job.step and not result.job.passed:
         remarks.append(f"{result.job.step} step")
     return remarks
 
@@ -184,44 +185,39 @@ def rebase_advice(cause: Cause, branch: str) -> str | None:
     return f"Rebase onto `{branch}` once it passes there; no run is known to show that yet."
 
 
-def group_by_reason(results: Sequence[JobResult]) -> dict[str, list[JobResult]]:
-    groups: defaultdict[str, list[JobResult]] = defaultdict(list)
-    for result in results:
-        groups[result.reason].append(result)
-    return groups
+def unsettled(judgement: Judgement) -> list[JobResult]:
+    """The jobs without a result, the most urgent first."""
+    return sorted(filter(is_unsettled, judgement.jobs), key=lambda result: result.urgency)
 
 
-def stand_ins(judgement: Judgement) -> dict[str, list[JobResult]]:
-    return _by_sentence(judgement, lambda job: job.stand_ins)
+def group_by_reason(results: Sequence[JobResult]) -> Groups:
+    return _group(results, lambda result: [result.reason])
 
 
-def warnings(judgement: Judgement) -> dict[str, list[JobResult]]:
-    return _by_sentence(judgement, lambda job: job.warnings)
+def stand_ins(judgement: Judgement) -> Groups:
+    return _group(judgement.jobs, lambda result: result.job.stand_ins)
 
 
-def _by_sentence(judgement: Judgement, sentences: Callable[[Job], Sequence[str]]) -> dict[str, list[JobResult]]:
-    jobs: defaultdict[str, list[JobResult]] = defaultdict(list)
-    for result in judgement.jobs:
-        for sentence in sentences(result.job):
-            jobs[sentence].append(result)
-    return jobs
+def warnings(judgement: Judgement) -> Groups:
+    return _group(judgement.jobs, lambda result: result.job.warnings)
 
 
-def wheels(judgement: Judgement) -> dict[str, list[JobResult]]:
-    cells: defaultdict[str, list[JobResult]] = defaultdict(list)
-    for result in judgement.jobs:
-        if result.job.wheel:
-            cells[result.job.wheel].append(result)
-    return cells
+def wheels(judgement: Judgement) -> Groups:
+    return _group(judgement.jobs, lambda result: filter(None, [result.job.wheel]))
 
 
-def withheld(judgement: Judgement) -> dict[str, list[JobResult]]:
+def withheld(judgement: Judgement) -> Groups:
     """Cells that passed and have no wheel, by the reason."""
-    cells: defaultdict[str, list[JobResult]] = defaultdict(list)
-    for result in judgement.jobs:
-        if result.job.conclusion == Conclusion.SUCCESS and result.job.reason and not result.job.wheel:
-            cells[result.job.reason].append(result)
-    return cells
+    cells = [result for result in judgement.jobs if result.job.passed and not result.job.wheel]
+    return _group(cells, lambda result: filter(None, [result.job.reason]))
+
+
+def _group(results: Sequence[JobResult], keys: Callable[[JobResult], Iterable[str]]) -> Groups:
+    groups = defaultdict(list)
+    for result in results:
+        for key in keys(result):
+            groups[key].append(result)
+    return groups
 
 
 def weakest_proof(results: Sequence[JobResult]) -> str:

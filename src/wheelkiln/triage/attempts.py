@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from wheelkiln.record import FAILED, Conclusion, Job, RunRecord
@@ -32,7 +33,7 @@ class Attempts:
     @property
     def last_pass(self) -> int:
         """The number of the last attempt that passed, or 0."""
-        return max((job.attempt for job in self.entries if job.conclusion == Conclusion.SUCCESS), default=0)
+        return max((job.attempt for job in self.entries if job.passed), default=0)
 
     @property
     def failed_since_last_pass(self) -> tuple[Job, ...]:
@@ -77,16 +78,13 @@ class FailureReader:
     """Reads each log once, and only when a verdict depends on it."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._found: dict[tuple[Path, Path | None], tuple[Failure, ...]] = {}
+        self._find = cache(partial(find_failures, rules=rules))
 
     def read(self, job: Job, base_log: Path | None = None) -> tuple[Failure, ...]:
         """The failures of a failed attempt. There is always at least one."""
         if job.log is None:
             return (TIMED_OUT, NO_LOG) if job.conclusion == Conclusion.TIMED_OUT else (NO_LOG,)
-        if (job.log, base_log) not in self._found:
-            self._found[job.log, base_log] = find_failures(job.log, self._rules, base_log=base_log)
-        found = self._found[job.log, base_log]
+        found = self._find(job.log, base_log=base_log)
         log_shows_time_out = any(each.category == TIMED_OUT.category for each in telling(found))
         if job.conclusion == Conclusion.TIMED_OUT and not log_shows_time_out:
             return (*telling(found), TIMED_OUT)

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import combinations
 
-from wheelkiln.record import Conclusion
 from wheelkiln.triage.axes import AXES, label, natural_order
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import VERDICTS, Cause, JobResult
@@ -124,7 +123,7 @@ class Matrix:
 
 
 def _ran(result: JobResult) -> bool:
-    return bool(result.failures) or (result.verdict is None and result.job.conclusion == Conclusion.SUCCESS)
+    return bool(result.failures) or (result.verdict is None and result.job.passed)
 
 
 def _is_cell(result: JobResult) -> bool:

@@ -25,15 +25,7 @@ class ProjectFiles:
         self, head: RunRecord, base: RunRecord | None, history: Sequence[RunRecord], change: Change | None = None
     ) -> Judgement:
         today = datetime.datetime.now(datetime.UTC).date()
-        return judge(
-            head,
-            base=base,
-            history=history,
-            change=change,
-            known_flakes=self.known_flakes,
-            rules=self.rules,
-            today=today,
-        )
+        return judge(head, base, history, change, known_flakes=self.known_flakes, rules=self.rules, today=today)
 
 
 def load_project_files(root: Path, *, rules: Path | None = None, flakes: Path | None = None) -> ProjectFiles:

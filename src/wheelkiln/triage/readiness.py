@@ -31,16 +31,15 @@ def find_release_obstacles(results: Sequence[JobResult], planned: Collection[str
 
 def is_left_out(job: Job, *, is_cell: bool) -> bool:
     """Whether a release can go ahead without the job."""
-    if job.conclusion == Conclusion.UNAVAILABLE:
-        return job.optional
-    return job.conclusion in (Conclusion.SKIPPED, Conclusion.NEUTRAL) and not is_cell
+    is_idle = job.conclusion in (Conclusion.SKIPPED, Conclusion.NEUTRAL)
+    return job.is_optional_and_unavailable or (is_idle and not is_cell)
 
 
 def job_obstacles(job: Job, *, is_cell: bool) -> list[str]:
     """The rule for one job's last attempt. The release gate applies it too, with the config's own allowances."""
     needed = job.release_proof or Proof.RAN
     found = []
-    if job.conclusion != Conclusion.SUCCESS:
+    if not job.passed:
         found.append(NOT_GREEN)
     elif is_cell and not needed.is_met_by(job.proof):
         found.append(_SHORT_OF[needed])

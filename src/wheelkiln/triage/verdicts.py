@@ -38,10 +38,10 @@ def notes_on_base(base: RunRecord | None) -> list[str]:
 
 def judge(
     head: RunRecord,
-    *,
     base: RunRecord | None,
     history: Sequence[RunRecord] = (),
     change: Change | None = None,
+    *,
     known_flakes: Sequence[KnownFlake] = (),
     rules: Rules,
     today: datetime.date,
@@ -95,7 +95,7 @@ class VerdictTable:
             failures = self._read([job], job)
             blocked = blocked_failure(job, failures, needs, self.trunk)
             return blocked or self._judge_failure(job, failures, earlier)
-        if job.conclusion == Conclusion.SUCCESS and earlier.failed:
+        if job.passed and earlier.failed:
             failed = earlier.failed[-1]
             reason = f"Failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
             failures = self._read([failed], job)
@@ -103,7 +103,7 @@ class VerdictTable:
                 job=job, gate="pass", verdict="flaky", reason=reason, failures=telling(failures) or failures
             )
         gate, reason = _WITHOUT_VERDICT[job.conclusion]
-        if job.conclusion == Conclusion.UNAVAILABLE and job.optional:
+        if job.is_optional_and_unavailable:
             gate = "pass"
         if earlier.failed:
             # Only a pass clears a failure. An unfinished rerun decides the gate; a skipped one changes nothing.

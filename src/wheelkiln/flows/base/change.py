@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wheelkiln.errors import StepError
 from wheelkiln.git import Checkout
-from wheelkiln.record import FAILED, RunRecord
+from wheelkiln.record import RunRecord
 from wheelkiln.triage.change import Change, Edit
 
 # Whatever the user has configured.
@@ -15,12 +15,11 @@ _DIFF = (
     *("--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--src-prefix=a/", "--dst-prefix=b/"),
 )
 _PATCH = re.compile(r"^\+\+\+ b/([^\t\n]+)\t?\n(@@ .*)", re.MULTILINE | re.DOTALL)
-_SUBMODULE = "160000"
 
 
 def read_change_between(folder: Path, base: RunRecord | None, head: RunRecord) -> Change | None:
     """None unless the repository that holds the folder has both commits, and a failure needs it."""
-    if not (base and base.commit and head.commit and any(job.conclusion in FAILED for job in head.jobs)):
+    if not (base and base.commit and head.commit and head.has_failures):
         return None
     checkout = Checkout.holding(folder.resolve())
     old, new = (checkout and checkout.commit_of(commit) for commit in (base.commit, head.commit))
@@ -41,11 +40,11 @@ def read_change(checkout: Checkout, base: str, head: str | None = None) -> Chang
 
 
 def _read_with_submodules(checkout: Checkout, base: str, head: str | None, prefix: str) -> Iterator[Change]:
-    files, old_links = _list_tree(checkout, base)
-    links = _list_tree(checkout, head or "HEAD")[1]
+    files, old_links = checkout.tree(base)
+    links = checkout.tree(head or "HEAD")[1]
     edits = list(_edits(checkout, [base, head] if head else [base]))
     if not head:
-        for path in filter(None, checkout.run("ls-files", "-z", "--others").split("\0")):
+        for path in checkout.listing("ls-files", "-z", "--others"):
             if path.endswith("/"):  # a repository that is no submodule yet
                 links[path.removesuffix("/")] = "new"
             else:
@@ -64,20 +63,8 @@ def _edits(checkout: Checkout, commits: list[str]) -> Iterator[tuple[str, str, s
     """Each file's path, its old path and its hunks."""
     sections = checkout.run(*_DIFF, "--unified=0", *commits, "--").split("\ndiff --git ")
     patches = {match[1]: match[2] for section in sections if (match := _PATCH.search(section))}
-    fields = iter(checkout.run(*_DIFF, "--name-status", "-z", *commits, "--").split("\0")[:-1])
+    fields = iter(checkout.listing(*_DIFF, "--name-status", "-z", *commits, "--"))
     for status in fields:
         old = next(fields)
         new = next(fields) if status.startswith("R") else old
         yield new, old, patches.get(new, "" if status == "R100" else None)
-
-
-def _list_tree(checkout: Checkout, commit: str) -> tuple[list[str], dict[str, str]]:
-    """The files, and the commit of each submodule."""
-    files, links = [], {}
-    for entry in filter(None, checkout.run("ls-tree", "-r", "-z", commit).split("\0")):
-        details, _, path = entry.partition("\t")
-        if details.startswith(_SUBMODULE):
-            links[path] = details.split()[2]
-        else:
-            files.append(path)
-    return files, links

@@ -34,7 +34,7 @@ def merge_build(build: Build, built: Sequence[JobOutput], proven: Sequence[JobOu
     for history in histories.values():
         for number, attempt in enumerate(history, 1):
             for job in attempt:
-                passed = number == len(history) and job.conclusion == Conclusion.SUCCESS
+                passed = number == len(history) and job.passed
                 if not (passed and wheel):
                     reason = (job.reason or _WITHHELD) if passed else job.reason
                     job = replace(job, wheel=None, wheel_sha256=None, reason=reason)
@@ -49,7 +49,7 @@ def _history(cell: Cell, built: Sequence[JobOutput], proven: Sequence[JobOutput]
             problem = output.problem or "it lacks this cell"
             reason = f"The record of attempt {output.attempt} of its job cannot be used: {problem}."
             yield [Job(name=cell.id, conclusion=Conclusion.STALE, axes=cell.axes, reason=reason)]
-        elif proven is None or (worst := attempts[-1][-1]).conclusion != Conclusion.SUCCESS or not worst.wheel:
+        elif proven is None or not (worst := attempts[-1][-1]).passed or not worst.wheel:
             yield from attempts
         else:
             # The GPU's result takes the place of the pass. Beside it, one would look like a rerun of the other.
@@ -79,9 +79,9 @@ def _other_wheel(passed: Job, attempts: Sequence[Entries]) -> bool:
 def _with_gpu_result(passed: Job, result: Job) -> Job:
     job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*passed.stand_ins, *result.stand_ins))))
     job = replace(job, tested=result.tested or passed.tested, warnings=result.warnings or passed.warnings)
-    if result.conclusion == Conclusion.SUCCESS and result.proof == Proof.RAN_ON_DEVICE:
+    if result.passed and result.proof == Proof.RAN_ON_DEVICE:
         return replace(job, proof=result.proof)
-    if result.conclusion == Conclusion.SUCCESS:
+    if result.passed:
         return replace(job, conclusion=Conclusion.UNAVAILABLE, step=Step.SMOKE, reason=_NO_DEVICE)
     return replace(job, conclusion=result.conclusion, proof=result.proof, step=result.step, reason=result.reason)
 
@@ -91,7 +91,7 @@ def _proven_wheel(build: Build, built: Sequence[JobOutput], histories: dict[Cell
     if not built:
         return None
     endings = [job for cell in build.cells for job in histories[cell][-1]]
-    binding = [job for job in endings if not (job.conclusion == Conclusion.UNAVAILABLE and job.optional)]
-    names = {job.wheel if job.conclusion == Conclusion.SUCCESS else None for job in binding}
+    binding = [job for job in endings if not job.is_optional_and_unavailable]
+    names = {job.wheel if job.passed else None for job in binding}
     name = names.pop() if len(names) == 1 else None
     return built[-1].folder / name if name else None

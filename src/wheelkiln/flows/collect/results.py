@@ -93,7 +93,7 @@ def _held_to(settings: CellSettings, job: Job) -> Job:
         release_stand_ins=settings.release_stand_ins,
     )
     needed = Proof.AUDITED if job.release_proof == Proof.AUDITED else Proof.RAN  # only a release needs a device
-    if job.conclusion != Conclusion.SUCCESS or needed.is_met_by(job.proof):
+    if not job.passed or needed.is_met_by(job.proof):
         return job
     reason = f"Its proof is {job.proof or 'not recorded'}, and the config asks for {needed}."
     return replace(job, conclusion=Conclusion.UNAVAILABLE, reason=reason)

@@ -21,7 +21,7 @@ from wheelkiln.git import Checkout
 from wheelkiln.matrix.plan import Plan, covers_release, make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
-from wheelkiln.record import FAILED, RunRecord, read_record, write_record
+from wheelkiln.record import RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit
 from wheelkiln.report.wording import count
 from wheelkiln.triage.trunk import same_commit
@@ -64,7 +64,7 @@ def collect_and_judge(
     branch = os.environ.get("GITHUB_BASE_REF") or plan.config.base_branch or "main"
     with tempfile.TemporaryDirectory() as downloads:
         # A run without a failure needs no excuse, and so costs no request.
-        if not base and not history and any(job.conclusion in FAILED for job in head.jobs):
+        if not base and not history and head.has_failures:
             trunk = fetch_trunk_records(Path(downloads))
             base, history, branch = trunk.base, list(trunk.history), trunk.branch if trunk.base else branch
             notes += trunk.notes

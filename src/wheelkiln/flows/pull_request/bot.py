@@ -95,8 +95,7 @@ def _excused_unread(judgement: Judgement, silent_log: Path) -> set[str]:
 
 
 def _passes(head: HeadRun, judgement: Judgement) -> bool:
-    whole = head.whole
-    names = {*whole.planned, *(job.name for job in whole.jobs)}
+    names = head.whole.names
     return all(result.gate == "pass" for result in judgement.jobs if result.name in names)
 
 

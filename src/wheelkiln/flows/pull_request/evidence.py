@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.flows.pull_request.trunk import change_of, fetch_workflow_records
+from wheelkiln.flows.pull_request.trunk import fetch_workflow_records
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix
 from wheelkiln.github.jobs import JobReader, real_attempts
-from wheelkiln.github.model import PullRequest, Run, RunJob
+from wheelkiln.github.model import Comparison, PullRequest, Run, RunJob
 from wheelkiln.github.trunk import TrunkRuns, compare_with_target
 from wheelkiln.record import FAILED, Conclusion, RunRecord, short_commit
-from wheelkiln.triage.change import Change
+from wheelkiln.triage.change import Change, Edit
 
 # For each red workflow: the merge base's logs, which are always read, and then as much history as fits.
 # It is spent as if nothing were cached, so that the comment does not depend on the cache.
 _TRUNK_REQUESTS = 12
+_MOST_COMPARED_FILES = 300  # GitHub lists no more, and does not say when it stops
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +33,10 @@ def gather_evidence(reader: JobReader, pull: PullRequest) -> Evidence:
     runs = read_head(reader, pull)
     unlisted = RunRecord(commit=pull.head, url=f"{pull.url}/checks", jobs=tuple(reader.unlisted))
     head = _merge([unlisted, *(each.whole for each in runs)])
-    red_runs = [each for each in runs if _has_failures(each.whole)]
-    trunk = _TrunkReader(reader, pull)
+    red_runs = [each for each in runs if each.whole.has_failures]
+    trunk = _TrunkReader(reader)
     if red_runs:
-        trunk.read(red_runs)
+        trunk.read(red_runs, pull.base_branch, pull.head)
     by_commit: defaultdict[str | None, list[RunRecord]] = defaultdict(list)
     for record in trunk.history:
         by_commit[record.commit].append(record)
@@ -51,32 +52,24 @@ def gather_evidence(reader: JobReader, pull: PullRequest) -> Evidence:
 class _TrunkReader:
     """Collects one record for each workflow and commit, under the names that the head's jobs have."""
 
-    def __init__(self, reader: JobReader, pull: PullRequest) -> None:
+    def __init__(self, reader: JobReader) -> None:
         self.base: list[RunRecord] = []
         self.history: list[RunRecord] = []
         self.change: Change | None = None
         self._reader = reader
-        self._repository = reader.repository
-        self._pull = pull
 
-    def read(self, heads: Sequence[HeadRun]) -> None:
+    def read(self, heads: Sequence[HeadRun], branch: str, commit: str) -> None:
         try:
-            comparison = compare_with_target(self._repository, self._pull.base_branch, self._pull.head)
+            comparison = compare_with_target(self._reader.repository, branch, commit)
         except GitHubError as error:
             self._note_failure("The merge base is unknown", error)
             return
-        self.change = change_of(comparison)
+        self.change = _change_of(comparison)
         for head in heads:
-            runs = TrunkRuns(
-                repository=self._repository,
-                workflow=head.run.workflow_id,
-                branch=self._pull.base_branch,
-                merge_base=comparison.merge_base,
-                head=self._pull.head,
-            )
+            runs = TrunkRuns(self._reader.repository, head.run.workflow_id, branch, comparison.merge_base, commit)
             try:
                 self._reader.may_improve |= runs.base is not None and runs.base.conclusion == Conclusion.PENDING
-                if head.record and _has_failures(head.record):
+                if head.record and head.record.has_failures:
                     self._read_uploads(head, runs)
                 if head.failed_names:
                     self._read_jobs(head, runs)
@@ -128,8 +121,12 @@ class _TrunkReader:
         self._reader.may_improve |= error.is_transient
 
 
-def _has_failures(record: RunRecord) -> bool:
-    return any(job.conclusion in FAILED for job in record.jobs)
+def _change_of(comparison: Comparison) -> Change | None:
+    if comparison.files is None:
+        return None
+    edits = [Edit(file.path, file.old_path, file.patch) for file in comparison.files]
+    moves_submodule = any("\n+Subproject commit " in (edit.patch or "") for edit in edits)
+    return Change(edits, is_whole=len(edits) < _MOST_COMPARED_FILES and not moves_submodule)
 
 
 def _count_logs(jobs: Sequence[RunJob]) -> int:

@@ -1,7 +1,7 @@
 """Fetches the records that a wheelkiln workflow uploaded on trunk: the merge base's, and a short history."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from wheelkiln.errors import WheelkilnError
@@ -9,53 +9,33 @@ from wheelkiln.fields import Fields
 from wheelkiln.github.artifacts import ArtifactError, fetch_record
 from wheelkiln.github.client import GitHubError
 from wheelkiln.github.environment import connect, read_event, read_token, read_workflow_file_name
-from wheelkiln.github.model import Comparison
 from wheelkiln.github.store import Store
 from wheelkiln.github.trunk import TrunkRuns, compare_with_target
 from wheelkiln.record import Conclusion, RunRecord, short_commit
-from wheelkiln.triage.change import Change, Edit
-
-_MOST_COMPARED_FILES = 300  # GitHub lists no more, and does not say when it stops
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrunkRecords:
     base: RunRecord | None = None
     history: tuple[RunRecord, ...] = ()  # oldest first
-    change: Change | None = None
     branch: str = "main"
     notes: tuple[str, ...] = ()
     had_outage: bool = False  # another try may find more
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Subject:
-    branch: str
-    target: str | None  # the branch or commit that the change builds on
-    head: str
 
 
 def fetch_trunk_records(folder: Path) -> TrunkRecords:
     """The evidence for the workflow run that this process is part of. Whatever cannot be had becomes a note."""
     branch = os.environ.get("GITHUB_BASE_REF") or "main"
     try:
-        subject = _read_subject(*read_event())
-        branch = subject.branch
+        branch, target, head = _read_subject(*read_event())
         if not read_token():
             return TrunkRecords(branch=branch, notes=("No merge base was fetched: GITHUB_TOKEN is not set.",))
-        if subject.target is None:
+        if target is None:
             return TrunkRecords(branch=branch, notes=("This run has no earlier commit to compare with.",))
         workflow = read_workflow_file_name()
         with connect() as repository:
-            comparison = compare_with_target(repository, subject.target, subject.head)
-            runs = TrunkRuns(
-                repository=repository,
-                workflow=workflow,
-                branch=branch,
-                merge_base=comparison.merge_base,
-                head=subject.head,
-            )
-            return replace(fetch_workflow_records(runs, Store(folder)), change=change_of(comparison))
+            merge_base = compare_with_target(repository, target, head).merge_base
+            return fetch_workflow_records(TrunkRuns(repository, workflow, branch, merge_base, head), Store(folder))
     except WheelkilnError as error:
         return TrunkRecords(branch=branch, notes=(f"No merge base was fetched: {error}.",))
 
@@ -96,26 +76,19 @@ def fetch_workflow_records(runs: TrunkRuns, store: Store) -> TrunkRecords:
     )
 
 
-def change_of(comparison: Comparison) -> Change | None:
-    if comparison.files is None:
-        return None
-    edits = [Edit(file.path, file.old_path, file.patch) for file in comparison.files]
-    moves_submodule = any("\n+Subproject commit " in (edit.patch or "") for edit in edits)
-    return Change(edits, is_whole=len(edits) < _MOST_COMPARED_FILES and not moves_submodule)
-
-
-def _read_subject(event: str | None, payload: Fields) -> _Subject:
+def _read_subject(event: str | None, payload: Fields) -> tuple[str, str | None, str]:
+    """Read the event's trunk branch, the branch or commit that the change builds on, and the change's commit."""
     if "pull_request" in payload:
         pull = payload.table("pull_request")
         branch = pull.table("base").require("ref", str)
-        return _Subject(branch=branch, target=branch, head=pull.table("head").require("sha", str))
+        return branch, branch, pull.table("head").require("sha", str)
     if "merge_group" in payload:
         group = payload.table("merge_group")
         branch = group.require("base_ref", str).removeprefix("refs/heads/")
-        return _Subject(branch=branch, target=group.require("base_sha", str), head=group.require("head_sha", str))
+        return branch, group.require("base_sha", str), group.require("head_sha", str)
     ref = payload.get("ref", str) or ""
     head = payload.get("after", str) or os.environ.get("GITHUB_SHA", "")
     if event == "push" and ref.startswith("refs/heads/"):
         before = payload.get("before", str) or ""  # all zeros for a new branch
-        return _Subject(branch=ref.removeprefix("refs/heads/"), target=before if before.strip("0") else None, head=head)
-    return _Subject(branch=payload.table("repository").get("default_branch", str) or "main", target=None, head=head)
+        return ref.removeprefix("refs/heads/"), before if before.strip("0") else None, head
+    return payload.table("repository").get("default_branch", str) or "main", None, head

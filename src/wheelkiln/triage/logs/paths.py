@@ -1,5 +1,6 @@
 """Finds the files and lines that a log names, and reduces each path to what is the same in any checkout."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 
@@ -99,16 +100,13 @@ def whole_path(text: str) -> str | None:
     match = _PATH.match(text)
     if not match or not (path := _with_slashes(match[1])).startswith("/"):
         return None
-    if roots := [root.end() for root in _ROOT.finditer(path)]:
-        path = path[roots[-1] :]
+    path = _after_root(path)
     return None if _IN_TEMPORARY.search(path) else "/".join(_BUILD_FOLDER.sub(r"\1", part) for part in _resolve(path))
 
 
 def path_in_project(written: str) -> str:
     """With plain slashes, and without a known root or steps upwards."""
-    path = _with_slashes(written)
-    roots = [root.end() for root in _ROOT.finditer(path)]
-    return "/".join(_resolve(path[roots[-1] :] if roots else path))
+    return "/".join(_resolve(_after_root(_with_slashes(written))))
 
 
 def is_installed(written: str) -> bool:
@@ -125,31 +123,29 @@ def _mask(match: re.Match[str]) -> str:
     if written.startswith(("//", "\\")):  # the rest of a URL, or escapes as in b'\x89PNG'
         return written
     path = _with_slashes(written)
-    roots = [root.end() for root in _ROOT.finditer(path)]
-    parts = _resolve(path[roots[-1] :] if roots else path)
+    inner = _after_root(path)
+    parts, has_root = _resolve(inner), inner != path
     if not parts:
         return "/"
-    if roots or (path.startswith(("/", "~")) and (written[1:2] == ":" or _MAY_MOVE.search(path))):
+    if has_root or (path.startswith(("/", "~")) and (written[1:2] == ":" or _MAY_MOVE.search(path))):
         start = _first_of(_NATIVE_FOLDERS, parts)
-        if start is None and not roots:
+        if start is None and not has_root:
             start = _first_of(_SOURCE_FOLDERS, parts)
             start = start if start is not None else -2 if parts[-1] == "__init__.py" else -1
         parts = parts[start:]
-        if not roots and (installation := _INSTALLATION.match(path)):
+        if not has_root and (installation := _INSTALLATION.match(path)):
             parts = [installation[1], *parts]
     if _TEMPORARY.search(path):
         parts[-1] = _RANDOM_NAME.sub("", _PIP_FOLDER.sub(r"\1", parts[-1]))
     return "/".join(_BUILD_FOLDER.sub(r"\1", part) for part in parts)
 
 
+def _after_root(path: str) -> str:
+    return _ROOT.split(path)[-1]
+
+
 def _resolve(path: str) -> list[str]:
-    parts: list[str] = []
-    for part in path.split("/"):
-        if part == "..":
-            del parts[-1:]
-        elif part not in ("", "."):
-            parts.append(part)
-    return parts
+    return [part for part in posixpath.normpath(f"/{path}").split("/") if part]
 
 
 def _first_of(folders: tuple[str, ...], parts: list[str]) -> int | None:
