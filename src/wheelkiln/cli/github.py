@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from wheelkiln.cli.progress import say, showing_progress
+from wheelkiln.cli.outcome import say, showing_progress
 from wheelkiln.errors import InputError
 from wheelkiln.flows.pull_request.bot import Bot, Review
 from wheelkiln.flows.pull_request.selection import select_pull_requests

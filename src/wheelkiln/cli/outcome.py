@@ -1,13 +1,38 @@
-"""Shows the progress and the outcome of `build` and `smoke`."""
+"""Shows a command's progress on standard error, and then its outcome."""
 
 import argparse
+import contextlib
+import logging
 import signal
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 
-from wheelkiln.cli.progress import showing_progress
 from wheelkiln.flows.judging import Outcome
+from wheelkiln.process import progress
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.terminal import print_judgement
+from wheelkiln.report.text import inert_for_terminal
+
+
+def say(text: str) -> None:
+    print(inert_for_terminal(text), file=sys.stderr)
+
+
+class _Forwarder(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):  # a closed terminal must not fail a build
+            say(record.getMessage())
+
+
+@contextlib.contextmanager
+def showing_progress() -> Iterator[None]:
+    handler = _Forwarder()
+    progress.addHandler(handler)
+    progress.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        progress.removeHandler(handler)
 
 
 def run_and_show(

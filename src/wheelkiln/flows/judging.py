@@ -59,22 +59,18 @@ class Judge:
         """Without `change`, it is read from the project's repository, if that has both commits."""
         files = self._files
         if base:  # without one no failure can pass, whatever the files say
-            files, remarks = load_base_files(self._root, base.commit, own=files)
+            files, remarks = _load_base_files(self._root, base.commit, own=files)
             notes = [*notes, *remarks, *notes_on_base(base)]
         judgement = files.judge(head, base, history, change or read_change_between(self._root, base, head))
         notes = [*notes, *notes_on_ignored_files(self._root, judgement)]
         wheelhouse.write(wheelhouse.summary, render_markdown(judgement, base_branch=base_branch, notes=notes))
         last_attempts = {job.name: job for job in head.jobs}.values()
         whole = all(job.wheel or job.is_optional_and_unavailable for job in last_attempts)
-        return Outcome(
-            judgement=judgement,
-            base_branch=base_branch,
-            notes=tuple(notes),
-            all_is_well=whole and judgement.gate == "pass",
-        )
+        all_is_well = whole and judgement.gate == "pass"
+        return Outcome(judgement=judgement, base_branch=base_branch, notes=tuple(notes), all_is_well=all_is_well)
 
 
-def load_base_files(root: Path, commit: str | None, own: ProjectFiles) -> tuple[ProjectFiles, list[str]]:
+def _load_base_files(root: Path, commit: str | None, own: ProjectFiles) -> tuple[ProjectFiles, list[str]]:
     """The files that the project at `root` had at `commit`, and a note if they are not the same as `own`."""
     try:
         files = _load_at(root, commit)

@@ -82,7 +82,7 @@ class Client:
         raise GitHubError(f"{path} has more than {_MOST_PAGES} pages")
 
     def download(self, path: str, target: Path, *, most_bytes: int) -> None:
-        """Save a log or an archive, whole or not at all."""
+        """Save a log or an archive. A failure may leave part of it, which the store discards."""
 
         def save(reply: httpx.Response) -> None:
             with target.open("wb") as file:
@@ -91,11 +91,7 @@ class Client:
                         raise GitHubError(f"{path} is larger than {most_bytes:,} bytes", 413)
                     file.write(chunk)
 
-        try:
-            self._exchange("GET", self._url(path, None), None, save, is_download=True)
-        except BaseException:
-            target.unlink(missing_ok=True)
-            raise
+        self._exchange("GET", self._url(path, None), None, save, is_download=True)
 
     def _exchange(
         self,

@@ -1,14 +1,15 @@
 """Links a run's jobs to their declarations, through reusable workflows, and so to the jobs that they need."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from wheelkiln.github.job_names import counterparts
 from wheelkiln.github.workflow import Declaration, Location, WorkflowFiles
 
 _SEPARATOR = " / "
 _DEEPEST_CALL = 10
+_WORD = re.compile(r"[\w.]+")
 
 
 @dataclass
@@ -72,6 +73,16 @@ def link_jobs(files: WorkflowFiles, names: Collection[str], *, wanted: Collectio
 
     link(files.root, {name: name for name in names}, 0)
     return JobGraph(nodes)
+
+
+def counterparts(name: str, candidates: Sequence[str]) -> list[str]:
+    """Of the jobs of one matrix, those with this job's values: `build-cpu` for `upload-cpu`. Else all of them."""
+    words = {candidate: set(_WORD.findall(candidate)) for candidate in candidates}
+    shared = set.intersection(*words.values()) if words else set()
+    own = set(_WORD.findall(name))
+    matching = {candidate: values for candidate in candidates if (values := words[candidate] - shared) <= own}
+    most = max(map(len, matching.values()), default=0)
+    return [candidate for candidate, values in matching.items() if len(values) == most] or list(candidates)
 
 
 def _place(name: str, declarations: Sequence[Declaration]) -> tuple[Declaration, str, str] | None:

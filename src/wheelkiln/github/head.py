@@ -120,8 +120,7 @@ def _fetch_upload(reader: JobReader, run: Run) -> RecordArtifact | None:
         reader.note_unlisted(f"Unlisted artifacts of {run.name}", error)
         return None
     except (ArtifactError, GitHubError) as error:
-        reader.may_improve |= isinstance(error, GitHubError) and error.is_transient
-        reader.notes.append(f"The record of `{run.name}` cannot be used, so its jobs are judged instead: {error}.")
+        reader.note(f"The record of `{run.name}` cannot be used, so its jobs are judged instead: {error}.", error)
         return None
 
 

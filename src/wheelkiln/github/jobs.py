@@ -57,6 +57,11 @@ class JobReader:
             self.note_unlisted(name, error)
         return found
 
+    def note(self, text: str, error: Exception) -> None:
+        """Note what an error kept from being read, and remember whether a later try may get it."""
+        self.notes.append(text)
+        self.may_improve |= isinstance(error, GitHubError) and error.is_transient
+
     def note_unlisted(self, name: str, error: ShortListError) -> None:
         reason = f"{error}, and the rest may hold a failure."
         self.unlisted.append(Job(name=name, conclusion=Conclusion.PENDING, reason=reason))
@@ -96,10 +101,7 @@ class JobReader:
         except GitHubError as error:
             if error.status == 404 and job.conclusion == Conclusion.FAILURE and not job.has_failed_step:
                 return entry  # its runner never came, or never reported back
-            self.may_improve |= error.is_transient
-            self.notes.append(
-                f"Logs of `{label}` at {short_commit(run.commit)} {_describe(error)}, and excuse nothing."
-            )
+            self.note(f"Logs of `{label}` at {short_commit(run.commit)} {_describe(error)}, and excuse nothing.", error)
             return replace(entry, log=self.silent_log())
 
     def silent_log(self) -> Path:

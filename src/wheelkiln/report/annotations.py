@@ -59,8 +59,7 @@ def _of_cause(cause: Cause, locate: Locate) -> _Annotation:
 def _of_unsettled_jobs(judgement: Judgement) -> Iterator[_Annotation]:
     unsettled = [result for result in judgement.jobs if wording.is_unsettled(result) and result.gate != "pass"]
     for reason, results in wording.group_by_reason(unsettled).items():
-        names = wording.name_some(results).replace("`", "")
-        yield _Annotation("error", f"{wording.state(results[0]).capitalize()}: {names}", [reason])
+        yield _Annotation("error", f"{wording.state(results[0]).capitalize()}: {wording.name_some(results)}", [reason])
 
 
 def _place(cause: Cause, locate: Locate) -> dict[str, str]:

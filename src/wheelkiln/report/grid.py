@@ -45,20 +45,17 @@ class Grid:
     unplaced: int  # jobs that name no axis
 
     @property
-    def squares(self) -> list[Square]:
-        return [square for _, squares in self.rows for square in squares if square]
-
-    @property
     def legend(self) -> list[str]:
         """What the words and marks in this grid mean."""
-        results = [square.result for square in self.squares]
+        squares = [square for _, row in self.rows for square in row if square]
+        results = [square.result for square in squares]
         proofs = {result.job.proof for result in results}
         notes = [f"{proof}: {meaning}." for proof, meaning in _PROOF_MEANINGS.items() if proof in proofs]
         if any(result.job.proof == Proof.RAN and result.axes.get("backend", "cpu") != "cpu" for result in results):
             notes.append("A GPU cell that only ran is not proven on its device.")
         if any(result.job.stand_ins and result.job.proof for result in results):
             notes.append("A star marks a stand-in.")
-        if any(square.jobs > 1 for square in self.squares):
+        if any(square.jobs > 1 for square in squares):
             notes.append("A square with several jobs shows the worst, and counts the rest.")
         if self.unplaced:
             notes.append(f"Jobs outside the matrix: {self.unplaced:,}.")

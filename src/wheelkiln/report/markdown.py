@@ -149,7 +149,7 @@ class _Page:
     def _warnings(self) -> str:
         return self._list(
             list(wording.warnings(self.judgement).items()),
-            lambda item: f"⚠️ **Warning** for {prose(wording.name_some(item[1]))}: {code(item[0], 600)}",
+            lambda item: f"⚠️ **Warning** for {_name_some(item[1])}: {code(item[0], 600)}",
             "warning",
         )
 
@@ -157,7 +157,7 @@ class _Page:
         stand_ins = wording.stand_ins(self.judgement)
         listed = self._list(
             list(stand_ins.items()),
-            lambda item: f"⚠️ **Stand-in:** {prose(item[0], 300)} ({prose(wording.name_some(item[1]))})",
+            lambda item: f"⚠️ **Stand-in:** {prose(item[0], 300)} ({_name_some(item[1])})",
             "stand-in",
         )
         if len(stand_ins) <= _STAND_INS_UNFOLDED:
@@ -226,12 +226,12 @@ class _Page:
             name, cells = item
             stand_in = " with a stand-in" if any(cell.job.stand_ins for cell in cells) else ""
             proof = wording.weakest_proof(cells)
-            return f"📦 {code(name)}: **{proof}**{stand_in}, for {prose(wording.name_some(cells))}"
+            return f"📦 {code(name)}: **{proof}**{stand_in}, for {_name_some(cells)}"
 
         made = self._list(list(wheels.items()), describe, "wheel")
         held = self._list(
             list(withheld.items()),
-            lambda item: f"✋ No wheel for {prose(wording.name_some(item[1]))}: {prose(item[0])}",
+            lambda item: f"✋ No wheel for {_name_some(item[1])}: {prose(item[0])}",
             "withheld wheel",
         )
         summary = f"<b>Wheels</b>: {len(wheels):,} made{', some withheld' if withheld else ''}"
@@ -289,6 +289,10 @@ def _command(cause: Cause) -> str:
     if not command or len(command) > _LONGEST_COMMAND:
         return ""
     return code_block([command], "sh", _LONGEST_COMMAND)
+
+
+def _name_some(results: Sequence[JobResult]) -> str:
+    return prose(wording.name_some(results, as_code=True))
 
 
 def _count_jobs(causes: Sequence[Cause]) -> str:

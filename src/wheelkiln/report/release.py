@@ -1,7 +1,6 @@
 """The release gate's decision and what `index` did, as text and as JSON."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,18 +41,15 @@ def decision_as_json(decision: Decision) -> dict[str, Any]:
 
 def decision_as_text(decision: Decision) -> str:
     states = Counter(each.state for each in decision.cells)
-    what = f"{decision.distribution or 'this run'}" + (
-        f" at {short_commit(decision.commit)}" if decision.commit else ""
-    )
+    commit = f" at {short_commit(decision.commit)}" if decision.commit else ""
+    counts = "; ".join(f"{states[state]:,} {words}" for state, words in _STATES.items() if states[state])
     lines = [
-        f"{'Ready to release' if decision.ready else 'Not ready to release'} {what}.",
-        f"{count(states.total(), 'planned cell')}: "
-        + "; ".join(f"{states[state]:,} {words}" for state, words in _STATES.items() if states[state])
-        + ".",
+        f"{'Ready' if decision.ready else 'Not ready'} to release {decision.distribution or 'this run'}{commit}.",
+        f"{count(states.total(), 'planned cell')}: {counts}.",
         *decision.notes,
     ]
-    for heading, items in _groups(decision):
-        lines += ["", heading, *(f"  {item}" for item in items)]
+    for heading, items in _groups(decision).items():
+        lines += ["", f"{heading.rstrip('.')}{':' if items else '.'}", *(f"  {item}" for item in items)]
     return "\n".join(safe(line, _LONGEST_LINE) for line in lines)
 
 
@@ -70,7 +66,7 @@ def publication_as_text(publication: Publication, out: Path) -> str:
     return "\n".join(safe(line, _LONGEST_LINE) for line in lines)
 
 
-def _groups(decision: Decision) -> Iterator[tuple[str, list[str]]]:
+def _groups(decision: Decision) -> dict[str, list[str]]:
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for problem in decision.problems:
         groups[problem.message].extend([problem.subject] if problem.subject else [])
@@ -83,5 +79,4 @@ def _groups(decision: Decision) -> Iterator[tuple[str, list[str]]]:
         proofs = [each.proof for each in decision.cells if each.wheel == file]
         weakest = next(proof for proof in PROOFS if proof in proofs)
         groups["Wheels"].append(f"{file}  {count(len(proofs), 'cell')}, {weakest}")
-    for heading, items in groups.items():
-        yield f"{heading.rstrip('.')}{':' if items else '.'}", items
+    return groups

@@ -7,7 +7,7 @@ from typing import TypeVar
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Grid, lay_out
 from wheelkiln.report.text import safe
-from wheelkiln.report.wording import count
+from wheelkiln.report.wording import count, name_some
 from wheelkiln.triage.judgement import Cause, JobResult, Judgement
 
 T = TypeVar("T")
@@ -38,13 +38,11 @@ class _Screen:
 
     def lines(self, notes: Sequence[str]) -> Iterator[Row]:
         """The answers come last, where the eye rests when the command ends."""
-        causes = self._judgement.causes
+        causes, rest = self._judgement.causes[:_MOST_CAUSES], self._judgement.causes[_MOST_CAUSES:]
         blocks = [
             self._grid(),
-            *(self._cause(cause) for cause in causes[:_MOST_CAUSES]),
-            self._prose(f"{count(len(causes) - _MOST_CAUSES, 'more cause')} left out; --format json lists all.")
-            if causes[_MOST_CAUSES:]
-            else [],
+            *(self._cause(cause) for cause in causes),
+            self._prose(f"{count(len(rest), 'more cause')} left out; --format json lists all.") if rest else [],
             self._unsettled(),
             self._wheels(),
             self._sentences("Warnings", wording.warnings(self._judgement)),
@@ -105,16 +103,16 @@ class _Screen:
         lines = []
         for name, cells in wording.wheels(self._judgement).items():
             lines.append(_whole(name, indent=2))
-            lines += self._prose(f"{wording.weakest_proof(cells)}, for {_name_some(cells)}", indent=4, style="dim")
+            lines += self._prose(f"{wording.weakest_proof(cells)}, for {name_some(cells)}", indent=4, style="dim")
         for reason, cells in wording.withheld(self._judgement).items():
-            lines += self._prose(f"No wheel for {_name_some(cells)}: {reason}", indent=2)
+            lines += self._prose(f"No wheel for {name_some(cells)}: {reason}", indent=2)
         return _headed("Wheels", lines)
 
     def _sentences(self, heading: str, jobs: dict[str, list[JobResult]]) -> list[Row]:
         lines = [
             line
             for sentence, cells in jobs.items()
-            for line in self._prose(f"{sentence} ({_name_some(cells)})", indent=2, style="yellow")
+            for line in self._prose(f"{sentence} ({name_some(cells)})", indent=2, style="yellow")
         ]
         return _headed(heading, lines)
 
@@ -124,10 +122,9 @@ class _Screen:
         commits = [f"Head {wording.commit_of(head)}{wording.changes_in(head)}"] if head.commit else []
         if base and base.commit:
             commits.append(f"merge base {wording.commit_of(base)} on {self._branch}")
+        title = f"{wording.title(judgement)} (gate: {judgement.gate})"
         return [
-            *self._prose(
-                f"{wording.title(judgement)} (gate: {judgement.gate})", style=f"bold {_GATE_STYLES[judgement.gate]}"
-            ),
+            *self._prose(title, style=f"bold {_GATE_STYLES[judgement.gate]}"),
             *self._prose(", ".join(commits), style="dim"),
             *self._prose(f"Can I merge?   {' '.join(wording.merge_answer(judgement))}", hang=15),
             *self._prose(f"Can I release? {' '.join(wording.release_answer(judgement))}", hang=15),
@@ -168,7 +165,3 @@ def _some(items: Sequence[T], describe: Callable[[T], list[Row]], most: int = _M
 
 def _headed(heading: str, lines: list[Row]) -> list[Row]:
     return [[(heading, "bold")], *lines] if lines else []
-
-
-def _name_some(results: Sequence[JobResult]) -> str:
-    return wording.name_some(results).replace("`", "")

@@ -225,11 +225,11 @@ def weakest_proof(results: Sequence[JobResult]) -> str:
     return "none" if None in proofs else next(proof for proof in PROOFS if proof in proofs)
 
 
-def name_some(results: Sequence[JobResult], most: int = 2) -> str:
+def name_some(results: Sequence[JobResult], *, as_code: bool = False) -> str:
     """A few jobs by name, or else their number."""
-    if len(results) > most:
+    if len(results) > 2:
         return count(len(results), "cell")
-    return " and ".join(f"`{result.name}`" for result in results)
+    return " and ".join(f"`{result.name}`" if as_code else result.name.replace("`", "") for result in results)
 
 
 def _what_excuses_leave_open(results: Sequence[JobResult]) -> str:

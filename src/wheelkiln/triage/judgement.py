@@ -1,8 +1,8 @@
 """The result of judging a run: everything that a report shows."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, get_args
 
 from wheelkiln.record import Job, RunRecord
 from wheelkiln.triage.failure import Failure
@@ -11,12 +11,8 @@ Gate = Literal["fail", "pending", "rerun", "pass"]
 Verdict = Literal["new", "unclassified", "flaky", "broken_trunk", "blocked"]
 
 # Both run from the most to the least urgent.
-GATES: tuple[Gate, ...] = ("fail", "pending", "rerun", "pass")
-VERDICTS: tuple[Verdict, ...] = ("new", "unclassified", "flaky", "broken_trunk", "blocked")
-
-
-def worst_gate(gates: Iterable[Gate]) -> Gate:
-    return min(gates, key=GATES.index)
+GATES: tuple[Gate, ...] = get_args(Gate)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +26,14 @@ class Breakage:
     base_is_placed: bool = False  # it is known where the merge base stands among the runs
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class JobResult:
     job: Job  # its last attempt
     gate: Gate
     verdict: Verdict | None = None
     reason: str = ""
     failures: tuple[Failure, ...] = ()  # those that decided the verdict, the most telling first
+    _: KW_ONLY
     blocked_by: str | None = None  # the job at the start of the chain of needs
     breakage: Breakage | None = None
     axes: Mapping[str, str] = field(default_factory=dict)

@@ -50,7 +50,7 @@ def blocked_skip(job: Job, needs: Sequence[JobResult]) -> JobResult | None:
     for need in sorted(needs, key=lambda need: need.name):
         if need.is_proven_flaky and need.job.attempt > job.attempt:
             reason = f"Skipped when {need.name} failed, and not run since that passed."
-            return JobResult(job=job, gate="rerun", verdict="blocked", reason=reason, blocked_by=need.name)
+            return JobResult(job, "rerun", "blocked", reason, blocked_by=need.name)
     return None
 
 
@@ -95,4 +95,4 @@ def _worst_failed(needs: Sequence[JobResult]) -> JobResult | None:
 def _blocked(job: Job, blocker: JobResult, ending: str) -> JobResult:
     reason = f"{ending} It needs {blocker.name}, which {'is blocked' if blocker.blocked_by else 'failed'}."
     root = blocker.blocked_by or blocker.name
-    return JobResult(job=job, gate=blocker.gate, verdict="blocked", reason=reason, blocked_by=root)
+    return JobResult(job, blocker.gate, "blocked", reason, blocked_by=root)

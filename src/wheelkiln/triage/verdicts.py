@@ -11,7 +11,7 @@ from wheelkiln.triage.causes import group_by_cause
 from wheelkiln.triage.change import Change
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.hiding import find_outage, why_hidden
-from wheelkiln.triage.judgement import Breakage, Gate, JobResult, Judgement, Verdict, worst_gate
+from wheelkiln.triage.judgement import GATES, Breakage, Gate, JobResult, Judgement, Verdict
 from wheelkiln.triage.known_flakes import KnownFlake
 from wheelkiln.triage.logs import Rules
 from wheelkiln.triage.needs import blocked_failure, blocked_skip, in_order_of_needs
@@ -53,9 +53,7 @@ def judge(
     if base and base.dirty:  # its uncommitted changes may be this very change
         base = None
     reader = FailureReader(rules)
-    table = VerdictTable(
-        reader=reader, trunk=Trunk(head, base, history, reader, change), known_flakes=known_flakes, today=today
-    )
+    table = VerdictTable(reader, Trunk(head, base, history, reader, change), known_flakes, today)
     planned = {name: Attempts((Job(name=name, conclusion=Conclusion.MISSING),)) for name in head.planned}
     jobs = planned | group_attempts(head)
     links = {name: {need for job in attempts.entries for need in job.needs} for name, attempts in jobs.items()}
@@ -69,7 +67,7 @@ def judge(
 
     ordered = tuple(results[name] for name in sorted(results, key=natural_order))
     return Judgement(
-        gate=worst_gate(result.gate for result in ordered) if head.jobs else "fail",
+        gate=min((result.gate for result in ordered), key=GATES.index) if head.jobs else "fail",
         head=head,
         base=base,
         jobs=ordered,
@@ -78,7 +76,7 @@ def judge(
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class VerdictTable:
     reader: FailureReader
     trunk: Trunk
@@ -99,9 +97,7 @@ class VerdictTable:
             failed = earlier.failed[-1]
             reason = f"Failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
             failures = self._read([failed], job)
-            return JobResult(
-                job=job, gate="pass", verdict="flaky", reason=reason, failures=telling(failures) or failures
-            )
+            return JobResult(job, "pass", "flaky", reason, telling(failures) or failures)
         gate, reason = _WITHOUT_VERDICT[job.conclusion]
         if job.is_optional_and_unavailable:
             gate = "pass"
@@ -111,7 +107,7 @@ class VerdictTable:
             reason = f"{before.reason} Attempt {job.attempt}: {job.conclusion.replace('_', ' ')}."
             return replace(before, job=job, gate=before.gate if gate == "pass" else gate, reason=reason)
         blocked = blocked_skip(job, needs) if job.conclusion == Conclusion.SKIPPED else None
-        return blocked or JobResult(job=job, gate=gate, reason=job.reason or reason)
+        return blocked or JobResult(job, gate, reason=job.reason or reason)
 
     def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:
         """Rows 3 to 6."""
@@ -121,14 +117,7 @@ class VerdictTable:
         if is_shared and not hidden:
             breakage = self.trunk.breakage(job, telling(failures))
             reason = f"Fails the same way on the merge base.{_describe_breakage(breakage)}"
-            return JobResult(
-                job=job,
-                gate="pass",
-                verdict="broken_trunk",
-                reason=reason,
-                failures=telling(failures),
-                breakage=breakage,
-            )
+            return JobResult(job, "pass", "broken_trunk", reason, telling(failures), breakage=breakage)
 
         outage = find_outage(job, failures)
         if job.log is None:
@@ -142,7 +131,7 @@ class VerdictTable:
             own = tuple(sorted(own, key=lambda failure: bool(self._suspicion(job, failure))))
         if suspicions and all(suspicions) and not repeated:
             reason = " ".join(dict.fromkeys(suspicions))
-            return JobResult(job=job, gate="rerun", verdict="flaky", reason=reason, failures=own or outage or failures)
+            return JobResult(job, "rerun", "flaky", reason, own or outage or failures)
 
         if is_shared:
             comparable, reason = False, f"Fails the same way on the merge base, but {hidden}."
@@ -156,7 +145,7 @@ class VerdictTable:
             reason += f" Its entry as a known flake expired on {expired.expires}."
         shown = telling(failures) if is_shared else own or failures
         verdict: Verdict = "new" if comparable else "unclassified"
-        return JobResult(job=job, gate="fail", verdict=verdict, reason=reason, failures=shown)
+        return JobResult(job, "fail", verdict, reason, shown)
 
     def _suspicion(self, job: Job, failure: Failure) -> str:
         """Why this failure may be a flake, or nothing."""

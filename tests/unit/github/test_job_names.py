@@ -1,7 +1,6 @@
 import pytest
 
-from wheelkiln.github.graph import link_jobs
-from wheelkiln.github.job_names import counterparts
+from wheelkiln.github.graph import counterparts, link_jobs
 from wheelkiln.github.workflow import parse_workflow
 
 

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from wheelkiln.flows.pull_request.trunk import fetch_workflow_records
+from wheelkiln.flows.pull_request.trunk import TrunkRuns, compare_with_target, fetch_workflow_records
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
 from wheelkiln.github.head import HeadRun, read_head, with_prefix
 from wheelkiln.github.jobs import JobReader, real_attempts
 from wheelkiln.github.model import Comparison, PullRequest, Run, RunJob
-from wheelkiln.github.trunk import TrunkRuns, compare_with_target
 from wheelkiln.record import FAILED, Conclusion, RunRecord, short_commit
 from wheelkiln.triage.change import Change, Edit
 
@@ -62,7 +61,7 @@ class _TrunkReader:
         try:
             comparison = compare_with_target(self._reader.repository, branch, commit)
         except GitHubError as error:
-            self._note_failure("The merge base is unknown", error)
+            self._reader.note(f"The merge base is unknown: {error}.", error)
             return
         self.change = _change_of(comparison)
         for head in heads:
@@ -74,7 +73,7 @@ class _TrunkReader:
                 if head.failed_names:
                     self._read_jobs(head, runs)
             except GitHubError as error:
-                self._note_failure(f"Trunk's runs of `{head.label}` were not all read", error)
+                self._reader.note(f"Trunk's runs of `{head.label}` were not all read: {error}.", error)
 
     def _read_uploads(self, head: HeadRun, runs: TrunkRuns) -> None:
         records = fetch_workflow_records(runs, self._reader.store)
@@ -115,10 +114,6 @@ class _TrunkReader:
     def _to_record(self, head: HeadRun, run: Run, jobs: Sequence[RunJob]) -> RunRecord:
         entries = tuple(self._reader.to_record(run, job, head.label) for job in jobs)
         return RunRecord(commit=run.commit, committed_at=run.committed_at, url=run.url, jobs=entries)
-
-    def _note_failure(self, consequence: str, error: GitHubError) -> None:
-        self._reader.notes.append(f"{consequence}: {error}.")
-        self._reader.may_improve |= error.is_transient
 
 
 def _change_of(comparison: Comparison) -> Change | None:

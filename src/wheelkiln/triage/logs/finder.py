@@ -1,7 +1,7 @@
 """Turns a log's symptoms into its distinct failures, the most telling first."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -102,29 +102,15 @@ def _silent_steps(silent: list[list[Symptom]], base: Baseline | None) -> list[Fa
     ]
 
 
-def _overflow(cut: list[Symptom], sieve: Sieve) -> list[Failure]:
+def _overflow(cut: list[Symptom], sieve: Sieve) -> Iterator[Failure]:
     """Stand-ins for what was left out. Their identities cover all of it, so that nothing new can hide there."""
-    failures = []
     if cut:
-        failures.append(
-            Failure(
-                text=f"{len(cut)} more failures are not listed",
-                line=cut[0].line.number,
-                category="overflow",
-                identity=digest(sorted(symptom.identity for symptom in cut)),
-                vague=cut[0].level is Level.WRAPPER,
-            )
-        )
+        text, identity = f"{len(cut)} more failures are not listed", digest(sorted(each.identity for each in cut))
+        vague = cut[0].level is Level.WRAPPER
+        yield Failure(text=text, line=cut[0].line.number, category="overflow", identity=identity, vague=vague)
     if sieve.first_skipped_line:
-        failures.append(
-            Failure(
-                text="too many lines may be errors: not all of those from here on were examined",
-                line=sieve.first_skipped_line,
-                category="overflow",
-                identity=digest([sieve.digest]),
-            )
-        )
-    return failures
+        text = "too many lines may be errors: not all of those from here on were examined"
+        yield Failure(text=text, line=sieve.first_skipped_line, category="overflow", identity=digest([sieve.digest]))
 
 
 def lacks_something(text: str) -> bool:

@@ -1,6 +1,8 @@
-"""Strips from a line what terminals, runners and build drivers put around the tool's own words."""
+"""Reduces a log's lines to the tool's own text, and to the words that choose which rules to try."""
 
+import codecs
 import re
+import string
 from dataclasses import dataclass
 
 import ftfy
@@ -25,6 +27,18 @@ _PREFIXES = re.compile(
     re.VERBOSE,
 )
 _LONGEST_BODY = 1200
+# With these inside words, `-Werror`, `test_error` and `src/error` are not the word "error".
+_WORD_BYTES = frozenset((string.ascii_letters + "_-/\\+$\n").encode()) | frozenset(range(128, 256))
+_TO_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256)).lower()
+_DIGITS = string.digits.encode()
+_COLOURS_WITHOUT_DIGITS = (b"\x1b[m", b"\x1b[;m")
+_REWRITES = (
+    (b"Error", b" error "),  # KeyError
+    (b"Exception", b" exception "),
+    (b"__ ", b" _ "),  # the rule around a heading of pytest's
+    (b"PASSED", b"pass"),  # one test, where "passed" is the totals
+    (b".py:", b" py_line "),  # a place in a file, and not just any mention of one
+)
 
 
 @dataclass(slots=True)
@@ -70,3 +84,21 @@ def excerpt(text: str, limit: int) -> str:
     error = text.find("rror: ", head) if "rror: " not in text[:head] else -1
     start = min(max(error - rest // 3, head), len(text) - rest) if error >= 0 else len(text) - rest
     return f"{text[:head]} … {text[start : start + rest]}"
+
+
+def shape_of(data: bytes) -> bytes:
+    """The words of each line in lower case, without digits, punctuation or terminal escapes."""
+    data = data.replace(b".py::", b"_")  # a test's name, which without digits would look like a place in a file
+    data = data.translate(None, _DIGITS)  # early, since it leaves less to search
+    if b"\x1b" in data:
+        for colour in _COLOURS_WITHOUT_DIGITS:
+            data = data.replace(colour, b"")
+        data = strip_escapes(data)
+    for text, word in _REWRITES:
+        data = data.replace(text, word)
+    data = data.replace(codecs.BOM_UTF8, b"") if b"\xef" in data else data
+    return data.translate(_TO_WORDS)
+
+
+def words_of(text: str) -> list[bytes]:
+    return shape_of(text.encode(errors="replace")).split()

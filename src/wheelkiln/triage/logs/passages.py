@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from wheelkiln.triage.logs.lines import Line, clean_line
+from wheelkiln.triage.logs.lines import Line, clean_line, shape_of
 from wheelkiln.triage.logs.reading import REDRAWN, read_chunks
 from wheelkiln.triage.logs.steps import LogStep
-from wheelkiln.triage.logs.words import shape_of
 
 LINES_BEHIND = 200
 LINES_AHEAD = 300

@@ -8,7 +8,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from wheelkiln.fields import Fields, read_toml
-from wheelkiln.triage.logs.words import words_of
+from wheelkiln.triage.logs.lines import words_of
 
 _PACKAGED = Path(__file__).with_name("data")
 _REMEMBERED_LINES = 4096  # logs repeat themselves, and a line is often tried again as another's neighbour

@@ -54,7 +54,7 @@ def _split(log: Path) -> list[LogStep]:
     offset = 0
     for chunk, following in pairwise(chain(read_chunks(log), [b""])):
         text = chunk + following[:_LONGEST_HEADER]
-        for start, mark in _line_starts_with_marks(chunk):
+        for start, mark in sorted(_marked_lines(chunk)):
             step = _read_header(text, start, mark, offset) if offset + start >= steps[-1].start else None
             # A cell's log that a CI job printed is part of that job's step.
             if step and (mark != _CELL_STEP or steps[-1].mark in (b"", _CELL_STEP)):
@@ -72,15 +72,13 @@ def _append(steps: list[LogStep], step: LogStep) -> None:
         steps.append(step)
 
 
-def _line_starts_with_marks(chunk: bytes) -> list[tuple[int, bytes]]:
-    return sorted((start, mark) for mark in _STEP_MARKS for start in _line_starts(chunk, mark))
-
-
-def _line_starts(chunk: bytes, mark: bytes) -> Iterator[int]:
-    at = chunk.find(mark)
-    while at >= 0:
-        yield chunk.rfind(b"\n", 0, at) + 1
-        at = chunk.find(mark, chunk.index(b"\n", at))
+def _marked_lines(chunk: bytes) -> Iterator[tuple[int, bytes]]:
+    """Yield the start of each line that holds the mark of a step, with the mark."""
+    for mark in _STEP_MARKS:
+        at = chunk.find(mark)
+        while at >= 0:
+            yield chunk.rfind(b"\n", 0, at) + 1, mark
+            at = chunk.find(mark, chunk.index(b"\n", at))
 
 
 def _read_header(text: bytes, start: int, mark: bytes, offset: int) -> LogStep | None:

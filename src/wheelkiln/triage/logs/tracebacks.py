@@ -96,9 +96,8 @@ def join_chain(earlier: Symptom, later: Symptom, link: Link) -> Symptom:
     transient = later.transient or (earlier.transient and passed_on and later.rule.category != "assertion")
     substance = [*earlier.substance, *later.substance]
     shown = earlier if is_earlier else later
-    return Symptom(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient).add_places_of(
-        earlier, later
-    )
+    joined = Symptom(shown.line, shown.rule, shown.level, substance, shown.neighbours, transient)
+    return joined.add_places_of(earlier, later)
 
 
 def _worth(symptom: Symptom) -> tuple[Level, bool, bool]:
