@@ -55,7 +55,7 @@ def read_toml(path: Path) -> "Fields":
 
 
 def _quote_line(text: str, problem: str) -> str:
-    """The line that tomllib's message points at, since that names no key, and the usual cause."""
+    """Quote the line that tomllib's message points at, with the usual cause. The message names no key."""
     number = re.search(r"at line (\d+)", problem)
     line = (text.split("\n")[int(number[1]) - 1] if number else text.rpartition("\n")[2]).strip()
     if not line:
@@ -79,7 +79,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def respelling(known: Iterable[str], **aliases: str) -> Callable[[str], str]:
-    """Gives known keys their own spelling, whatever their case, hyphens and underscores. Others stay."""
+    """Make a function that gives known keys their own spelling, whatever their case, hyphens and underscores."""
     spellings = {_bare(key): key for key in known} | {_bare(key): to for key, to in aliases.items()}
     return lambda key: spellings.get(_bare(key), key)
 
@@ -109,7 +109,7 @@ class Fields:
         self._values = values
 
     def ignore_key_case(self) -> None:
-        """From now on the keys are in lower case. Not for a table whose keys are names of the user's."""
+        """Put the keys in lower case. Not for a table whose keys are names of the user's."""
         self.rename_keys(str.lower)
 
     def allow_only(self, known: Collection[str]) -> None:
@@ -139,14 +139,14 @@ class Fields:
         return next(each for each in choices if each == word)
 
     def relative_path(self, key: str) -> str | None:
-        """A path with either kind of slash."""
+        """Read a path, written with either kind of slash."""
         value = self.get(key, str)
         if value is not None and (isinstance(value, Decimal) or re.search(r"[\x00-\x1f]", value)):
             self.fail(key, f"{value!r:.60} is not a path; put it in quotes, and write / between folders")
         return value and value.replace("\\", "/")
 
     def strings(self, key: str, parse: Callable[[str], str] = str) -> tuple[str, ...]:
-        """A list of strings, or one string by itself, without repeats. `parse` may raise ValueError."""
+        """Read a list of strings, or one string by itself, without repeats. `parse` may raise ValueError."""
         value = self._values.get(key)
         items = [] if value is None else value if isinstance(value, list) else [value]
         try:

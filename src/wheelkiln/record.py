@@ -124,7 +124,7 @@ class Job:
 
     @property
     def was_handed_its_wheel(self) -> bool:
-        """It tested a wheel whose origin no record shows. Records of other tools and of old have neither field."""
+        """Whether it tested a wheel whose origin no record shows. Other tools' and old records have neither field."""
         return self.tested is not None and self.built is None
 
 
@@ -156,7 +156,7 @@ _SETTINGS_KEYS = respelling(_KEYWORD_SETTINGS)
 
 
 class _Numbering:
-    """One job's attempts. One without a number that follows attempt 2 is attempt 1, and no rerun of that."""
+    """Numbers one job's attempts. One without a number that follows attempt 2 is attempt 1, and no rerun of that."""
 
     def __init__(self) -> None:
         self._given: set[int] = set()
@@ -169,7 +169,7 @@ class _Numbering:
 
 
 def short_commit(commit: str) -> str:
-    """A full SHA-1 or SHA-256 hash as git abbreviates it. Anything else stays as it is."""
+    """Abbreviate a full SHA-1 or SHA-256 hash as git does. Anything else stays as it is."""
     return commit[:7] if len(commit) in (40, 64) else commit
 
 
@@ -232,7 +232,7 @@ def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON keeps the last of two equal keys, which could drop a failure unseen."""
+    """Refuse a key with two values. JSON keeps the last, which could drop a failure unseen."""
     values: dict[str, Any] = {}
     for key, value in pairs:
         if key in values and values[key] != value:
@@ -311,7 +311,7 @@ def _read_hash(fields: Fields, key: str) -> str | None:
 
 
 def _read_axes(table: Fields) -> dict[str, str]:
-    """The matrix's axes get its spelling. Values that it does not know, such as macos or nightly, are allowed."""
+    """Read a job's axes in the matrix's spelling. Values that it does not know, such as macos, are allowed."""
     table.ignore_key_case()
     axes = {axis: table.require(axis, str) for axis in table if axis in table}
     for axis in axes.keys() & AXES.keys():

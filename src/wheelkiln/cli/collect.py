@@ -1,4 +1,4 @@
-"""`wheelkiln collect`."""
+"""`wheelkiln collect`: merge and judge the records of a workflow's jobs."""
 
 import argparse
 import os

@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> int:
 
 @contextmanager
 def _rereadable(path: Path) -> Iterator[Path]:
-    """A log is read twice, so one that comes through a pipe is saved first."""
+    """Yield the log as a file that can be read twice. One that comes through a pipe is saved first."""
     if str(path) != "-" and not path.is_fifo():
         yield _unless_archive(path, path)
         return
@@ -54,7 +54,7 @@ def _rereadable(path: Path) -> Iterator[Path]:
 
 
 def _unless_archive(file: Path, name: Path) -> Path:
-    """No failure would be found in one, and GitHub hands its logs out zipped."""
+    """Refuse a compressed file, in which no failure would be found. GitHub hands its logs out zipped."""
     with suppress(OSError), file.open("rb") as stream:  # which reading the log reports
         if _ARCHIVE.match(stream.read(16)):
             raise InputError(f"{name} is compressed; unpack it, and give the log inside")

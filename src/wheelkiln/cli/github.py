@@ -59,7 +59,7 @@ def _choose_pull_requests(repository: Repository, options: argparse.Namespace) -
 
 
 def _refresh(bot: Bot, pull: PullRequest, options: argparse.Namespace) -> bool:
-    """Whether all is well. Trouble with one pull request does not keep the others from their comments."""
+    """Refresh one pull request's comment, and say whether all is well. Trouble with it does not stop the others."""
     try:
         review = bot.review(pull)
         review, reruns_started = _rerun(bot, review) if options.rerun_flaky else (review, True)

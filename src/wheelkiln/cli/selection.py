@@ -30,7 +30,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def add_proving(parser: argparse.ArgumentParser, default_out: Path) -> None:
-    """The options of the commands that run a wheel and write a record."""
+    """Add the options of the commands that run a wheel and write a record."""
     parser.add_argument("--out", type=Path, default=default_out, metavar="DIR", help=f"default: {default_out}")
     parser.add_argument("--smoke", type=Path, metavar="SCRIPT", help="replaces the config's smoke script")
     parser.add_argument("--format", choices=("table", "json"), default="table")

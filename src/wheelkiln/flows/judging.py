@@ -30,14 +30,14 @@ class Outcome:
 
 
 class Judge:
-    """Made before anything is built, so that a mistake in the project's files shows at once."""
+    """Judges runs by a project's rules. Make it before building, so that a mistake in those shows at once."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._files = load_project_files(root)
 
     def worth_retrying(self, log: Path) -> bool:
-        """A compiler or linker says the same thing twice."""
+        """Whether a second attempt could pass. A compiler or linker says the same thing twice."""
         failures = find_failures(log, self._files.rules)
         return not any(failure.category in ("compile", "link") and not failure.transient for failure in failures)
 
@@ -56,7 +56,7 @@ class Judge:
         base_branch: str = "main",
         notes: Sequence[str] = (),
     ) -> Outcome:
-        """Without `change`, it is read from the project's repository, if that has both commits."""
+        """Judge a run and write its summary. Without `change`, git gives it, if the repository has both commits."""
         files = self._files
         if base:  # without one no failure can pass, whatever the files say
             files, remarks = _load_base_files(self._root, base.commit, own=files)

@@ -31,7 +31,7 @@ class RecordArtifact:
 
 
 def fetch_record(repository: Repository, store: Store, run: Run) -> RecordArtifact | None:
-    """The record of the last attempt that uploaded one. Its commit and links are GitHub's, not the upload's."""
+    """Fetch the record of the last attempt that uploaded one. Its commit and links are GitHub's, not the upload's."""
     for attempt in range(run.attempt, 0, -1):
         name = f"wheelkiln-run-{attempt}"
         if artifacts := [artifact for artifact in repository.artifacts(run, name) if artifact.name == name]:

@@ -39,7 +39,7 @@ class ShortListError(GitHubError):
 
 
 class RateLimitError(WheelkilnError):
-    """Not a GitHubError: those are often tolerated, while after this one no request may follow."""
+    """The rate limit is reached, and no request may follow. It is no GitHubError, since those are often tolerated."""
 
 
 class Client:
@@ -102,7 +102,7 @@ class Client:
         *,
         is_download: bool = False,
     ) -> Any:
-        """Each try starts at the API, since the address of a download lasts a minute."""
+        """Send a request, with waits and retries. Each starts at the API, since a download's address lasts a minute."""
         tried = 0
         while True:
             tried += 1
@@ -128,7 +128,7 @@ class Client:
                 raise error
 
     def _follow(self, method: str, url: httpx.URL, body: object, is_download: bool) -> httpx.Response:
-        """The reply after redirects, none of which gets the token."""
+        """Send a request once, and follow a download's redirects, none of which gets the token."""
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"

@@ -58,7 +58,7 @@ def find_waiting(repository: Repository, since: datetime) -> set[int]:
 
 
 def _own_comments(repository: Repository, number: int) -> list[Comment]:
-    """Anyone can paste the marker, so the author counts too."""
+    """Find the bot's comments by their marker and their author, since anyone can paste the marker."""
     marked = [comment for comment in repository.comments(number) if _MARKER.match(comment.body)]
     owner = None if all(comment.is_by_bot for comment in marked) else repository.token_owner()
     return [comment for comment in marked if comment.is_by_bot or (owner and comment.author == owner)]

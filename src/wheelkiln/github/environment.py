@@ -19,7 +19,7 @@ def read_token() -> str | None:
 
 
 def read_api_url() -> str:
-    """An empty value is a mistake, and must not send another host's token to the public one."""
+    """Read the API's address. An empty one stays empty, so that another host's token never goes to the public one."""
     return os.environ.get("GITHUB_API_URL", _PUBLIC_API)
 
 
@@ -45,7 +45,7 @@ def read_event() -> tuple[str | None, Fields]:
 
 
 def read_workflow_file_name() -> str:
-    """From a value such as `octo/demo/.github/workflows/wheels.yml@refs/heads/main`."""
+    """Read the file's name from a value such as `octo/demo/.github/workflows/wheels.yml@refs/heads/main`."""
     name = os.environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].rpartition("/")[2]
     if not name:
         raise InputError("GITHUB_WORKFLOW_REF is not set")

@@ -26,11 +26,11 @@ class JobGraph:
         return [need for group in self.nodes[name].needs for need in group]
 
     def own_needs(self, name: str) -> list[str]:
-        """A job waits for a whole matrix, but another cell's failure does not explain its own."""
+        """The needed jobs whose failure can explain this one's. It waits for a whole matrix, but uses only its cell."""
         return [need for group in self.nodes[name].needs for need in counterparts(name, group)]
 
     def time_limit(self, name: str) -> int | None:
-        """In seconds, if the workflow file states it."""
+        """A job's time limit in seconds, if the workflow file states it."""
         declaration = self.nodes[name].declaration
         return declaration.minutes * 60 if declaration and declaration.minutes else None
 
@@ -47,7 +47,7 @@ class JobGraph:
 
 
 def link_jobs(files: WorkflowFiles, names: Collection[str], *, wanted: Collection[str]) -> JobGraph:
-    """Only the files that hold a `wanted` job are fetched. A job that cannot be placed needs nothing."""
+    """Link jobs to their needs, fetching only files that hold a `wanted` job. One that fits nowhere needs nothing."""
     nodes = {name: Node() for name in names}
 
     def link(location: Location, local_names: Mapping[str, str], depth: int) -> None:
@@ -76,7 +76,7 @@ def link_jobs(files: WorkflowFiles, names: Collection[str], *, wanted: Collectio
 
 
 def counterparts(name: str, candidates: Sequence[str]) -> list[str]:
-    """Of the jobs of one matrix, those with this job's values: `build-cpu` for `upload-cpu`. Else all of them."""
+    """Pick the jobs of a matrix that have this job's values, as `build-cpu` for `upload-cpu`, or else all of them."""
     words = {candidate: set(_WORD.findall(candidate)) for candidate in candidates}
     shared = set.intersection(*words.values()) if words else set()
     own = set(_WORD.findall(name))
@@ -99,6 +99,6 @@ def _place(name: str, declarations: Sequence[Declaration]) -> tuple[Declaration,
 
 
 def _splits(name: str) -> Iterator[tuple[str, str]]:
-    """A caller's own name may hold the separator, and a skipped caller has no inner part."""
+    """Yield each way to split a name into a caller's part, which may hold the separator, and an inner one, if any."""
     parts = name.split(_SEPARATOR)
     return ((_SEPARATOR.join(parts[:at]), _SEPARATOR.join(parts[at:])) for at in range(1, len(parts) + 1))

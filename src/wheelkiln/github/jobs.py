@@ -34,7 +34,7 @@ class JobReader:
         self.may_improve = False  # something that is missing now may be there later
 
     def listed(self, run: Run) -> Iterator[RunJob]:
-        """A finished run's list cannot change without a change to the run. One that is short raises at its end."""
+        """Yield a run's jobs, from the store if it is finished and unchanged. A short list raises at its end."""
         key = run.url, run.attempt, str(run.conclusion), run.updated_at.isoformat(), list(RunJob.__annotations__)
         if kept := self.store.find("all-jobs", key):
             for saved in json.loads(kept.read_bytes()):
@@ -48,7 +48,7 @@ class JobReader:
             self.store.text("all-jobs", key, lambda: json.dumps([asdict(job) for job in jobs]))
 
     def as_far_as_listed(self, items: Iterator[T], name: str) -> list[T]:
-        """A list about the head. If it is short, a pending job called `name` stands for the rest."""
+        """Read a list about the head. If it is short, a pending job called `name` stands for the rest."""
         found = []
         try:
             for item in items:
@@ -69,7 +69,7 @@ class JobReader:
     def with_time_outs(
         self, run: Run, jobs: Sequence[RunJob], time_limit: Callable[[str], int | None] = lambda _: None
     ) -> list[RunJob]:
-        """GitHub calls a job cancelled when it stops it at its time limit.
+        """Mark the jobs that GitHub stopped at their time limit, and calls cancelled, as timed out.
 
         The limit in the workflow file shows that for free. An annotation costs a request, and one failure can
         cancel hundreds of jobs, so the longest are asked about first and only until several were not time-outs.
@@ -105,7 +105,7 @@ class JobReader:
             return replace(entry, log=self.silent_log())
 
     def silent_log(self) -> Path:
-        """For a failure whose log is out of reach. With no log at all, it would pass for a lost runner."""
+        """An empty log, for a failure whose own is out of reach. With none at all, it would pass for a lost runner."""
         return self.store.entry("silent", None, Path.touch)
 
     def _log(self, run: Run, job: RunJob) -> Path:
@@ -157,7 +157,7 @@ def _never_started(job: RunJob) -> bool:
 
 
 def _without_copies(jobs: Sequence[RunJob]) -> list[RunJob]:
-    """A partial rerun lists the untouched jobs again. Only another start time shows that one ran again."""
+    """Drop the untouched jobs that a partial rerun lists again. Only another start time shows that one ran again."""
     kept = [jobs[0]]
     for job in jobs[1:]:
         is_copy = (job.started_at, job.conclusion) == (kept[-1].started_at, kept[-1].conclusion)
@@ -167,7 +167,7 @@ def _without_copies(jobs: Sequence[RunJob]) -> list[RunJob]:
 
 
 def _with_every_namesake(attempts: Iterable[list[RunJob]]) -> list[RunJob]:
-    """Jobs that share a name cannot be told apart, so the rerun of one must not hide the failure of another."""
+    """Carry jobs that share a name into each attempt, so that the rerun of one cannot hide the failure of another."""
     kept: list[RunJob] = []
     before: list[RunJob] = []
     for jobs in attempts:

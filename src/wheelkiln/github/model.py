@@ -158,13 +158,13 @@ class Comment:
 
 
 def _last_number(url: str | None) -> int | None:
-    """The API's description promises a URL, but not its form."""
+    """The number that ends a URL, if any does. The API's description promises a URL, but not its form."""
     ending = (url or "").rpartition("/")[2]
     return int(ending) if ending.isdecimal() else None
 
 
 def _conclusion(item: Json) -> Conclusion:
-    """A word that GitHub adds later must not pass for success."""
+    """Read how a run or job ended. A word that GitHub adds later is a failure, so that it cannot pass for success."""
     if item["status"] != "completed" or item["conclusion"] is None:
         awaits_approval = Conclusion.ACTION_REQUIRED in (item["status"], item["conclusion"])
         return Conclusion.ACTION_REQUIRED if awaits_approval else Conclusion.PENDING

@@ -29,28 +29,28 @@ class Repository:
         return self._get(f"/pulls/{number}", PullRequest.parse)
 
     def open_pull_requests(self, **filters: str) -> Iterator[PullRequest]:
-        """The most recently updated first."""
+        """List the open pull requests, the most recently updated first."""
         query = {"state": "open", "sort": "updated", "direction": "desc", **filters}
         return self._list("/pulls", PullRequest.parse, query=query)
 
     def compare(self, base: str, head: str) -> Comparison:
-        """The page's size limits the commits only: all the files that GitHub will list are on the first."""
+        """Fetch the merge base and the changed files. The page's size limits only the commits, and not the files."""
         return self._get(f"/compare/{quote(base)}...{quote(head)}", Comparison.parse, {"per_page": 1})
 
     def runs(self, workflow: int | str | None = None, **filters: str | int) -> Iterator[Run]:
-        """The newest first. `workflow` is an id or a file name."""
+        """List workflow runs, the newest first. `workflow` is an id or a file name."""
         scope = f"/workflows/{quote(str(workflow), safe='')}" if workflow else ""
         return self._list(f"/actions{scope}/runs", Run.parse, "workflow_runs", filters)
 
     def jobs(self, run: Run) -> Iterator[RunJob]:
-        """Of every attempt. The default filter has been seen to leave out jobs that a rerun did not touch."""
+        """List the jobs of every attempt. The default filter has been seen to leave out those that no rerun touched."""
         return self._list(f"/actions/runs/{run.id}/jobs", RunJob.parse, "jobs", {"filter": "all"})
 
     def annotations(self, job: RunJob) -> list[str]:
         return list(self._list(f"/check-runs/{job.check_run_id}/annotations", lambda each: each["message"] or ""))
 
     def artifacts(self, run: Run, name: str) -> list[Artifact]:
-        """By name, because a run with hundreds of wheels has pages of artifacts."""
+        """List a run's artifacts of one name. A run with hundreds of wheels has pages of others."""
         return list(self._list(f"/actions/runs/{run.id}/artifacts", Artifact.parse, "artifacts", {"name": name}))
 
     def download_log(self, job: RunJob, target: Path, *, most_bytes: int) -> None:
@@ -75,7 +75,7 @@ class Repository:
         return list(self._list(f"/issues/{number}/comments", Comment.parse))
 
     def comments_since(self, time: datetime) -> Iterator[Comment]:
-        """On any issue or pull request, the most recently updated first."""
+        """List the recent comments on any issue or pull request, the most recently updated first."""
         query = {"since": f"{time:%Y-%m-%dT%H:%M:%SZ}", "sort": "updated", "direction": "desc"}
         return self._list("/issues/comments", Comment.parse, query=query)
 

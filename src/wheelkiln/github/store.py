@@ -22,7 +22,7 @@ class Store:
         return path if path.exists() else None
 
     def entry(self, kind: str, key: object, fill: Callable[[Path], object]) -> Path:
-        """The file or folder that `fill` makes at the path it is given. It appears whole or not at all."""
+        """Find an entry, or have `fill` make it, a file or folder, at a given path. It appears whole or not at all."""
         path = self._path(kind, key)
         if not path.exists():
             self.root.mkdir(parents=True, exist_ok=True)

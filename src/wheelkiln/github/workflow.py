@@ -113,7 +113,7 @@ class WorkflowFiles:
         return self._parsed[location]
 
     def locate(self, call: str, caller: Location) -> Location | None:
-        """A called workflow, at the commit that the run used: its branch may have moved since."""
+        """Find a called workflow, at the commit that the run used: its branch may have moved since."""
         if call.startswith("./"):
             path = call.removeprefix("./")
             wanted = f"{caller.repository}/{path}@".lower()

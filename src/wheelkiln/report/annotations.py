@@ -34,7 +34,7 @@ class _Annotation:
 
 
 def render_annotations(judgement: Judgement, locate: Locate) -> list[str]:
-    """Workflow commands, each one line. What holds up the merge is an error, and what is excused a warning."""
+    """Render one-line workflow commands. What holds up the merge is an error, and what is excused a warning."""
     annotations = [*(_of_cause(cause, locate) for cause in judgement.causes), *_of_unsettled_jobs(judgement)]
     commands: list[str] = []
     for level in ("error", "warning"):

@@ -12,7 +12,7 @@ _KEYS = ("text", "line", "category", "identity", "transient", "vague", "context"
 
 
 def failures_as_json(failures: Sequence[Failure], on_base: Collection[str] | None = None) -> str:
-    """`on_base` holds the identities of the base's failures, when there is a base."""
+    """Render failures as JSON. `on_base` holds the identities of the base's failures, when there is a base."""
     entries = [
         {key: getattr(failure, key) for key in _KEYS}
         | ({} if on_base is None else {"on_base": failure.identity in on_base})

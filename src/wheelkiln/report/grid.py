@@ -28,7 +28,7 @@ class Square:
 
     @property
     def text(self) -> str:
-        """Such as "ran", "new (built)" or "new +2"; a star marks a stand-in."""
+        """The words in the square, such as "ran", "new (built)" or "new +2". A star marks a stand-in."""
         job, word = self.result.job, state(self.result)
         if job.conclusion == Conclusion.TIMED_OUT:
             word += ", timed out"
@@ -63,7 +63,7 @@ class Grid:
 
 
 def lay_out(results: Sequence[JobResult], most_columns: int) -> Grid | None:
-    """The layout with the fewest rows, or None if no job names an axis."""
+    """Lay the jobs out in the fewest rows. None if no job names an axis."""
     placed = [result for result in results if any(axis in result.axes for axis in AXES)]
     if not placed:
         return None

@@ -28,14 +28,14 @@ def to_json(judgement: Judgement, notes: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def nothing_built_as_json(note: str) -> dict[str, Any]:
-    """The same keys, for a run that found every wheel published."""
+    """The document for a run that found every wheel published, with the keys of any other."""
     lists: dict[str, list[object]] = {"jobs": [], "causes": [], "matrix": []}
     release = {"ready": False, "reason": "nothing was built"}
     return {"gate": "pass", "head": None, "base": None, **lists, "release": release, "notes": [note]}
 
 
 def dump_json(document: object) -> str:
-    """JSON that is safe to print in CI: ASCII only, and nothing that a runner takes for a command."""
+    """Write JSON that is safe to print in CI: ASCII only, and nothing that a runner takes for a command."""
     return json.dumps(document, indent=1).replace("##", "#\\u0023")
 
 

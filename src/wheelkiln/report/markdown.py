@@ -255,7 +255,7 @@ def _summary(cause: Cause) -> str:
 
 
 def _headline(cause: Cause) -> str:
-    """One job's name says more than "1 of 40 jobs"."""
+    """Say where a cause shows, and quote it. A lone job is named, which says more than "1 of 40 jobs"."""
     is_alone = len(cause.jobs) == 1 and not cause.blocked
     where = _job_link(cause.jobs[0]) if is_alone else prose(wording.spread(cause))
     return f"{where}<br>{code(wording.quote(cause.failure), 400)}"
@@ -284,7 +284,7 @@ def _square(square: Square | None) -> str:
 
 
 def _command(cause: Cause) -> str:
-    """A command that had to be cut would be another command, so it is left out."""
+    """Render the command that reproduces a cause. One that is too long is left out, since cut it would be another."""
     command = wording.reproduce_command(cause)
     if not command or len(command) > _LONGEST_COMMAND:
         return ""

@@ -27,12 +27,12 @@ def code(text: str, limit: int = 200) -> str:
 
 
 def prose(text: str, limit: int = 500) -> str:
-    """A sentence with untrusted parts. It must not start a line, where `1.` would open a list."""
+    """Render a sentence with untrusted parts. It must not start a line, where `1.` would open a list."""
     return " ".join(_word(token, limit) for token in _TOKEN.findall(safe(text, limit)))
 
 
 def table_cell(markdown: str) -> str:
-    """A pipe ends a cell even inside a code span."""
+    """Replace the pipes in a table's cell, which would end it even inside a code span."""
     return markdown.replace("|", "\N{BROKEN BAR}")
 
 
@@ -43,19 +43,19 @@ def code_block(lines: Sequence[str], language: str = "text", limit: int = 200) -
 
 
 def html_code(text: str, limit: int = 200) -> str:
-    """Code for the summary of `details`, where Markdown is not read."""
+    """Render code for the summary of `details`, where Markdown is not read."""
     return f"<code>{html.escape(safe(text, limit))}</code>"
 
 
 def link(label: str, url: str | None) -> str:
-    """`label` is Markdown. Only a plain web address without credentials becomes a link."""
+    """Link a label, which is Markdown, if the address is a plain web address without credentials."""
     if not url or len(url) > _LONGEST_ADDRESS or not _WEB_ADDRESS.fullmatch(url) or mask_secrets(url) != url:
         return label
     return f"[{label}]({quote(url, safe=':/?#=&%+,;~')})"
 
 
 def details(summary: str, body: str, *, is_open: bool = False) -> str:
-    """`summary` is HTML, so what is untrusted in it goes through `html_code`."""
+    """Fold a body under a summary. That is HTML, so what is untrusted in it goes through `html_code`."""
     return f"<details{' open' if is_open else ''}><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 

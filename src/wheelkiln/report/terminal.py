@@ -37,7 +37,7 @@ class _Screen:
         self._width = width
 
     def lines(self, notes: Sequence[str]) -> Iterator[Row]:
-        """The answers come last, where the eye rests when the command ends."""
+        """Yield the whole report. The answers come last, where the eye rests when the command ends."""
         causes, rest = self._judgement.causes[:_MOST_CAUSES], self._judgement.causes[_MOST_CAUSES:]
         blocks = [
             self._grid(),

@@ -36,7 +36,7 @@ def safe(text: str, limit: int) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """Cut from the middle, since both ends of an error or a job name tell it from others."""
+    """Cut a long text in the middle, since both ends of an error or a job name tell it from others."""
     if len(text) <= limit:
         return text
     tail = (limit - 1) // 2

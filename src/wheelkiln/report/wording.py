@@ -61,7 +61,7 @@ def state(result: JobResult) -> str:
 
 
 def is_unsettled(result: JobResult) -> bool:
-    """Its last attempt neither passed nor failed, and that matters."""
+    """Whether a job's last attempt neither passed nor failed, where that matters."""
     if result.job.is_optional_and_unavailable:
         return result.verdict is None
     if result.job.conclusion == Conclusion.SKIPPED:
@@ -87,7 +87,7 @@ def changes_in(record: RunRecord) -> str:
 
 
 def merge_answer(judgement: Judgement) -> tuple[str, str]:
-    """Can I merge? The short answer, and why."""
+    """Answer "Can I merge?" in a word or two, and say why."""
     deciding = [result for result in judgement.jobs if result.gate == judgement.gate]
     counts = Counter(state(result) for result in deciding if result.verdict != "blocked")
     if not judgement.head.jobs:
@@ -109,7 +109,7 @@ def merge_answer(judgement: Judgement) -> tuple[str, str]:
 
 
 def release_answer(judgement: Judgement) -> tuple[str, str]:
-    """Can I release? The short answer, and why."""
+    """Answer "Can I release?" in a word or two, and say why."""
     obstacles = judgement.release_obstacles
     if readiness.NO_PROOF in obstacles:
         return "No.", "Nothing in this run shows that a wheel was installed and run."
@@ -145,7 +145,7 @@ def surroundings(failure: Failure) -> list[str]:
 
 
 def spread(cause: Cause) -> str:
-    """Which jobs a cause hits, and how many more it holds up."""
+    """Say which jobs a cause hits, and how many more it holds up."""
     blocks = f"; blocks {count(len(cause.blocked), 'more job')}" if cause.blocked else ""
     return f"{cause.scope[:1].upper()}{cause.scope[1:]}{blocks}."
 
@@ -165,12 +165,12 @@ def reproduce_command(cause: Cause) -> str | None:
 
 
 def is_fixed_on_trunk(cause: Cause) -> bool:
-    """Trunk passes every job of this cause, in a run known to be newer than the merge base."""
+    """Whether trunk passes every job of this cause, in a run known to be newer than the merge base."""
     return all(job.breakage and job.breakage.fixed_in and job.breakage.base_is_placed for job in cause.jobs)
 
 
 def rebase_advice(cause: Cause, branch: str) -> str | None:
-    """Promises a fix only where trunk's history shows one for every job of the cause."""
+    """Say whether a rebase helps. A fix is promised only where trunk's history shows one for every job of the cause."""
     breakages: list[Breakage] = [result.breakage for result in cause.jobs if result.breakage]
     if cause.verdict != "broken_trunk" or not breakages:
         return None
@@ -226,7 +226,7 @@ def weakest_proof(results: Sequence[JobResult]) -> str:
 
 
 def name_some(results: Sequence[JobResult], *, as_code: bool = False) -> str:
-    """A few jobs by name, or else their number."""
+    """Name a few jobs, or else count them."""
     if len(results) > 2:
         return count(len(results), "cell")
     return " and ".join(f"`{result.name}`" if as_code else result.name.replace("`", "") for result in results)

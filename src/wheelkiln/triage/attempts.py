@@ -62,7 +62,7 @@ def group_attempts(record: RunRecord) -> dict[str, Attempts]:
 
 
 def telling(failures: Iterable[Failure]) -> tuple[Failure, ...]:
-    """The failures that need an excuse: all but bare exit codes and their like. A time-out needs one too."""
+    """Keep the failures that need an excuse: all but bare exit codes and their like. A time-out needs one too."""
     return tuple(failure for failure in failures if not failure.vague or failure is TIMED_OUT)
 
 
@@ -81,7 +81,7 @@ class FailureReader:
         self._find = cache(partial(find_failures, rules=rules))
 
     def read(self, job: Job, base_log: Path | None = None) -> tuple[Failure, ...]:
-        """The failures of a failed attempt. There is always at least one."""
+        """Read the failures of a failed attempt. There is always at least one."""
         if job.log is None:
             return (TIMED_OUT, NO_LOG) if job.conclusion == Conclusion.TIMED_OUT else (NO_LOG,)
         found = self._find(job.log, base_log=base_log)

@@ -17,7 +17,7 @@ _OS_LABELS = {
 
 
 def _word(pattern: str) -> re.Pattern[str]:
-    """Like \\b at both ends, except that an underscore separates words."""
+    """Compile a pattern for a whole word, where an underscore separates words too."""
     return re.compile(rf"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])")
 
 
@@ -50,7 +50,7 @@ def axes_of(job: Job) -> dict[str, str]:
 
 
 def label(axis: str, value: str) -> str:
-    """How people say it: "Windows", "torch 2.14", "cu128"."""
+    """Name a value as people say it: "Windows", "torch 2.14", "cu128"."""
     if axis == "os":
         return _OS_LABELS.get(value, value)
     if axis == "backend":

@@ -16,7 +16,7 @@ _MOST_VALUES = 3
 
 
 def group_by_cause(results: Sequence[JobResult]) -> tuple[Cause, ...]:
-    """A cause is the most telling failure of some job. It lists every job that has it, even in second place."""
+    """Make a cause of each job's most telling failure. It lists every job that has it, even in second place."""
     failed = sorted((result for result in results if result.failures), key=lambda each: (each.urgency, each.name))
     jobs_with: defaultdict[str, dict[str, JobResult]] = defaultdict(dict)
     for result in failed:
@@ -61,7 +61,7 @@ def _order(cause: Cause) -> tuple[int, tuple[int, int], int, str]:
 
 
 class Matrix:
-    """The jobs that had the chance to show a failure. Those that never ran say nothing for or against."""
+    """Describes a set of jobs, as in "all 7 Windows jobs, no Linux job". Jobs that never ran do not count."""
 
     def __init__(self, results: Iterable[JobResult]) -> None:
         ran = [result for result in results if _ran(result)]

@@ -23,7 +23,7 @@ class Edit:
     patch: str | None  # the hunks of a unified diff, if they are known
 
     def line_on_base(self, line: int) -> int | None:
-        """None for a line that the change wrote."""
+        """The number that a line had on the merge base, or None if the change wrote it."""
         if self.patch is None:
             return None
         written, shifts = self._lines
@@ -95,7 +95,7 @@ class Change:
         return _FILE_NAME.sub(old_name, head.substance) == _FILE_NAME.sub(old_name, other.substance)
 
     def _files_for(self, logged: str) -> list[Edit]:
-        """A log names a file from any folder, or where it is installed. So one path must end with the other."""
+        """Find the files that a path in a log may name. It may start in any folder, so one must end with the other."""
         if is_installed(logged) and "-packages" not in logged:
             return []
         path = path_in_project(logged)
@@ -129,7 +129,7 @@ class Change:
 
 
 def _outside_name(logged: str) -> str:
-    """For a file that is not known as the project's, such as a generated one or a temporary script."""
+    """Name a file that is not known as the project's, such as a generated one or a temporary script."""
     return f"/{_name(mask_noise(logged))}"
 
 

@@ -1,4 +1,4 @@
-"""Failures that say nothing about a change, even if the merge base has them too: it was never tried."""
+"""Finds the failures that hide a change, by stopping a job before it was tried. The merge base cannot excuse those."""
 
 import re
 from collections.abc import Sequence
@@ -65,7 +65,7 @@ def _was_outlived(trouble: Failure, failures: Sequence[Failure]) -> bool:
 
 
 def _is_the_machines(job: Job, failure: Failure) -> bool:
-    """Trouble that a rerun is unlikely to cure, and that the project's code need have no part in."""
+    """Whether this is trouble that a rerun is unlikely to cure, and that the project's code need have no part in."""
     if failure.test or failure.outlived:
         return False
     is_killed = "signal SIGKILL" in failure.text

@@ -48,7 +48,7 @@ class JobResult:
 
     @property
     def urgency(self) -> tuple[int, int]:
-        """Sorts what needs attention first."""
+        """A sort key that puts what needs attention first."""
         return GATES.index(self.gate), VERDICTS.index(self.verdict) if self.verdict else len(VERDICTS)
 
 

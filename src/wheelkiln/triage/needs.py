@@ -30,7 +30,7 @@ _MISSING_INPUT = re.compile(
 
 
 def in_order_of_needs(needs: Mapping[str, Collection[str]]) -> Iterator[tuple[str, list[str]]]:
-    """Each job after those that it needs, with them. Links in and below a cycle explain nothing and are dropped."""
+    """Yield each job with its needs, after them. Links in and below a cycle explain nothing and are dropped."""
     links = {name: [need for need in wanted if need in needs and need != name] for name, wanted in needs.items()}
     sorter = TopologicalSorter(links)
     with suppress(CycleError):
@@ -82,7 +82,7 @@ def blocked_failure(
 
 
 def _is_missing_input(failure: Failure) -> bool:
-    """A test that ran and failed is the job's own, whatever its message."""
+    """Whether the failure is a missing wheel or artifact. A test that ran and failed is never that."""
     is_test = failure.test is not None or failure.category == "test"
     return not is_test and _MISSING_INPUT.search(failure.text) is not None
 

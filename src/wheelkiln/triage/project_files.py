@@ -29,7 +29,7 @@ class ProjectFiles:
 
 
 def load_project_files(root: Path, *, rules: Path | None = None, flakes: Path | None = None) -> ProjectFiles:
-    """A file that is named must exist. The usual ones under `root` need not."""
+    """Load a project's rules and known flakes. A named file must exist, while the usual ones need not."""
     flakes = flakes or _usual(root, FLAKES_FILE)
     return ProjectFiles(load_project_rules(root, rules), read_known_flakes(flakes) if flakes else ())
 
@@ -39,5 +39,5 @@ def load_project_rules(root: Path, rules: Path | None = None) -> Rules:
 
 
 def _usual(root: Path, file: Path) -> Path | None:
-    """A project with no room for a matrix folder has it at the top, beside wheelkiln.toml."""
+    """Find a file in the matrix folder, or else at the top, where a project with no room for that folder has it."""
     return next((path for path in (root / file, root / f"wheelkiln-{file.name}") if path.exists()), None)

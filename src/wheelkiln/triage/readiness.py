@@ -36,7 +36,7 @@ def is_left_out(job: Job, *, is_cell: bool) -> bool:
 
 
 def job_obstacles(job: Job, *, is_cell: bool) -> list[str]:
-    """The rule for one job's last attempt. The release gate applies it too, with the config's own allowances."""
+    """List what keeps a job's last attempt from a release. The release gate asks too, with the config's allowances."""
     needed = job.release_proof or Proof.RAN
     found = []
     if not job.passed:

@@ -51,7 +51,7 @@ class Trunk:
         return logs[-1] if logs else None
 
     def base_failures(self, job: Job) -> tuple[Failure, ...]:
-        """What is broken in this job on the merge base. A failure that a rerun overcame there is not."""
+        """The failures of this job on the merge base, less those that a rerun overcame there."""
         return self._reader.read_all(self.on_base(job).comparable_with(job).failed_since_last_pass)
 
     def lacks(self, job: Job, failures: Sequence[Failure]) -> tuple[Failure, ...]:
@@ -67,7 +67,7 @@ class Trunk:
         return any(find_outage(attempt, self._reader.read(attempt)) for attempt in attempts)
 
     def comes_and_goes(self, job: Job, failure: Failure) -> bool:
-        """It went away without a new commit, or came back after a pass. One break and its fix are neither."""
+        """Whether it went without a new commit, or came back after a pass. One break and its fix are neither."""
         results = self._results(job)
         base = self.on_base(job).comparable_with(job)
         on_base = self._result(None, 0, base) if base.last_pass else []
@@ -83,7 +83,7 @@ class Trunk:
         return sum(not passed for passed, _ in groupby(each.passed for each in relevant)) > 1
 
     def breakage(self, job: Job, failures: Sequence[Failure]) -> Breakage:
-        """When trunk got these failures, and whether its newest run still has them."""
+        """Find when trunk got these failures, and whether its newest run still has them."""
         wanted = identities(failures)
 
         def has_them(result: _TrunkResult) -> bool:
@@ -121,7 +121,7 @@ class Trunk:
         return self._known_results[key]
 
     def _result(self, commit: str | None, position: int, attempts: Attempts) -> list[_TrunkResult]:
-        """One result, or none if the job neither passed nor failed. An outage is no result."""
+        """Sum up a job's attempts as one result, or none if it neither passed nor failed. An outage is no result."""
         standing = attempts.failed_since_last_pass
         if not standing and not attempts.last_pass:
             return []
@@ -133,7 +133,7 @@ class Trunk:
 
 
 def same_commit(one: str | None, other: str | None) -> bool:
-    """Either may be abbreviated."""
+    """Whether two hashes name one commit. Either may be abbreviated."""
     if not one or not other:
         return False
     short, long = sorted((one, other), key=len)
@@ -141,14 +141,14 @@ def same_commit(one: str | None, other: str | None) -> bool:
 
 
 def _is_outside(run: RunRecord, head: RunRecord, base: RunRecord | None) -> bool:
-    """A run of the change itself says nothing about trunk."""
+    """Whether a run is free of the change. A run of the change itself says nothing about trunk."""
     if run.dirty:
         return False
     return not same_commit(run.commit, head.commit) or (base is not None and same_commit(run.commit, base.commit))
 
 
 def _arrange(history: list[RunRecord], base: RunRecord | None) -> tuple[list[RunRecord], int | None]:
-    """Trunk's runs, oldest first, with the merge base among them if its place is known. Also that place."""
+    """Sort trunk's runs, oldest first, and put the merge base among them if its place is known. Give that place too."""
     times = [run.committed_at for run in history if run.committed_at]
     all_dated = len(times) == len(history)
     if all_dated:

@@ -110,7 +110,7 @@ class VerdictTable:
         return blocked or JobResult(job, gate, reason=job.reason or reason)
 
     def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:
-        """Rows 3 to 6."""
+        """Judge a failed attempt by rules 3 to 6."""
         own = self.trunk.lacks(job, telling(failures))
         is_shared = says_why(failures) and not own
         hidden = why_hidden(job, telling(failures), self.trunk.change)
@@ -194,7 +194,10 @@ class VerdictTable:
         return tuple(failure for attempt in attempts for failure in self._read_against_base(attempt, job))
 
     def _read_against_base(self, attempt: Job, job: Job) -> tuple[Failure, ...]:
-        """Any failed log ends otherwise than a green one, so a green base helps only where the log is no help."""
+        """Read an attempt's failures, with the base's log to compare.
+
+        Any failed log ends otherwise than a green one, so a green base helps only where the log is no help.
+        """
         if not self.trunk.on_base(job).failed_since_last_pass:
             alone = self.reader.read(attempt)
             if says_why(alone):

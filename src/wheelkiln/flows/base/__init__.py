@@ -1,1 +1,1 @@
-"""Evidence from the merge base: its commit, its build, its rules, and the change since."""
+"""Evidence from the merge base: its commit, its build, and the change since."""

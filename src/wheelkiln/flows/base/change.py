@@ -18,7 +18,7 @@ _PATCH = re.compile(r"^\+\+\+ b/([^\t\n]+)\t?\n(@@ .*)", re.MULTILINE | re.DOTAL
 
 
 def read_change_between(folder: Path, base: RunRecord | None, head: RunRecord) -> Change | None:
-    """None unless the repository that holds the folder has both commits, and a failure needs it."""
+    """Read the change between two records, if the folder's repository has both commits and a failure needs it."""
     if not (base and base.commit and head.commit and head.has_failures):
         return None
     checkout = Checkout.holding(folder.resolve())
@@ -30,7 +30,7 @@ def read_change_between(folder: Path, base: RunRecord | None, head: RunRecord) -
 
 
 def read_change(checkout: Checkout, base: str, head: str | None = None) -> Change:
-    """From `base` to `head`, or else to every file in the folder, which should be a snapshot."""
+    """Read the change from `base` to `head`, or else to every file in the folder, which should be a snapshot."""
     try:
         parts = list(_read_with_submodules(checkout, base, head, ""))
     except StepError:

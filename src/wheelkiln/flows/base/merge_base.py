@@ -19,7 +19,7 @@ class MergeBase:
 
 
 def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str | None) -> MergeBase:
-    """The merge base with `ref`, else with the branch that a pull request, the config or the remote names."""
+    """Find the merge base with `ref`, else with the branch that a pull request, the config or the remote names."""
     if checkout is None:
         if ref is not None:
             raise InputError("--base needs a project in a git checkout; leave it out")
@@ -44,7 +44,7 @@ def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str 
 
 
 def _shared_base(checkout: Checkout, name: str, remotes: list[str]) -> MergeBase:
-    """For a target branch that a remote has. Commits made straight on the local one are part of the change."""
+    """Find the merge base with a branch that a remote has. Commits made on the local one are part of the change."""
     shared = _newest(checkout, remotes)
     if not checkout.commit_of(f"refs/heads/{name}") or _is_checked_out(checkout, name):
         return shared
@@ -95,6 +95,6 @@ def _default_branch(checkout: Checkout) -> list[str]:
 
 
 def _is_clone_of_working_copy(checkout: Checkout, remote: str) -> bool:
-    """Such a clone takes whatever branch was checked out there for the default one."""
+    """Whether the remote is a working copy, whose clones take the branch checked out there for the default one."""
     origin = (checkout.ask("remote", "get-url", remote) or "").removeprefix("file://")
     return origin.endswith("/.git") or (checkout.top / unquote(origin) / ".git").exists()

@@ -25,7 +25,7 @@ class MergedBuild:
 
 
 def merge_build(build: Build, built: Sequence[JobOutput], proven: Sequence[JobOutput] | None) -> MergedBuild:
-    """Outputs come oldest first. `proven` holds the GPU job's, and is None where the build has no GPU job."""
+    """Merge one build's outputs, which come oldest first. `proven` holds its GPU job's, or is None without one."""
     # A job that was stopped before it reached this build says nothing about it.
     built = [output for output in built if output.problem or any(output.attempts_at(cell.id) for cell in build.cells)]
     histories = {cell: list(_history(cell, built, proven)) for cell in build.cells}

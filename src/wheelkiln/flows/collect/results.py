@@ -38,7 +38,7 @@ class JobOutput:
 
 class Results:
     def __init__(self, folder: Path, commit: str | None, plan: Plan) -> None:
-        """Without a commit, such as outside git, the records must agree with the first that names one."""
+        """Expect records of `commit`. Without one, as outside git, they must agree with the first that names one."""
         self._folder = folder.resolve()
         self.commit = commit
         self._settings = {cell.id: settings for cell, settings in plan.cells.items()}
@@ -85,7 +85,7 @@ class Results:
 
 
 def _held_to(settings: CellSettings, job: Job) -> Job:
-    """The job with the config's allowances in place of its own. A pass with too little proof is none."""
+    """Give a job the config's allowances in place of its own. A pass with too little proof is none."""
     job = replace(
         job,
         optional=settings.optional,

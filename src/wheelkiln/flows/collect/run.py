@@ -39,7 +39,7 @@ def collect_and_judge(
     history_files: Sequence[Path],
     published: Published | None,
 ) -> Outcome:
-    """Without files, the base and the history are those that GitHub has."""
+    """Merge the jobs' records and judge them. Without files, the base and the history are those that GitHub has."""
     plan = make_plan(selection)
     judge = Judge(plan.config.root)
     wheelhouse = Wheelhouse(out.resolve())
@@ -80,7 +80,7 @@ def collect_and_judge(
 
 
 def record_nothing_to_build(plan: Plan, out: Path) -> None:
-    """An empty record, which `wheelkiln release` accepts only beside the same index."""
+    """Write an empty record, which `wheelkiln release` accepts only beside the same index."""
     wheelhouse = Wheelhouse(out.resolve())
     wheelhouse.prepare()
     write_record(replace(_record_of_head(plan), partial=True), wheelhouse.record)
@@ -88,7 +88,7 @@ def record_nothing_to_build(plan: Plan, out: Path) -> None:
 
 
 def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord, list[str]]:
-    """The merged record, and the jobs that left none. The wheels that passed go to the wheelhouse."""
+    """Merge the records, and name the jobs that left none. The wheels that passed go to the wheelhouse."""
     head = _record_of_head(plan)
     results = Results(folder, head.commit, plan)
     merged: dict[str, MergedBuild] = {}
@@ -151,7 +151,7 @@ def _run_url() -> str | None:
 
 
 def _record_of_head(plan: Plan) -> RunRecord:
-    """Only the commit and its time, where the project is in git."""
+    """Start a record with only the commit and its time, where the project is in git."""
     checkout = Checkout.holding(plan.config.root)
     if checkout is None:
         return RunRecord()

@@ -33,7 +33,7 @@ class Review:
 
 class Bot:
     def __init__(self, repository: Repository, store: Store, project: Path) -> None:
-        """`project` holds the rules and the known flakes. It must not be a pull request's checkout."""
+        """Load the rules and the known flakes from `project`, which must not be a pull request's checkout."""
         self._files = load_project_files(project)
         self._repository = repository
         self._store = store
@@ -89,7 +89,7 @@ class Bot:
 
 
 def _excused_unread(judgement: Judgement, silent_log: Path) -> set[str]:
-    """A job whose log is out of reach may be folded under a need that fails the gate, but may not share its excuse."""
+    """Find the jobs with unread logs that share a need's excuse. They may only be folded under a need that fails."""
     unread = {job.name for job in judgement.head.jobs if job.log == silent_log}
     return {each.name for each in judgement.jobs if each.name in unread and each.blocked_by and each.gate != "fail"}
 

@@ -129,7 +129,7 @@ def _count_logs(jobs: Sequence[RunJob]) -> int:
 
 
 def _merge(records: Sequence[RunRecord]) -> RunRecord:
-    """Several workflows' records of one commit."""
+    """Merge several workflows' records of one commit."""
     return replace(
         records[0],
         dirty=any(record.dirty for record in records),

@@ -24,7 +24,7 @@ def select_pull_requests(repository: Repository, event: str | None, payload: Fie
 
 
 def _of_run(repository: Repository, run: Fields) -> list[PullRequest]:
-    """By branch, because the run of a fork lists no pull request. The run of an older commit concerns none."""
+    """Find the pull requests whose head a run tested. That goes by branch, since the run of a fork lists none."""
     commit, branch = run.require("head_sha", str), run.get("head_branch", str)
     source = run.table("head_repository").get("full_name", str)
     if not source or not branch:

@@ -39,7 +39,7 @@ class TrunkRuns:
 
     @cached_property
     def base(self) -> Run | None:
-        """Among the merge base's pushes: a run with results, on the target branch, and the newest, in this order."""
+        """The merge base's run. One with results is preferred, then one on the target branch, then the newest."""
         with suppress(GitHubError):  # `history` reports it
             for run in self._latest:
                 if run.commit == self.merge_base and _has_results(run):
@@ -73,7 +73,7 @@ class TrunkRecords:
 
 
 def fetch_trunk_records(folder: Path) -> TrunkRecords:
-    """The evidence for the workflow run that this process is part of. Whatever cannot be had becomes a note."""
+    """Fetch the evidence for the workflow run that this process is part of. Whatever cannot be had becomes a note."""
     branch = os.environ.get("GITHUB_BASE_REF") or "main"
     try:
         branch, target, head = _read_subject(*read_event())
@@ -90,7 +90,7 @@ def fetch_trunk_records(folder: Path) -> TrunkRecords:
 
 
 def fetch_workflow_records(runs: TrunkRuns, store: Store) -> TrunkRecords:
-    """The required check and the bot both get their evidence here, so that they agree."""
+    """Fetch the records of the merge base and of the history. The required check and the bot share this, to agree."""
     notes = []
     base = None
     had_outage = False

@@ -74,7 +74,7 @@ def read_symptom(passage: Passage, index: int, rule: Rule, rules: Rules) -> tupl
 
 
 def _source(passage: Passage, index: int) -> list[str]:
-    """Two errors with the same words in one file differ in their function, their types or the code that they mark."""
+    """Read an error's function, types and marked code, which tell it from another with the same words and file."""
     below = [line.body for line in passage.after(index, _LONGEST_QUOTE)]
     told, quoted = _enclosing(passage, index), []
     for text, following in zip(below, [*below[1:], ""], strict=False):
@@ -91,7 +91,7 @@ def _source(passage: Passage, index: int) -> list[str]:
 
 
 def _enclosing(passage: Passage, index: int) -> list[str]:
-    """GCC names a function once, above the first of its diagnostics."""
+    """Find the function that an error is in. GCC names it once, above the first of its diagnostics."""
     if required := [line.message for line in passage.before(index, 1) if _REQUIRED_AT.search(line.body)]:
         return required
     file = passage[index].body.partition(":")[0]
@@ -191,7 +191,7 @@ def _choose_headline(symptom: Symptom, told: list[tuple[int, Line]], passage: Pa
 
 
 def _main_clause(told: list[tuple[int, Line]], rules: Rules) -> int:
-    """A message that sets names on lines of their own opens with a fragment, such as "The CUDA compiler"."""
+    """Find the line that says most in a message that opens with a fragment, such as "The CUDA compiler"."""
     first_at, first = told[0]
     if len(first.message.split()) > _WORDS_IN_A_FRAGMENT or rules.match(first.body) or len(told) == 1:
         return first_at
@@ -201,7 +201,7 @@ def _main_clause(told: list[tuple[int, Line]], rules: Rules) -> int:
 
 
 def files_on_the_way(passage: Passage, error: int) -> list[str]:
-    """Reads up to the errors before and after this one, which account for what lies beyond them."""
+    """Find the files through which a compiler came to an error, reading no further than the errors around it."""
     texts, units = [], []
     for at in range(error - 1, max(error - LINES_BEHIND, -1), -1):
         raw = passage.raw[at]

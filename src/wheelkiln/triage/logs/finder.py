@@ -21,7 +21,7 @@ _LACKING = re.compile(r"(?i)no such file|no module named|no matching dist|not fo
 
 
 def find_failures(log: Path, rules: Rules, *, base_log: Path | None = None) -> tuple[Failure, ...]:
-    """Every distinct failure, the most telling first. Vague ones are given only where there is nothing better.
+    """Find every distinct failure, the most telling first. Vague ones are given only where there is nothing better.
 
     With `base_log`, lines that only may be errors are reported too, if the base did not print them.
     """
@@ -62,7 +62,7 @@ def _symptoms_of(step: ScannedStep, rules: Rules, base: Baseline | None) -> list
 
 
 def _tell_apart(symptoms: list[Symptom], kind: str, place_of: Callable[[str], str | None]) -> None:
-    """Roots and line numbers are noise between two logs. Within one, they show that like errors are several."""
+    """Give like errors at several places in one log their own identities. Between two logs, places are noise."""
     places: dict[str, dict[str, int]] = {}
     for symptom in symptoms:
         if symptom.rule.category in ("compile", "lint") and (place := place_of(symptom.substance[0])):
@@ -88,7 +88,7 @@ def _distinct(symptoms: list[Symptom]) -> list[Symptom]:
 
 
 def _silent_steps(silent: list[list[Symptom]], base: Baseline | None) -> list[Failure]:
-    """A step that failed without saying why is news if it did not end so on the base, whatever other steps said."""
+    """Report the steps that failed without saying why. One that did not end so on the base is not vague."""
     news: list[Symptom] = []
     exits: list[Symptom] = []
     for first, last in ((symptoms[0], symptoms[-1]) for symptoms in silent):
@@ -103,7 +103,7 @@ def _silent_steps(silent: list[list[Symptom]], base: Baseline | None) -> list[Fa
 
 
 def _overflow(cut: list[Symptom], sieve: Sieve) -> Iterator[Failure]:
-    """Stand-ins for what was left out. Their identities cover all of it, so that nothing new can hide there."""
+    """Yield a failure for what was left out. Its identity covers all of that, so that nothing new can hide there."""
     if cut:
         text, identity = f"{len(cut)} more failures are not listed", digest(sorted(each.identity for each in cut))
         vague = cut[0].level is Level.WRAPPER
@@ -119,7 +119,7 @@ def lacks_something(text: str) -> bool:
 
 
 def rank(symptoms: list[Symptom], last_line: int) -> list[Symptom]:
-    """The failures among the symptoms. Network trouble that the step got over is not one."""
+    """Order the failures among one step's symptoms, the most telling first. Network trouble it got over is none."""
     stray = _stray(symptoms, last_line)
     causes = (f for f in symptoms if f.level >= Level.CAUSE and not f.transient and not lacks_something(f.line.body))
     last_cause = max((symptom.line.number for symptom in causes), default=0)

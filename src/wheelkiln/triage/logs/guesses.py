@@ -45,7 +45,7 @@ class Baseline:
 
 
 def guess_from_ending(step: ScannedStep, rules: Rules, base: Baseline | None) -> Symptom | None:
-    """For a step without a known failure. The guess is vague unless the step's last lines sound like an error."""
+    """Guess why a step without a known failure failed. That is vague unless its last lines sound like an error."""
     output = _last_output(step, rules)
     ending = output[-_ENDING_LINES:]
     numbers = {line.number for line in output}
@@ -94,7 +94,7 @@ def new_against(step: ScannedStep, rules: Rules, base: Baseline) -> list[Symptom
 
 
 def new_exit_status(steps: list[ScannedStep], base: Baseline) -> list[Symptom]:
-    """With the same failures, another status shows that something else ended the step, such as a silent crash."""
+    """Find exit statuses that the base lacks. With the same failures, they show another end, such as a crash."""
     exits = [each for step in steps for each in _exits(step)] if base.exit_statuses else []
     return [replace(symptom, level=Level.CLUE) for status, symptom in exits if status not in base.exit_statuses]
 
@@ -106,7 +106,7 @@ def _exits(step: ScannedStep) -> list[tuple[str, Symptom]]:
 
 
 def _after_a_doubtful_failure(output: list[Line], step: ScannedStep) -> list[Line]:
-    """Programs print errors and tracebacks and carry on. Then what they say before they give up may be the reason."""
+    """Find what a program said between an error that it may have outlived and giving up, which may be the reason."""
     last = next((symptom for symptom in reversed(step.symptoms) if symptom.level >= Level.ERROR), None)
     if last is None or (last.level > Level.ERROR and last.rule.category not in ("exception", "import")):
         return []

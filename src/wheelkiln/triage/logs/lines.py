@@ -51,7 +51,7 @@ class Line:
 
     @property
     def body(self) -> str:
-        """What rules see. Its length is bounded, and with it the time that any pattern can take."""
+        """The part of the message that rules see. It is bounded, and with it the time that any pattern can take."""
         return excerpt(self.message, _LONGEST_BODY)
 
 
@@ -76,7 +76,7 @@ def clean_line(raw: bytes, number: int = 0) -> Line:
 
 
 def excerpt(text: str, limit: int) -> str:
-    """At most `limit` characters: the start, and the first error after it or else the end."""
+    """Cut a text to `limit` characters: the start, and the first error after it or else the end."""
     if len(text) <= limit:
         return text
     head = limit // 2

@@ -116,7 +116,7 @@ _DIGIT = re.compile(r"\d")
 
 
 def mask_noise(text: str) -> str:
-    """Without times, addresses, ports, line numbers, and the parts of paths that say where the checkout was."""
+    """Remove times, addresses, ports, line numbers, and the parts of paths that say where the checkout was."""
     text = mask_paths(_apply(_FIRST, mask_line_numbers(text)))
     if "{'" in text:
         text = _SET_OF_STRINGS.sub(lambda match: ", ".join(sorted(match[0].split(", "))), text)
@@ -126,7 +126,7 @@ def mask_noise(text: str) -> str:
 
 
 def gist_of(text: str) -> str:
-    """For a line beside a failure: also without the tallies and measures of a tool that reports its progress."""
+    """Remove the noise from a line beside a failure, and also the tallies of a tool that reports its progress."""
     return _TALLY.sub("", mask_noise(text))
 
 

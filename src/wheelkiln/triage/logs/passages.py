@@ -13,7 +13,7 @@ LINES_AHEAD = 300
 
 
 class Passage:
-    """The lines in `own` are this passage's to examine. The others are there to be looked at."""
+    """A window on a step's lines. Those in `own` are to be examined, and the others are there to be looked at."""
 
     def __init__(self) -> None:
         self.raw: list[bytes] = []
@@ -36,7 +36,7 @@ class Passage:
         return (self[at] for at in range(index + 1, min(index + 1 + count, len(self.raw))))
 
     def before(self, index: int, count: int) -> Iterator[Line]:
-        """The nearest first."""
+        """The lines before `index`, the nearest first."""
         return (self[at] for at in range(index - 1, max(index - 1 - count, -1), -1))
 
     def around(self, index: int) -> list[bytes]:
@@ -65,7 +65,7 @@ class Passage:
 
 
 def read_passages(log: Path, steps: Sequence[LogStep]) -> Iterator[tuple[LogStep, Passage]]:
-    """A passage is valid until the next one is asked for."""
+    """Yield the passages of these steps. Each is valid until the next one is asked for."""
     waiting = [step for step in reversed(steps) if step.end > step.start]
     passage = Passage()
     offset = lines_before = 0

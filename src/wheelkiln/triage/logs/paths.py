@@ -105,7 +105,7 @@ def whole_path(text: str) -> str | None:
 
 
 def path_in_project(written: str) -> str:
-    """With plain slashes, and without a known root or steps upwards."""
+    """Rewrite a path with plain slashes, and without a known root or steps upwards."""
     return "/".join(_resolve(_after_root(_with_slashes(written))))
 
 

@@ -17,7 +17,7 @@ _KEPT_BYTES = 1024
 
 
 def read_chunks(path: Path) -> Iterator[bytes]:
-    """Every chunk ends with a line feed, and holds no carriage return and no overlong line."""
+    """Yield the log in chunks that end with a line feed, and hold no carriage return and no overlong line."""
     unfinished = _LongLine()
     for data in _read_line_feeds(path):
         rest_of_line, line_feed, data = data.partition(b"\n")

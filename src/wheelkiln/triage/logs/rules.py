@@ -81,7 +81,7 @@ class Rule:
 
 
 class Rules:
-    """Rules in order: the first that fits a line decides."""
+    """Matches lines against rules in order: the first that fits decides."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.all = tuple(rules)
@@ -106,7 +106,7 @@ class Rules:
 
 
 def load_rules(project_rules: Path | None = None) -> Rules:
-    """The packaged rules, after those in a project's own file. A project's rule replaces one of the same name."""
+    """Load a project's own rules, then the packaged ones. A project's rule replaces one of the same name."""
     own = _read_rules(project_rules, check=True) if project_rules else ()
     replaced = {rule.name for rule in own}
     return Rules([*own, *(rule for rule in _packaged_rules() if rule.name not in replaced)])

@@ -70,13 +70,13 @@ class RunnerReports:
         self._verdicts: dict[tuple[str, str], tuple[Symptom, str]] = {}  # by test and subtest
 
     def note_command(self, line: Line) -> None:
-        """A quiet run prints no banner, so it begins at the command that started it."""
+        """Note a command as the possible start of a run, since a quiet run prints no banner."""
         if not self._sections and not self._has_begun:
             self._last_command = line.number
             self._start = line.number if _RUNS_TESTS.search(line.body) else None
 
     def read(self, passage: Passage, index: int) -> bool:
-        """Whether the line is part of a report's structure."""
+        """Take in a line, and say whether it is part of a report's structure."""
         line = passage[index]
         text = line.body
         if not _MAY_BE_STRUCTURE.match(text) and "::" not in text:
@@ -104,7 +104,7 @@ class RunnerReports:
         return True
 
     def finish(self, totals: Symptom | None = None) -> None:
-        """Without a line of totals the run was cut short, and its output still counts."""
+        """End the run with one symptom for each failed test. Without totals it was cut short, and its output counts."""
         end = totals.line.number if totals else None
         self._close(end or 0)
         first = self._sections[0].heading.line.number if self._sections else None
@@ -133,7 +133,7 @@ class RunnerReports:
         self._reset()
 
     def _doubt_since_last_command(self) -> None:
-        """The start of the run is unknown, so its tests may have printed any of this."""
+        """Demote the errors since the last command to clues, since a run of unknown start may have printed them."""
         for symptom in self._symptoms[-_MOST_DOUBTED:]:
             if symptom.line.number > self._last_command and symptom.level in (Level.ERROR, Level.CAUSE):
                 symptom.level, symptom.outlived = Level.CLUE, True

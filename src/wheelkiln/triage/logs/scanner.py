@@ -168,7 +168,7 @@ class _StepScanner:
         return symptom
 
     def _reason_for_abort(self, symptom: Symptom) -> Symptom | None:
-        """A program aborts on purpose, so a complaint just before that is its reason."""
+        """Find the complaint just before an abort. A program aborts on purpose, so that is its reason."""
         if symptom.rule.detail is not Detail.MOMENT or not _ABORT.search(symptom.line.body) or not self._symptoms:
             return None
         last = self._symptoms[-1]
@@ -176,7 +176,7 @@ class _StepScanner:
         return last if is_complaint and last.line.number == symptom.line.number - 1 else None
 
     def _is_under_a_failed_target(self) -> bool:
-        """Nothing but the kernel, short of memory, kills one compiler of a build and spares the build tool."""
+        """Whether the last symptom is a failed target. Only want of memory kills a compiler but not its build."""
         return any(other.rule.category == "target" for other in self._symptoms[-1:])
 
     def _origin_of(self, symptom: Symptom) -> Symptom | None:

@@ -16,7 +16,9 @@ _MANY_ERRORS = 1000
 
 
 class Sieve:
-    """While the allowance lasts, every line with a keyword is examined. After that only lines of a new shape are,
+    """Chooses the lines to examine, within an allowance of work.
+
+    While that lasts, every line with a keyword is examined. After that only lines of a new shape are,
     and in a flood of errors only the end of each step.
 
     A line that is passed over, unless its shape has proved harmless, goes into a digest. So nothing is lost
@@ -81,7 +83,7 @@ class Sieve:
         self._passed_over = []
 
     def _first_of_new_shapes(self, lines: list[tuple[int, bytes]]) -> list[int]:
-        """As many as the allowance pays for, and those that speak of an error first."""
+        """Choose one line of each new shape, as many as the allowance pays for, those that name an error first."""
         first = {shape: index for index, shape in reversed(lines) if hash(shape) not in self._seen}
         errors = sorted(index for shape, index in first.items() if b" error " in shape)
         return list(islice((*errors, *first.values()), max(self._allowance // 4, 2)))

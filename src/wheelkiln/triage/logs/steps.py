@@ -39,7 +39,7 @@ class LogStep:
 
 
 def find_failed_steps(log: Path) -> list[LogStep]:
-    """In the log's order. Where the log does not say which step failed, the last one that ran did."""
+    """Find the steps that failed, in order. Where the log does not say which, the last one that ran did."""
     steps = _split(log)
     failed = [step for step in steps if step.has_error and (step.has_exited or not step.is_script)]
     failed = [step for step in failed if step.mark not in _CLEAN_UP] or failed

@@ -15,7 +15,7 @@ _END_OF_OUTPUT = re.compile(r"\[ *\d+[%/]|ninja: |FAILED: |##\[|\[wheelkiln\]")
 
 
 def explain_targets(symptoms: list[Symptom], rules: Rules) -> list[Symptom]:
-    """What a failed target printed is its failure, in whatever words."""
+    """Make a symptom of what each unexplained target printed, in whatever words."""
     found = []
     for target, clues in _unexplained(symptoms, "target"):
         output = target.output[-_ENDING_LINES:]
@@ -36,7 +36,7 @@ def unexplained_summaries(symptoms: list[Symptom]) -> list[Symptom]:
 
 
 def _unexplained(symptoms: list[Symptom], category: str) -> list[tuple[Symptom, list[Symptom]]]:
-    """Each with the clues in its output. ninja names a target before its output; make and pip do so after."""
+    """Find the unexplained targets or packages, with their clues. Only ninja names one before its output."""
     is_named_first = category == "target"
     unexplained: list[tuple[Symptom, list[Symptom]]] = []
     is_open = False

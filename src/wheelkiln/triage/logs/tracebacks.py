@@ -88,7 +88,7 @@ def read_link(text: str) -> Link | None:
 
 
 def join_chain(earlier: Symptom, later: Symptom, link: Link) -> Symptom:
-    """One symptom for two chained exceptions, shown by the one that tells more."""
+    """Join two chained exceptions into one symptom, shown by the one that tells more."""
     earlier_worth, later_worth = _worth(earlier), _worth(later)
     is_earlier = earlier_worth > later_worth or (earlier_worth == later_worth and link == "cause")
     # A bug in the handler of a network error is still a bug.
