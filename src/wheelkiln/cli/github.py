@@ -9,10 +9,10 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.pull_request.bot import Bot, Review
 from wheelkiln.flows.pull_request.selection import select_pull_requests
 from wheelkiln.github.client import GitHubError
+from wheelkiln.github.downloads import Downloads
 from wheelkiln.github.environment import connect, read_event, read_token
 from wheelkiln.github.model import PullRequest
 from wheelkiln.github.repository import Repository
-from wheelkiln.github.store import Store
 from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.wording import count
 from wheelkiln.toolchain.cache import Cache
@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
     options.print |= options.format is not None
     if (not options.print or options.rerun_flaky) and not read_token():
         raise InputError("GITHUB_TOKEN is not set; without it only --print works")
-    store = Store(Cache.from_environment().root / "github")
+    store = Downloads(Cache.from_environment().root / "github")
     try:
         with showing_progress(), connect(options.repo) as repository:
             bot = Bot(repository, store, Path())

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelkiln.errors import InputError, WheelkilnError
+from wheelkiln.github.downloads import Downloads
 from wheelkiln.github.model import Artifact, Run
 from wheelkiln.github.repository import Repository
-from wheelkiln.github.store import Store
 from wheelkiln.record import RunRecord, read_record
 
 _MIB = 2**20
@@ -30,7 +30,7 @@ class RecordArtifact:
     attempt: int
 
 
-def fetch_record(repository: Repository, store: Store, run: Run) -> RecordArtifact | None:
+def fetch_record(repository: Repository, store: Downloads, run: Run) -> RecordArtifact | None:
     """Fetch the record of the last attempt that uploaded one. Its commit and links are GitHub's, not the upload's."""
     for attempt in range(run.attempt, 0, -1):
         name = f"wheelkiln-run-{attempt}"
@@ -40,7 +40,7 @@ def fetch_record(repository: Repository, store: Store, run: Run) -> RecordArtifa
     return None
 
 
-def _read(repository: Repository, store: Store, run: Run, artifact: Artifact) -> RunRecord:
+def _read(repository: Repository, store: Downloads, run: Run, artifact: Artifact) -> RunRecord:
     def fill(folder: Path) -> None:
         if artifact.expired:
             raise ArtifactError(f"{artifact.name} has expired")

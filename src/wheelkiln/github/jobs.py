@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from wheelkiln.github.client import GitHubError, ShortListError
+from wheelkiln.github.downloads import Downloads
 from wheelkiln.github.model import Run, RunJob
 from wheelkiln.github.repository import Repository
-from wheelkiln.github.store import Store
 from wheelkiln.record import FAILED, Conclusion, Job, short_commit
 
 T = TypeVar("T")
@@ -26,7 +26,7 @@ _TIME_OUT_ANNOTATION = "exceeded the maximum execution time"
 class JobReader:
     """Reads the jobs of any run, and keeps account of what it could not read."""
 
-    def __init__(self, repository: Repository, store: Store) -> None:
+    def __init__(self, repository: Repository, store: Downloads) -> None:
         self.repository = repository
         self.store = store
         self.notes: list[str] = []

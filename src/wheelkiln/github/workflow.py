@@ -11,9 +11,9 @@ import yaml
 
 from wheelkiln.errors import InputError
 from wheelkiln.github.client import GitHubError
+from wheelkiln.github.downloads import Downloads
 from wheelkiln.github.model import Run
 from wheelkiln.github.repository import Repository
-from wheelkiln.github.store import Store
 
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _LONGEST_TEMPLATE = 2000
@@ -95,7 +95,7 @@ def parse_workflow(text: str) -> list[Declaration]:
 class WorkflowFiles:
     """The files of one run, each fetched on first use. They are parsed, and never executed."""
 
-    def __init__(self, repository: Repository, store: Store, run: Run) -> None:
+    def __init__(self, repository: Repository, store: Downloads, run: Run) -> None:
         self.root = Location(repository.name, run.path, run.commit)
         self.notes: list[str] = []
         self._client = repository.client

@@ -13,6 +13,14 @@ CASE = "class Ops(unittest.TestCase):\n    def test_a(self): {}\n"
 MAIN = "if __name__ == '__main__':\n    "
 THREAD = "threading.Timer(0.2, lambda: 1 / 0)"
 ONCE = "mark = pathlib.Path(__file__).with_name('mark')\nif not mark.exists():\n    mark.touch()\n    1 / 0\n"
+CHILD = "import multiprocessing\n(child := multiprocessing.Process(target=lambda: {})).start()\nchild.join()\n"
+SPAWN = """
+def test_spawn():
+    import multiprocessing
+    (child := multiprocessing.get_context("spawn").Process(target=test_good)).start()
+    child.join()
+"""
+LOAD_TESTS = "def load_tests(*_):\n    class More(Ops): test_a = lambda _: 1 / 0\n    return More('test_a')"
 NOTHING = "found no test, or skipped them all"
 
 RED = {
@@ -30,6 +38,10 @@ RED = {
     "unittest in a child finds none": ("subprocess.run([sys.executable, '-m', 'unittest'], check=True)", NOTHING),
     "a thread that ends last": (f"{THREAD}.start()", "ZeroDivisionError"),
     "a thread under pytest": (f"def test_a(): (it := {THREAD}).start(); it.join()", "UnhandledThreadException"),
+    "a child process": (CHILD.format("1 / 0"), "ZeroDivisionError"),
+    "a doctest": ("def f():\n    '>>> probe.answer()'\nimport doctest; doctest.testmod()", "doctest"),
+    "a function that is never called": ("def check(): assert probe.answer() == 42", "no tests ran"),
+    "a suite from load_tests": (CASE.format("pass") + LOAD_TESTS, "did not pass"),
     "a file for the retry": (ONCE, "ZeroDivisionError"),
 }
 GREEN = {
@@ -40,6 +52,8 @@ GREEN = {
         "def test_a(): assert unittest.TextTestRunner().run(unittest.FunctionTestCase(lambda: 1 / 0)).errors",
         1,
     ),
+    "a child's status that is read": (CHILD.format("sys.exit(3)") + "assert child.exitcode == 3", None),
+    "a spawned worker, beside the source package": (GOOD + SPAWN, 2),
     "a plain script": ("assert probe.answer() == 42", None),
 }
 

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from wheelkiln.github.artifacts import ArtifactError, unpack
-from wheelkiln.github.store import Store
+from wheelkiln.github.downloads import Downloads
 
 
 def archive_of(tmp_path, *members):
@@ -59,12 +59,12 @@ def test_an_interrupted_entry_leaves_nothing(tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Store(tmp_path).entry("log", 1, fill)
+        Downloads(tmp_path).entry("log", 1, fill)
     assert list(tmp_path.iterdir()) == []
 
 
 def test_entries_are_kept_while_they_are_used(tmp_path):
-    store = Store(tmp_path)
+    store = Downloads(tmp_path)
     for key in ("used", "unused"):
         store.text("log", key, lambda: "first")
         os.utime(store.find("log", key), (0, 0))

@@ -7,11 +7,11 @@ from pathlib import Path
 from wheelkiln.flows.pull_request.evidence import Evidence, gather_evidence
 from wheelkiln.github import comment
 from wheelkiln.github.client import GitHubError
+from wheelkiln.github.downloads import Downloads
 from wheelkiln.github.head import HeadRun
 from wheelkiln.github.jobs import UNFINISHED, JobReader
 from wheelkiln.github.model import PullRequest, Run
 from wheelkiln.github.repository import Repository
-from wheelkiln.github.store import Store
 from wheelkiln.record import Conclusion, Job
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.triage import Judgement
@@ -32,7 +32,7 @@ class Review:
 
 
 class Bot:
-    def __init__(self, repository: Repository, store: Store, project: Path) -> None:
+    def __init__(self, repository: Repository, store: Downloads, project: Path) -> None:
         """Load the rules and the known flakes from `project`, which must not be a pull request's checkout."""
         self._files = load_project_files(project)
         self._repository = repository

@@ -11,10 +11,10 @@ from wheelkiln.errors import WheelkilnError
 from wheelkiln.fields import Fields
 from wheelkiln.github.artifacts import ArtifactError, fetch_record
 from wheelkiln.github.client import PAGE_SIZE, GitHubError
+from wheelkiln.github.downloads import Downloads
 from wheelkiln.github.environment import connect, read_event, read_token, read_workflow_file_name
 from wheelkiln.github.model import Comparison, Run
 from wheelkiln.github.repository import Repository
-from wheelkiln.github.store import Store
 from wheelkiln.record import Conclusion, RunRecord, short_commit
 
 _HISTORY_LENGTH = 5
@@ -84,12 +84,12 @@ def fetch_trunk_records(folder: Path) -> TrunkRecords:
         workflow = read_workflow_file_name()
         with connect() as repository:
             merge_base = compare_with_target(repository, target, head).merge_base
-            return fetch_workflow_records(TrunkRuns(repository, workflow, branch, merge_base, head), Store(folder))
+            return fetch_workflow_records(TrunkRuns(repository, workflow, branch, merge_base, head), Downloads(folder))
     except WheelkilnError as error:
         return TrunkRecords(branch=branch, notes=(f"No merge base was fetched: {error}.",))
 
 
-def fetch_workflow_records(runs: TrunkRuns, store: Store) -> TrunkRecords:
+def fetch_workflow_records(runs: TrunkRuns, store: Downloads) -> TrunkRecords:
     """Fetch the records of the merge base and of the history. The required check and the bot share this, to agree."""
     notes = []
     base = None

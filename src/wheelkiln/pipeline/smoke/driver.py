@@ -18,7 +18,6 @@ import sys
 import sysconfig
 import unittest
 import warnings
-from importlib.machinery import PathFinder
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
@@ -49,13 +48,16 @@ def _import_torch() -> Any:
 def _run_script(script: Path, order: dict[str, Any]) -> list[str]:
     """Run a file as `__main__`, and give the runners for which it defines or imports tests."""
     sys.argv = [str(script)]
-    module = sys.modules["__main__"] = ModuleType("__main__")
+    module = sys.modules["__main__"] = sys.modules["__mp_main__"] = ModuleType("__main__")
     module.__file__ = str(script)
     try:
         exec(compile(script.read_bytes(), script, "exec"), vars(module))
     except SystemExit as ending:
         if ending.code not in (None, 0):
             raise
+
+    if order["needs_unittest"]:  # whose result the watcher reports
+        unittest.main(module, exit=False)
 
     def is_test(name: str, value: object) -> bool:
         if not (name.startswith("test") and inspect.isfunction(value)):
@@ -72,22 +74,17 @@ def _run_script(script: Path, order: dict[str, Any]) -> list[str]:
     return runners
 
 
-def _run_pytest(script: Path, order: dict[str, Any], site_packages: Path) -> None:
-    class FromTheWheel:
-        """pytest puts folders of the source tree first on sys.path."""
-
-        def find_spec(self, name: str, path: object, target: object = None) -> Any:
-            return PathFinder.find_spec(name, [str(site_packages)]) if name in order["top_level"] else None
-
+def _run_pytest(script: Path, order: dict[str, Any]) -> None:
+    class SkipHelpers:
         def pytest_pycollect_makeitem(self, collector: Any, name: str) -> list[object] | None:
             return [] if name in order["helpers"] and collector.obj is collector.module else None
 
-    sys.meta_path.insert(0, FromTheWheel())
+    os.environ["WHEELKILN_PACKAGES"] = " ".join(order["top_level"])  # for the watcher, here and in child processes
     options = [f"--rootdir={order['top']}", f"--confcutdir={order['top']}", "-p", "no:cacheprovider"]
     for package in set(script.relative_to(order["top"]).parts) & set(order["top_level"]):
         importlib.import_module(package)  # the file lies in the source package, which pytest would import first
         options.append("--import-mode=importlib")
-    status = importlib.import_module("pytest").main([str(script), *options], plugins=[FromTheWheel()])
+    status = importlib.import_module("pytest").main([str(script), *options], plugins=[SkipHelpers()])
     if status not in (0, 5):  # wheelkiln explains a run with no tests
         sys.exit(int(status))
 
@@ -177,7 +174,7 @@ def _main(order: dict[str, Any]) -> None:
     if script := order["script"] and Path(order["script"]):
         sys.path.append(str(script.parent))  # last, so that a source package beside it cannot shadow the wheel's
         if order["with_pytest"]:
-            _run_pytest(script, order, site_packages)
+            _run_pytest(script, order)
         else:
             has_tests_for = _run_script(script, order)
     for name in order["imports"]:

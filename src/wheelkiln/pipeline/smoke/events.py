@@ -26,6 +26,12 @@ class Events:
         """The tests that passed, or None if no runner ran. Raises StepError if a run or a thread proves too little."""
         for event in self._of("thread"):
             raise StepError(f"a thread of the smoke test ended with an uncaught {event['error']}")
+        checked = {event["pid"] for event in self._of("child checked")}
+        for event in self._of("child failed"):
+            if event["pid"] not in checked:
+                raise StepError(f"a child process ended with status {event['status']}, which the smoke test never read")
+        if self._of("doctest failed"):
+            raise StepError("an example of the smoke test's doctest run failed, though the exit status was 0")
         runs = self._of("ended")
         if len(runs) < len(self._of("started")):
             raise StepError("a test run of the smoke test ended before its last test")

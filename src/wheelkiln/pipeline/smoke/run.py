@@ -128,6 +128,7 @@ class _Driver:
             "top": top and spell(top),
             "with_pytest": with_pytest,
             "helpers": self.script.helpers,
+            "needs_unittest": self.script.needs_unittest,
             "packages": contents.packages,
             "top_level": contents.top_level,
             "extensions": contents.extensions,

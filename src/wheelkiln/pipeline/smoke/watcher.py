@@ -1,17 +1,24 @@
-"""Reports what a smoke test's exit status can hide: test runs that failed or ran nothing, and errors in threads.
+"""Reports what a smoke test's exit status can hide: test runs that failed or ran nothing, and errors on the side.
 
 A .pth file starts it in every Python of the cell's environment. It is also a pytest plugin: PYTEST_DONT_REWRITE
 """
 
+import atexit
+import functools
 import json
 import os
+import sys
+import sysconfig
 import threading
 import unittest
 import warnings
+from importlib.machinery import PathFinder
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
 _EVENTS = os.environ.get("WHEELKILN_EVENTS")
+_STOPPED_BY_ITS_PARENT = (-9, -15)
 _IN_A_RUN = "WHEELKILN_IN_TEST_RUN"
 
 
@@ -91,9 +98,45 @@ def _watch_threads() -> None:
     threading.excepthook = report
 
 
+def _watch_processes() -> None:
+    """Report each child of multiprocessing that fails, and each whose exit code its parent reads."""
+    join, exit_code = BaseProcess.join, vars(BaseProcess)["exitcode"].fget
+
+    def report_failure(process: Any, timeout: float | None = None) -> None:
+        join(process, timeout)
+        if exit_code(process) not in (None, 0, *_STOPPED_BY_ITS_PARENT):
+            _report("child failed", pid=process.pid, status=exit_code(process))
+
+    def report_check(process: Any) -> Any:
+        if code := exit_code(process):
+            _report("child checked", pid=process.pid)
+        return code
+
+    BaseProcess.join = report_failure  # type: ignore[method-assign,assignment]
+    BaseProcess.exitcode = property(report_check)  # type: ignore[method-assign,assignment]
+
+
+def _report_doctests() -> None:
+    examples = getattr(sys.modules.get("doctest"), "master", None)  # of every call of testmod and testfile
+    if examples and _IN_A_RUN not in os.environ and examples.summarize(verbose=False).failed:
+        _report("doctest failed")
+
+
+class _FromTheWheel:
+    """Finds the wheel's packages where they are installed, though pytest puts the source tree first on sys.path."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> Any:
+        is_own = name in os.environ.get("WHEELKILN_PACKAGES", "").split()
+        return PathFinder.find_spec(name, [sysconfig.get_path("platlib")]) if is_own else None
+
+
+@functools.cache  # a virtual environment reads its .pth files twice
 def start() -> None:
     if _EVENTS:
         plugins = filter(None, [*os.environ.get("PYTEST_PLUGINS", "").split(","), __name__])
         os.environ["PYTEST_PLUGINS"] = ",".join(dict.fromkeys(plugins))
         _watch_unittest()
         _watch_threads()
+        _watch_processes()
+        atexit.register(_report_doctests)
+        sys.meta_path.insert(0, _FromTheWheel())

@@ -37,7 +37,6 @@ _MAY_BE_STRUCTURE = re.compile(r"[EF=_\d]|SUBFAIL|UNEXPECTED|Ran |\w+ \(")  # a 
 _RUNS_TESTS = re.compile(r"pytest|unittest|(?:test|smoke)\w{0,60}\.py")
 _SHORT_FRAME = re.compile(r"\.py:\d+: in \S+$")
 _LOCATION = re.compile(r"\S+\.py:\d+:(?: in \S+| [\w.]+)?$")
-_CHILD_FAILED = re.compile(r"CalledProcessError|returncode")
 _RULER = re.compile(r"[=_-]{3,} |_ .* _$")
 
 
@@ -81,7 +80,7 @@ class RunnerReports:
         text = line.body
         if not _MAY_BE_STRUCTURE.match(text) and "::" not in text:
             return False
-        if text.startswith("E  ") or text == "E":
+        if text.startswith("E  ") or (text == "E" and self._sections):  # else it is unittest's mark of progress
             self._read_exception(passage, index)
         elif banner := _BANNER.match(text):
             self._read_banner(banner[1], line)
@@ -238,8 +237,8 @@ def _describe(section: _Section, inside: list[Symptom]) -> Symptom:
     shown = next((symptom for symptom in raised if _is_known_kind(symptom.rule)), (raised or [section.heading])[-1])
     rule = shown.rule if _is_known_kind(shown.rule) else _TEST
     substance = [*section.message, *(part for symptom in causes or raised for part in symptom.substance)]
-    if any(map(_CHILD_FAILED.search, section.message)):  # then only what the child printed says why
-        substance += [symptom.line.message for symptom in inside if symptom.level is Level.ERROR]
+    # A test may print each thing that is wrong, or run a program that does, and then fail once.
+    substance += [symptom.line.message for symptom in inside if symptom.level in (Level.CLUE, Level.ERROR)]
     transient = bool(raised) and raised[-1].transient
     test = Symptom(shown.line, rule, Level.ORIGIN, substance, shown.neighbours, transient, section.name or None)
     test.places = find_places(section.locations)

@@ -204,3 +204,13 @@ def test_another_version_of_a_toolkit_is_another_failure(news, path):
     old, new = (f"sh: 1: {path.format(version)}: not found\n" for version in ("12.6", "13.0"))
     assert news(old, old) == []
     assert news(new, old)
+
+
+@pytest.mark.parametrize("line", ["ERROR: wrong result for {}", "{}: mismatch", "check of {} FAILED"])
+def test_what_a_failed_test_prints_is_part_of_its_failure(news, line):
+    def report(*operators):
+        printed = "".join(f"{line.format(operator)}\n" for operator in operators)
+        return pytest_report(f">   assert not bad\nE   assert not True\n--- Captured stdout call ---\n{printed}")
+
+    assert news(report("jpeg"), report("jpeg")) == []
+    assert news(report("add", "jpeg"), report("jpeg"))

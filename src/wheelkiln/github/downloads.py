@@ -14,7 +14,7 @@ _KEPT_SECONDS = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
-class Store:
+class Downloads:
     root: Path
 
     def find(self, kind: str, key: object) -> Path | None:
