@@ -12,13 +12,19 @@ from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.platforms import host_system
 from wheelkiln.pipeline.prospects import Prospect, find_prospects
 from wheelkiln.pipeline.source import check_project
+from wheelkiln.record import Proof
 from wheelkiln.report.text import align, inert_for_terminal
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import usable_cores, usable_memory
 from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.wine import find_wine
 
-_CAN = {None: "nothing", "audited": "build", "ran": "build and run", "ran-on-device": "build and run on a GPU"}
+_CAN = {
+    None: "nothing",
+    Proof.AUDITED: "build",
+    Proof.RAN: "build and run",
+    Proof.RAN_ON_DEVICE: "build and run on a GPU",
+}
 _BYTES_PER_TORCH = 8e9
 _TORCH_STANDS_IN = "PyPI's torch stands in for this backend's, whose index is off or cannot be read"
 
