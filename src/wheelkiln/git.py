@@ -19,7 +19,7 @@ class Checkout:
 
     @classmethod
     def holding(cls, folder: Path) -> "Checkout | None":
-        """None unless git is installed and the folder has committed files."""
+        """The checkout that holds a folder, or None unless git is installed and the folder has committed files."""
         inside = cls(folder)
         if not inside.ask("ls-tree", "--name-only", "HEAD"):
             return None
@@ -80,7 +80,7 @@ class Checkout:
         return False
 
     def _differs_from(self, path: Path, blob: str, *, may_be_absent: bool) -> bool:
-        """Compares a file that is marked assume-unchanged or skip-worktree. A sparse checkout lacks some of those."""
+        """Compare a file that is marked assume-unchanged or skip-worktree. A sparse checkout lacks some of those."""
         if path.is_symlink():
             return str(path.readlink()) != self.run("cat-file", "blob", blob)
         return self.ask("hash-object", "--", path) != blob if path.exists() else not may_be_absent

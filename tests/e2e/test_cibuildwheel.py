@@ -28,8 +28,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import Libraries
-from wheelkiln.toolchain.torch import make_torch_environment
-from wheelkiln.toolchain.torch_source import TorchSource
+from wheelkiln.toolchain.torch import TorchSource, make_torch_environment
 
 PLAN = make_plan(Selection(project=ROOT, engine="cibuildwheel"))
 OWN_OPTIONS = """

@@ -84,7 +84,7 @@ def build_and_judge(
 
 
 def _failed_cells(plan: Plan, record: RunRecord, judge: Judge) -> list[Cell]:
-    """Those for which the merge base can say something."""
+    """The failed cells for which the merge base can say something."""
     last = {job.name: job for job in record.jobs}
     failed = [cell for cell in plan.cells if last[cell.id].conclusion in FAILED]
     return [cell for cell in failed if not judge.machine_failed(last[cell.id])]

@@ -10,7 +10,7 @@ from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
 
 
 def reproduce_command(selection: Selection, build: Build, cell: Cell, *, wheel: Path | None = None) -> str:
-    """With `wheel`, the command proves that finished wheel instead."""
+    """The command that repeats a cell, or that proves a finished `wheel` in it again."""
     # A shared wheel differs with the torch, and for abi3 the Python, that it is compiled against.
     same_wheel = cell.torch == build.target.torch and (build.settings.python_abi != "abi3" or cell == build.target)
     cells = [cell] if same_wheel or wheel else [build.target, cell]

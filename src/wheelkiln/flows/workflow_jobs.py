@@ -46,7 +46,7 @@ class WorkflowJob:
 
     @property
     def id(self) -> str:
-        """Also names its artifacts and their folders."""
+        """The name of the job, its artifacts and their folders."""
         first, *others = self.builds
         return f"{first.id}-and-{len(others)}-more" if others else first.id
 

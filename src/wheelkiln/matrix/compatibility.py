@@ -44,7 +44,7 @@ class Compatibility:
         raise ValueError(f"unknown {name} {value}; choose from {', '.join(choices)}, or {remedy} in the config")
 
     def resolve_backend(self, torch: str, backend: str) -> str:
-        """Plain `rocm` means the newest that this torch ships."""
+        """The exact backend. Plain `rocm` means the newest that this torch ships."""
         if backend != "rocm":
             return backend
         shipped = [name for name in self.releases[torch].backends if Backend(name).family == "rocm"]
@@ -80,7 +80,7 @@ def load_compatibility(additions: Fields) -> Compatibility:
 
 
 def _tables_by_version(source: Fields) -> Iterator[tuple[str, Fields]]:
-    """Without quotes, TOML reads the heading 2.10 as a table 10 in a table 2."""
+    """Each version's table. Without quotes, TOML reads the heading 2.10 as a table 10 in a table 2."""
     for key in source:
         table = source.table(key)
         if key.isdigit() and list(table) and all(map(str.isdigit, table)):

@@ -165,7 +165,7 @@ def _read_override(entry: Fields, compatibility: Compatibility) -> Override:
 
 
 def _read_match(entry: Fields, compatibility: Compatibility) -> Match:
-    """Only known values, since a mistyped one would silently match nothing."""
+    """Read a match of known values. A mistyped one would silently match nothing."""
     parsers: dict[str, Callable[[str], str]] = {
         **{axis: partial(_parse_known, compatibility, axis) for axis in AXES},
         "backend": partial(_parse_backend_or_family, compatibility),

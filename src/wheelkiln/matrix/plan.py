@@ -182,7 +182,7 @@ def settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[Build
 
 
 def _share_builds(settings_by_cell: Mapping[Cell, BuildSettings]) -> tuple[Build, ...]:
-    """Cells share a build exactly when their wheels would have the same file name."""
+    """Group cells into builds. They share one exactly when their wheels would have the same file name."""
     builds: dict[tuple[str, ...], Build] = {}
     for cell, settings in settings_by_cell.items():
         python = {"cpython": f"py{cell.python}", "abi3": "abi3", "none": "py3"}[settings.python_abi]

@@ -78,7 +78,7 @@ def _read_waiver(entry: Fields) -> Waiver:
 
 
 def _read_text_table(table: Fields, key: str) -> dict[str, str]:
-    """Unquoted numbers and booleans become text, and unquoted dotted keys stay one key."""
+    """Read a table as text, numbers and booleans too. Unquoted dotted keys stay one key."""
     values = table.table(key).flattened()
     for name, value in values.items():
         if key == "environment" and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
@@ -95,7 +95,7 @@ def _parse_cuda_library(text: str) -> str:
 
 
 def _read_architectures(table: Fields, key: str) -> tuple[str, ...]:
-    """Also from one text, as TORCH_CUDA_ARCH_LIST has them, and in the case that the compilers demand."""
+    """Read a list, or one text as in TORCH_CUDA_ARCH_LIST, into the compilers' spelling."""
     names = [word.lower().replace("+ptx", "+PTX") for word in re.findall(r"[^;,\s]+", " ".join(table.strings(key)))]
     for name in names:
         if not any(re.fullmatch(family.architecture_pattern or "", name) for family in FAMILIES.values()):
@@ -150,7 +150,7 @@ def read_layer(table: Fields) -> Layer:
 
 
 def combine(layers: Iterable[Layer]) -> tuple[BuildSettings, CellSettings]:
-    """Later layers win, except that tables merge and lists of packages and waivers add up."""
+    """Combine layers. Later ones win, except that tables merge and lists of packages and waivers add up."""
     values: dict[str, Any] = {}
     for layer in layers:
         for name, value in layer.items():

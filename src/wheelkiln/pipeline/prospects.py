@@ -11,8 +11,7 @@ from wheelkiln.record import Proof
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.launcher import launcher_for
-from wheelkiln.toolchain.torch import TorchTemplate
-from wheelkiln.toolchain.torch_source import stand_ins_for
+from wheelkiln.toolchain.torch import TorchTemplate, stand_ins_for
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,13 @@ from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_
 from wheelkiln.pipeline.scheduler import Scheduler, result_of
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.steps import BUILD_STEPS, CELL_STEPS, Stage, Task
-from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
+from wheelkiln.pipeline.wheelhouse import WITHHELD, Wheelhouse, build_key
 from wheelkiln.record import Built, Conclusion, Job, Proof, RunRecord, Step, Tested, write_record
 from wheelkiln.release.provenance import planned_tests, settings_of
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
-from wheelkiln.toolchain.torch import TorchTemplate
-from wheelkiln.toolchain.torch_source import index_template
+from wheelkiln.toolchain.torch import TorchTemplate, index_template
 from wheelkiln.wheel.label import Label
-
-WITHHELD = "its wheel was withheld: another cell that shares it did not pass"
 
 
 def check_before_running(plan: Plan) -> None:
@@ -205,18 +202,11 @@ class Runner:
 
     def _describe(self, job: Job, build: Build, cell: Cell, wheel: _AuditedWheel | None) -> Job:
         """Add to an attempt its wheel, its settings and what was proven."""
-        if job.conclusion is Conclusion.SUCCESS:
-            job = (
-                replace(job, wheel=wheel.file.name, wheel_sha256=wheel.sha256)
-                if wheel
-                else replace(job, reason=WITHHELD)
-            )
-        if self.finished:
-            built = next((made.built for made in self.finished.origin), None)
-        else:
-            built = Built(
-                commit=self.snapshot.commit, dirty=self.snapshot.dirty, settings=settings_of(self.plan, build)
-            )
+        if job.conclusion is Conclusion.SUCCESS and wheel:
+            job = replace(job, wheel=wheel.file.name, wheel_sha256=wheel.sha256)
+        elif job.conclusion is Conclusion.SUCCESS:
+            job = replace(job, reason=WITHHELD)
+        built = Built(commit=self.snapshot.commit, dirty=self.snapshot.dirty, settings=settings_of(self.plan, build))
         own, shared = self.plan.cells[cell], build.settings
         return replace(
             job,
@@ -225,7 +215,7 @@ class Runner:
             optional=own.optional,
             release_proof=Proof(own.release_proof),
             release_stand_ins=own.release_stand_ins,
-            built=built,
+            built=next((made.built for made in self.finished.origin), None) if self.finished else built,
             tested=replace(
                 planned_tests(self.plan, cell, self.snapshot.locate), passed=(job.tested or Tested()).passed
             ),

@@ -10,6 +10,8 @@ from wheelkiln.atomic import replacing
 from wheelkiln.errors import InputError
 from wheelkiln.fields import read_toml
 
+WITHHELD = "its wheel was withheld: another cell that shares it did not pass"
+
 
 def build_key(source: Path, build_id: str) -> str:
     """Name a build across runs, by the name that its project declares, else by its folder's."""

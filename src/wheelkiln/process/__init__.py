@@ -1,7 +1,6 @@
 """The one gateway to other programs, and the log that their output goes to."""
 
 from wheelkiln.process.log import Log, progress
-from wheelkiln.process.running import Command, capture
-from wheelkiln.process.stopping import POLL_SECONDS, check_stop, stop_thread_on
+from wheelkiln.process.running import POLL_SECONDS, Command, capture, check_stop, stop_thread_on
 
 __all__ = ["POLL_SECONDS", "Command", "Log", "capture", "check_stop", "progress", "stop_thread_on"]

@@ -33,7 +33,7 @@ class Log:
         self._say(f"note: {text}")
 
     def show(self, text: str) -> None:
-        """For the person who waits, and not for the file."""
+        """Tell the person who waits, and not the file."""
         progress.info("%s%s", self._prefix, text)
 
     def announce(self, text: str) -> None:

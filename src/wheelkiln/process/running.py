@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import IO
 
 from wheelkiln.errors import StepError
-from wheelkiln.process.stopping import POLL_SECONDS, check_stop
 
+POLL_SECONDS = 0.1
+
+_thread = threading.local()
 Command = Sequence[str | Path]
 Sink = Callable[[bytes], None]
 
@@ -23,6 +25,17 @@ _DRAIN_SECONDS = 5
 _QUERY_SECONDS = 3600
 _MARK = f"WHEELKILN_RUN_{secrets.token_hex(8)}"
 _watchdog_is_started = threading.Lock()
+
+
+def stop_thread_on(event: threading.Event) -> None:
+    """Carry Ctrl-C, which Python gives to the main thread alone, to this thread."""
+    _thread.stop = event
+
+
+def check_stop() -> None:
+    """Raise KeyboardInterrupt if this thread is to stop. Whatever waits calls it every POLL_SECONDS."""
+    if hasattr(_thread, "stop") and _thread.stop.is_set():
+        raise KeyboardInterrupt
 
 
 def run_program(

@@ -15,9 +15,9 @@ from wheels import defines, library_compiler
 from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.environment import provide_python
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
-from wheelkiln.toolchain.python import provide_python
 
 
 @pytest.fixture(scope="session")

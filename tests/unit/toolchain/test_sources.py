@@ -10,7 +10,7 @@ import pytest
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.toolchain.libraries import find_rocm
-from wheelkiln.toolchain.torch_source import TorchSource, exact_source, why_index_lacks
+from wheelkiln.toolchain.torch import TorchSource, exact_source, why_index_lacks
 
 CELL = Cell("3.12", "2.10", "cu126", "linux")
 

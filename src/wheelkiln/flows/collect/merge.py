@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelkiln.flows.collect.results import Entries, JobOutput
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
+from wheelkiln.pipeline.wheelhouse import WITHHELD
 from wheelkiln.record import Conclusion, Job, Proof, Step
 
 _NO_GPU_RECORD = "Passed where it was built, but its GPU job left no record of this wheel."
@@ -15,7 +16,6 @@ _NO_DEVICE = (
     "The smoke test used no device on the GPU runner; check the runner's driver, "
     "and that the smoke script puts a tensor on the device that WHEELKILN_DEVICE names"
 )
-_WITHHELD = "its wheel was withheld: another cell that shares it did not pass"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def merge_build(build: Build, built: Sequence[JobOutput], proven: Sequence[JobOu
             for job in attempt:
                 passed = number == len(history) and job.passed
                 if not (passed and wheel):
-                    reason = (job.reason or _WITHHELD) if passed else job.reason
+                    reason = (job.reason or WITHHELD) if passed else job.reason
                     job = replace(job, wheel=None, wheel_sha256=None, reason=reason)
                 jobs.append(replace(job, attempt=number))
     return MergedBuild(tuple(jobs), wheel)

@@ -35,7 +35,7 @@ from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
 from wheelkiln.toolchain.host import project_environment, tool_environment
 from wheelkiln.toolchain.libraries import Libraries, provide_libraries
-from wheelkiln.toolchain.torch_source import TorchSource, choose_source, stand_ins_for
+from wheelkiln.toolchain.torch import TorchSource, choose_source, stand_ins_for
 from wheelkiln.wheel import providers
 
 _HELPER = Path(__file__).with_name("cibuildwheel_helper.py")

@@ -1,5 +1,6 @@
 """The local engine with gcc: a manylinux wheel with no container, and the host's toolchains out of sight."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,20 +11,40 @@ from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_p
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
-from wheelkiln.pipeline.engines.torch_view import name_cuda_version, pretend_there_is_a_gpu
 from wheelkiln.pipeline.engines.variables import library_variables, local_variables
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cuda import provide_toolkit
+from wheelkiln.toolchain.files import replace_text
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import find_rocm, provide_libraries
-from wheelkiln.toolchain.torch import make_torch_environment
-from wheelkiln.toolchain.torch_source import stand_ins_for
+from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
 _GCC_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
 _COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
+_PRETEND = """
+
+def _answer_the_project(real, answer):
+    import functools, sys
+
+    @functools.wraps(real)
+    def ask(*arguments, **options):
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return real(*arguments, **options) if caller.partition(".")[0] == "torch" else answer
+
+    return ask
+
+
+is_available = _answer_the_project(is_available, True)
+device_count = _answer_the_project(device_count, 1)
+current_device = _answer_the_project(current_device, 0)
+get_device_capability = _answer_the_project(get_device_capability, {capability!r})
+get_device_properties = _answer_the_project(
+    get_device_properties, type("Device", (), dict(zip(("major", "minor"), {capability!r}), name="none"))
+)
+"""
 
 
 class Gcc:
@@ -96,3 +117,18 @@ def _under_one_name(prefix: Path | None, work: Path) -> list[Path]:
         return []
     (work / "libraries").symlink_to(prefix)
     return [work / "libraries"]
+
+
+def name_cuda_version(torch: Path, cuda: str | None) -> None:
+    """Make a stand-in name the cell's CUDA, or none: projects choose by it, and torch compares it with nvcc's."""
+    _append(torch / "version.py", f"\ncuda = {cuda!r}\n")
+
+
+def pretend_there_is_a_gpu(torch: Path, architectures: Sequence[str]) -> None:
+    major, _, minor = architectures[0].partition(".")
+    capability = (int(major), int(minor[0])) if major.isdigit() and minor[:1].isdigit() else (8, 0)
+    _append(torch / "cuda" / "__init__.py", _PRETEND.format(capability=capability))
+
+
+def _append(file: Path, text: str) -> None:
+    replace_text(file, file.read_text(encoding="utf-8") + text)

@@ -21,8 +21,7 @@ from wheelkiln.toolchain.environment import make_empty_environment
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_mingw
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import provide_libraries
-from wheelkiln.toolchain.torch import make_torch_environment
-from wheelkiln.toolchain.torch_source import stand_ins_for
+from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
 _OTHER_ENGINE = "build it on Windows with `--engine cibuildwheel`"

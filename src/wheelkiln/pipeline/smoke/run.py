@@ -27,8 +27,7 @@ from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.launcher import Interpreter, launcher_for
 from wheelkiln.toolchain.libraries import provide_libraries
-from wheelkiln.toolchain.torch import make_torch_environment
-from wheelkiln.toolchain.torch_source import InstalledTorch, stand_ins_for
+from wheelkiln.toolchain.torch import InstalledTorch, make_torch_environment, stand_ins_for
 from wheelkiln.toolchain.tracing import tracing
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
