@@ -79,8 +79,13 @@ class Checkout:
                 return True
         return False
 
+    def has_edited(self, file: Path) -> bool:
+        """Whether a committed file now differs from the commit."""
+        blob = self.ask("rev-parse", "--verify", "--quiet", f"HEAD:./{file.relative_to(self.top).as_posix()}")
+        return blob is not None and self._differs_from(file, blob, may_be_absent=False)
+
     def _differs_from(self, path: Path, blob: str, *, may_be_absent: bool) -> bool:
-        """Compare a file that is marked assume-unchanged or skip-worktree. A sparse checkout lacks some of those."""
+        """Compare a file with a blob, whatever the index says. A sparse checkout lacks some files."""
         if path.is_symlink():
             return str(path.readlink()) != self.run("cat-file", "blob", blob)
         return self.ask("hash-object", "--", path) != blob if path.exists() else not may_be_absent

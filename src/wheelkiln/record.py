@@ -85,6 +85,7 @@ class Tested:
     smoke: str | None = None  # the script, from the config's folder
     smoke_sha256: str | None = None
     requires: tuple[str, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)  # those of the build that a test reads too
     passed: int | None = None  # the tests that pytest and unittest counted
 
 
@@ -179,7 +180,7 @@ def parse_time(text: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def read_record(path: Path) -> RunRecord:
+def read_record(path: Path, *, with_logs: bool = True) -> RunRecord:
     """Read a record, which is untrusted. Unknown keys are ignored, so that later releases can add some."""
     try:
         document = json.loads(read_text(path, _MAX_MIB), parse_float=Decimal, object_pairs_hook=_without_repeated_keys)
@@ -197,7 +198,7 @@ def read_record(path: Path) -> RunRecord:
     if len(entries) > _MAX_JOBS:
         fields.fail("jobs", f"has {len(entries)} entries, and the limit is {_MAX_JOBS}; split the run")
 
-    folder = path.parent.resolve()
+    folder = path.parent.resolve() if with_logs else None
     numberings: defaultdict[str, _Numbering] = defaultdict(_Numbering)
     jobs = [_read_job(entry, folder, numberings) for entry in entries]
     return RunRecord(
@@ -249,7 +250,7 @@ def _read_time(fields: Fields, key: str) -> datetime | None:
         fields.fail(key, f"{text!r:.60} is not a time such as 2027-01-31T12:00:00Z")
 
 
-def _read_job(entry: Fields, folder: Path, numberings: Mapping[str, _Numbering]) -> Job:
+def _read_job(entry: Fields, folder: Path | None, numberings: Mapping[str, _Numbering]) -> Job:
     # An unknown key is ignored, and a job whose "Log" went unread would pass for a flake.
     entry.rename_keys(_JOB_KEYS)
     name = _clean_name(entry.require("name", str))
@@ -263,7 +264,7 @@ def _read_job(entry: Fields, folder: Path, numberings: Mapping[str, _Numbering])
         name=name,
         conclusion=Conclusion.PENDING if conclusion in _UNFINISHED else Conclusion(conclusion),
         attempt=numberings[name].take(attempt),
-        log=_read_log_path(entry, folder),
+        log=folder and _read_log_path(entry, folder),
         needs=entry.strings("needs", _clean_name),
         url=entry.get("url", str),
         axes=_read_axes(entry.table("axes")),
@@ -296,6 +297,7 @@ def _read_tested(table: Fields) -> Tested:
         smoke=table.get("smoke", str),
         smoke_sha256=_read_hash(table, "smoke_sha256"),
         requires=table.strings("requires"),
+        settings=table.table("settings").flattened(),
         passed=table.get("passed", int),
     )
 

@@ -9,6 +9,7 @@ from wheelkiln.report.json_report import dump_json, to_json
 from wheelkiln.report.markdown import render_markdown
 from wheelkiln.report.terminal import print_judgement
 from wheelkiln.triage.project_files import FLAKES_FILE, RULES_FILE, load_project_files
+from wheelkiln.triage.trunk import unless_of_head
 from wheelkiln.triage.verdicts import notes_on_base
 
 
@@ -40,9 +41,10 @@ def run(options: argparse.Namespace) -> int:
         from wheelkiln.flows.release import ask_again  # slow to import
 
         head = ask_again(head, options.record)
+    base, notes = unless_of_head(base, head)
     history = [read_record(path) for path in options.history]
     judgement = project.judge(head, base, history, read_change_between(Path(), base, head))
-    notes = notes_on_base(base)
+    notes += notes_on_base(base)
     if options.format == "json":
         print(dump_json(to_json(judgement, notes)))
     elif options.format == "markdown":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wheelkiln.errors import InputError
 from wheelkiln.flows.published import NO_INDEX, load_catalog
+from wheelkiln.git import Checkout
 from wheelkiln.matrix.config import load_config
 from wheelkiln.matrix.plan import covers_release, make_plan, release_plan
 from wheelkiln.matrix.selection import Selection
@@ -15,7 +16,7 @@ from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import FAILED, RunRecord, read_record, write_record
 from wheelkiln.release.catalog import Catalog
 from wheelkiln.release.distribution import find_distribution
-from wheelkiln.release.gate import Decision, ReleaseGate
+from wheelkiln.release.gate import Decision, Problem, ReleaseGate
 from wheelkiln.triage.attempts import group_attempts
 
 _MOST_REFUSALS = 10
@@ -76,4 +77,7 @@ def decide_release(
         notes.append("The record names no commit, so nothing ties the wheels to their source.")
     if has_changes and not record.dirty:
         notes.append("The config was read from a checkout with uncommitted changes.")
+        if (config := plan.config.file) and Checkout(config.resolve().parent).has_edited(config.resolve()):
+            problem = Problem("dirty", f"{config.name} differs from the commit that was proven; commit or restore it")
+            decision = replace(decision, problems=(*decision.problems, problem))
     return replace(decision, notes=(*notes, *decision.notes))

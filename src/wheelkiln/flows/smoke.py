@@ -67,7 +67,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
 def _find_origin(wheel: Path) -> list[Job]:
     """The jobs that vouch for a wheel, by its hash, in the record beside it."""
     try:
-        jobs = read_record(Wheelhouse(wheel.parent).record).jobs
+        jobs = read_record(Wheelhouse(wheel.parent).record, with_logs=False).jobs
     except InputError:  # a wheel needs no record to be tested
         return []
     sha256 = sha256_of(wheel)

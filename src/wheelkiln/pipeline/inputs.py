@@ -33,7 +33,7 @@ def smoke_result_key(
         return None
     if script and not snapshot.holds(script):
         return None
-    files = script and (script.relative_to(snapshot.copy).as_posix(), snapshot.files_digest)
+    files = script and (script.relative_to(snapshot.copy).as_posix(), snapshot.files_digest, snapshot.history)
     own = plan.cells[cell]
     return result_key(wheel, files, build.settings, own.smoke_requires, own.smoke_timeout, torches)
 

@@ -217,6 +217,6 @@ class Runner:
             release_stand_ins=own.release_stand_ins,
             built=next((made.built for made in self.finished.origin), None) if self.finished else built,
             tested=replace(
-                planned_tests(self.plan, cell, self.snapshot.locate), passed=(job.tested or Tested()).passed
+                planned_tests(self.plan, build, cell, self.snapshot.locate), passed=(job.tested or Tested()).passed
             ),
         )

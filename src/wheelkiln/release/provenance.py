@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
@@ -14,6 +14,7 @@ from wheelkiln.record import Job, Proof, RunRecord, Tested, short_commit
 
 # Where and how long a build runs does not shape its wheel.
 _NOT_COMPARED = ("build_timeout", "runner", "gpu_runner")
+_READ_BY_TESTS = ("environment", "extensions", "stable-extensions")
 
 
 def settings_of(plan: Plan, build: Build) -> dict[str, str]:
@@ -28,17 +29,18 @@ def settings_of(plan: Plan, build: Build) -> dict[str, str]:
     return chosen if source == "." else chosen | {"source": source}
 
 
-def planned_tests(plan: Plan, cell: Cell, locate: Callable[[Path], Path] = Path) -> Tested:
+def planned_tests(plan: Plan, build: Build, cell: Cell, locate: Callable[[Path], Path] = Path) -> Tested:
     """The tests that a plan asks of a cell. `locate` gives the copy of a file that is run in its place."""
     settings = plan.cells[cell]
-    requires = tuple(sorted(settings.smoke_requires))
+    shared = {key: value for key, value in settings_of(plan, build).items() if key in _READ_BY_TESTS}
+    tested = Tested(requires=tuple(sorted(settings.smoke_requires)), settings=shared)
     if not settings.smoke:
-        return Tested(requires=requires)
+        return tested
     script = (plan.config.root / settings.smoke).resolve()
     # git may give Windows other line endings.
     text = locate(script).read_bytes().replace(b"\r\n", b"\n") if locate(script).is_file() else None
     digest = None if text is None else hashlib.sha256(text).hexdigest()
-    return Tested(smoke=_from_root(plan, script), smoke_sha256=digest, requires=requires)
+    return replace(tested, smoke=_from_root(plan, script), smoke_sha256=digest)
 
 
 def origin_problems(job: Job, record: RunRecord) -> list[tuple[str, str]]:
@@ -64,13 +66,15 @@ def differences(job: Job, plan: Plan, build: Build, cell: Cell) -> Iterator[tupl
         if keys := sorted(key for key in wanted.keys() | used.keys() if wanted.get(key) != used.get(key)):
             yield "other-settings", f"Built with another {', '.join(keys)} than the config gives; {remedy}"
     if job.tested and job.proof != Proof.AUDITED:
-        asked, ran = planned_tests(plan, cell), job.tested
+        asked, ran = planned_tests(plan, build, cell), job.tested
         if asked.smoke and ran.smoke != asked.smoke:
             yield "other-tests", f"The config's smoke script is {asked.smoke}, but {ran.smoke or 'none'} ran; {remedy}"
         elif asked.smoke and ran.smoke_sha256 != asked.smoke_sha256:
             yield "other-tests", f"{asked.smoke} is not the file that ran; build again"
         elif asked.requires != ran.requires:
             yield "other-tests", f"Tested with other smoke-requires than the config gives; {remedy}"
+        elif asked.settings != ran.settings and job.built and job.built.settings == settings_of(plan, build):
+            yield "other-tests", f"Tested with another environment or other extensions than the config's; {remedy}"
 
 
 def _from_root(plan: Plan, path: Path) -> str:

@@ -132,6 +132,13 @@ class Trunk:
         return [_TrunkResult(commit=commit, position=position, passed=not standing, failures=failures)]
 
 
+def unless_of_head(base: RunRecord | None, head: RunRecord) -> tuple[RunRecord | None, list[str]]:
+    """A record that was given as the base, or a note in its place if it is of the very code that is judged."""
+    if base and not head.dirty and same_commit(base.commit, head.commit):
+        return None, ["The base was left out: it is of this very commit, which cannot vouch for itself."]
+    return base, []
+
+
 def same_commit(one: str | None, other: str | None) -> bool:
     """Whether two hashes name one commit. Either may be abbreviated."""
     if not one or not other:

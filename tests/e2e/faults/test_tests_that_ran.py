@@ -155,10 +155,11 @@ def test_a_handed_wheel_is_released_only_on_its_builds_word(
 
     probe.commit()
     (wheel,) = run().wheels
+    shutil.rmtree(wheel.with_name("logs"))
     assert refusals(smoke(wheel, "vouched")) == set()
     assert refusals(smoke(shutil.copy(wheel, tmp_path), "alone")) == {"unknown-origin"}
     probe.commit({"answer.c": "this is not C"})
     assert refusals(smoke(wheel, "later")) == {"other-commit"}
     monkeypatch.chdir(probe.path)
-    main(["triage", str(wheel.with_name("run.json")), "--format=json"])
+    main(["triage", str(tmp_path / "vouched" / "run.json"), "--format=json"])
     assert not json.loads(capsys.readouterr().out)["release"]["ready"]

@@ -126,3 +126,18 @@ def test_a_named_local_branch_that_is_behind_gives_way_to_the_one_it_tracks(repo
     repository.git("branch", "--set-upstream-to=company/main", "main")
     assert found(repository, ref="main") == MergeBase("company/main", commits[1])
     assert found(repository, ref="origin/main") == MergeBase("origin/main", commits[0])
+
+
+@pytest.mark.parametrize("ref", [None, "main"])
+def test_a_forks_branch_that_is_ahead_of_upstream_is_not_the_only_base(repository, commits, ref):
+    add_remote(repository, "upstream", commits[0])
+    repository.git("update-ref", "refs/remotes/origin/main", commits[1])
+    repository.git("branch", "--set-upstream-to=origin/main", "main")
+    base = found(repository, ref=ref)
+    assert (base.ref, base.commit, base.unpushed.commit) == ("upstream/main", *commits)
+
+
+@pytest.mark.parametrize("ref", [None, "main"])
+def test_a_tag_does_not_hide_the_branch_of_its_name(repository, commits, ref):
+    repository.git("tag", "main")
+    assert found(repository, ref=ref).commit == commits[1]

@@ -53,7 +53,7 @@ def move(world):
     world.repository = Repository(shutil.move(world.repository.path, world.folder / "moved"))
 
 
-BOTH, BUILD, SMOKE, NEITHER = (True, True), (True, False), (False, True), (False, False)
+BOTH, SMOKE, NEITHER = (True, True), (False, True), (False, False)
 CHANGES = {
     "a source": (lambda w: w.repository.write("project/ops.cpp", "2"), BOTH),
     "a file above the project": (lambda w: w.repository.write("above.h", "2"), BOTH),
@@ -64,8 +64,8 @@ CHANGES = {
     "a link's target": (lambda w: (w.folder / "linked.h").write_text("2"), BOTH),
     "the smoke script": (lambda w: w.repository.write("tests/smoke.py", "2"), BOTH),
     "what the script imports": (lambda w: w.repository.write("tests/helper.py", "2"), BOTH),
-    "a commit": (lambda w: w.repository.commit(), BUILD),
-    "a tag": (lambda w: w.repository.git("tag", "v2"), BUILD),
+    "a commit": (lambda w: w.repository.commit(), BOTH),
+    "a tag": (lambda w: w.repository.git("tag", "v2"), BOTH),
     "Python": (lambda w: w.options.update(axes={"python": ("3.13",)}), BOTH),
     "torch": (lambda w: w.options.update(axes={"torch": ("2.11",)}), BOTH),
     "the backend": (lambda w: w.options.update(axes={"backend": ("xpu",)}), BOTH),

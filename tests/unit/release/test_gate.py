@@ -279,3 +279,21 @@ def test_a_selection_cannot_release_a_wheel_that_failed_for_another_of_its_cells
 def test_a_python_that_no_torch_has_does_not_drop_out_unseen(run):
     notes = run.accepted("--python=3.12", "--python=3.13", "--python=3.41")["notes"]
     assert notes == ["Python 3.41 is left out: no known torch has a build for it.", UNSAID]
+
+
+def test_an_edit_of_the_config_allows_nothing_until_it_is_committed(run):
+    run.jobs[FIRST]["stand_ins"] = WINE
+    run.project.append("matrix/matrix.toml", "release-stand-ins = true\n")
+    assert run.problems() == {("dirty", None)}
+
+
+def test_a_test_in_another_environment_is_another_test(run):
+    built = {
+        "commit": run.project.git("rev-parse", "--short", "HEAD"),
+        "settings": {"engine": "local", "python-abi": "none"},
+    }
+    for job in run.jobs.values():
+        job |= {"built": built, "tested": {}}
+    assert run.accepted()["notes"] == []
+    run.jobs[FIRST]["tested"] = {"settings": {"environment": '{"QUICK": "1"}'}}
+    assert run.problems() == {("other-tests", FIRST)}

@@ -287,3 +287,15 @@ def test_a_record_cannot_grant_itself_an_allowance(run, claim):
     edit(run.build("cu128"), **claim)
     result = run.collect()
     assert (result.gate, result.wheels, result.judgement["release"]["ready"]) == ("fail", [wheel_of("cpu")], False)
+
+
+def test_a_failure_on_a_gpu_stands_though_the_config_names_no_such_runner(run):
+    run.build("cu128")
+    run.gpu(COMPILE_ERROR)
+    assert run.collect().gate == "fail"
+
+
+def test_triage_takes_no_run_of_the_same_commit_for_the_base(run, capsys):
+    record = str(run.build("cu128", COMPILE_ERROR) / "run.json")
+    assert main(["triage", record, "--base", record]) == 1
+    assert "cannot vouch for itself" in " ".join(capsys.readouterr().out.split())

@@ -15,7 +15,7 @@ class MergeBase:
     ref: str = "main"  # such as upstream/main
     commit: str | None = None
     why_none: str | None = None
-    unpushed: "MergeBase | None" = None  # the local target branch, if the change builds on commits that only it has
+    unpushed: "MergeBase | None" = None  # a later base, whose commits `ref` lacks; an excuse must hold on both
 
 
 def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str | None) -> MergeBase:
@@ -28,13 +28,14 @@ def find_merge_base(checkout: Checkout | None, ref: str | None, configured: str 
         if not checkout.commit_of(ref):
             raise InputError(f"--base {ref} is not a branch or commit here; fetch it, or check its spelling")
         is_branch = checkout.commit_of(f"refs/heads/{ref}")
-        return _newest(checkout, [ref, *(_remote_copies(checkout, ref) if is_branch else ())])
+        found = _newest(checkout, [ref, *(_remote_copies(checkout, ref) if is_branch else ())])
+        return _held_to_upstream(checkout, ref, found)
 
     named = os.environ.get("GITHUB_BASE_REF") or configured
     names = [named] if named else [*_default_branch(checkout), "main", "master"]
     for name in names:
         if remotes := _remote_copies(checkout, name):
-            return _shared_base(checkout, name, remotes)
+            return _held_to_upstream(checkout, name, _shared_base(checkout, name, remotes))
     name = next(filter(checkout.commit_of, names), "")
     if not name:
         return MergeBase(named or "main", why_none=f"there is no branch {named or 'main'}; name one with --base")
@@ -54,11 +55,17 @@ def _shared_base(checkout: Checkout, name: str, remotes: list[str]) -> MergeBase
     return replace(shared, unpushed=local) if _tracked_by(checkout, name) else local
 
 
+def _held_to_upstream(checkout: Checkout, name: str, found: MergeBase) -> MergeBase:
+    """Put upstream's base first if another copy is ahead of it, since a fork's branch may hold the change itself."""
+    upstream = _newest(checkout, [f"upstream/{name}"])
+    return replace(upstream, unpushed=found.unpushed or found) if upstream.commit not in (None, found.commit) else found
+
+
 def _newest(checkout: Checkout, refs: list[str]) -> MergeBase:
     """The first ref's merge base, unless another's is a later commit. A stale ref gives an early one."""
     best = MergeBase(refs[0], why_none=f"HEAD shares no history with {refs[0]}; if the clone is shallow, deepen it")
     for ref in refs:
-        commit = checkout.ask("merge-base", "--end-of-options", "HEAD", ref)
+        commit = checkout.ask("merge-base", "--end-of-options", "HEAD", _tip_of(checkout, ref) or ref)
         if not commit or commit == best.commit:
             continue
         if not best.commit or checkout.ask("merge-base", best.commit, commit) == best.commit:
@@ -78,8 +85,13 @@ def _tracked_by(checkout: Checkout, name: str) -> str | None:
 
 
 def _is_checked_out(checkout: Checkout, name: str) -> bool:
-    is_at_its_tip = checkout.commit_of("HEAD") == checkout.commit_of(name)
-    return is_at_its_tip and checkout.ask("symbolic-ref", "--short", "HEAD") in (name, None)
+    is_at_its_tip = checkout.commit_of("HEAD") == _tip_of(checkout, name)
+    return is_at_its_tip and checkout.ask("symbolic-ref", "HEAD") in (f"refs/heads/{name}", None)
+
+
+def _tip_of(checkout: Checkout, name: str) -> str | None:
+    """The commit of a ref. git itself would prefer a tag to a branch of the same name."""
+    return checkout.commit_of(f"refs/heads/{name}") or checkout.commit_of(name)
 
 
 def _is_clean(checkout: Checkout) -> bool:

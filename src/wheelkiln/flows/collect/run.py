@@ -24,7 +24,7 @@ from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit
 from wheelkiln.report.wording import count
-from wheelkiln.triage.trunk import same_commit
+from wheelkiln.triage.trunk import unless_of_head
 
 NOTHING_TO_BUILD = "The index has every wheel of this version. To publish new ones, raise the version."
 _JOBS_NAMED = 5
@@ -68,9 +68,8 @@ def collect_and_judge(
             trunk = fetch_trunk_records(Path(downloads))
             base, history, branch = trunk.base, list(trunk.history), trunk.branch if trunk.base else branch
             notes += trunk.notes
-        if base and same_commit(base.commit, head.commit):
-            base = None
-            notes.append("The base was left out: it is of this very commit, which cannot vouch for itself.")
+        base, remarks = unless_of_head(base, head)
+        notes += remarks
         if base:
             wheelhouse.base.prepare()
             base = _store(base, wheelhouse.base)
@@ -95,7 +94,7 @@ def _merge(plan: Plan, folder: Path, wheelhouse: Wheelhouse) -> tuple[RunRecord,
     silent, dirty = [], False
     for job in spread_over_jobs(plan):
         built = results.of_build_job(job)
-        proven = results.of_gpu_job(job) if job.machine.gpu_runner else None
+        proven = results.of_gpu_job(job) or ([] if job.machine.gpu_runner else None)
         merged |= {build.id: merge_build(build, built, proven) for build in job.builds}
         dirty |= any(output.record.dirty for output in (*built, *(proven or ())))
         if not all(merged[build.id].jobs for build in job.builds):

@@ -14,7 +14,8 @@ import tempfile
 from pathlib import Path
 
 _ENTERED = re.compile(rb'^# [01] "((?:[^"\\\n]|\\.)*[^/])"', re.MULTILINE)
-_READ_BY_THE_ASSEMBLER = re.compile(rb'\.(?:include|incbin)\s*\\?"')
+_JOINT_OF_STRINGS = re.compile(rb'"\s*(?:^# .*\s+)*"', re.MULTILINE)
+_ASSEMBLERS_INCLUDE = re.compile(rb"\.include\b(?:(?<![\w)\]]\.include)|(?<=\\[nt]\.include))")  # and not a member
 
 
 def _passes(command: list[str]) -> list[bytes]:
@@ -29,7 +30,8 @@ def _passes(command: list[str]) -> list[bytes]:
 
 def _main(command: list[str]) -> None:
     text = b"".join(_passes(command))
-    if not text or _READ_BY_THE_ASSEMBLER.search(text):
+    joined = _JOINT_OF_STRINGS.sub(b"", text).lower()
+    if not text or b"incbin" in joined or _ASSEMBLERS_INCLUDE.search(joined):  # files that only the assembler reads
         sys.exit(1)
     digest = hashlib.sha256()
     for name in dict.fromkeys(_ENTERED.findall(text)):
