@@ -20,7 +20,7 @@ from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.steps import BUILD_STEPS, CELL_STEPS, Stage, Task
 from wheelkiln.pipeline.wheelhouse import WITHHELD, Wheelhouse, build_key
 from wheelkiln.record import Built, Conclusion, Job, Proof, RunRecord, Step, Tested, write_record
-from wheelkiln.release.provenance import planned_tests, settings_of
+from wheelkiln.release.provenance import planned_tests, recorded_settings
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
 from wheelkiln.toolchain.torch import TorchTemplate, index_template
@@ -206,7 +206,9 @@ class Runner:
             job = replace(job, wheel=wheel.file.name, wheel_sha256=wheel.sha256)
         elif job.conclusion is Conclusion.SUCCESS:
             job = replace(job, reason=WITHHELD)
-        built = Built(commit=self.snapshot.commit, dirty=self.snapshot.dirty, settings=settings_of(self.plan, build))
+        built = Built(
+            commit=self.snapshot.commit, dirty=self.snapshot.dirty, settings=recorded_settings(self.plan, build)
+        )
         own, shared = self.plan.cells[cell], build.settings
         return replace(
             job,

@@ -17,7 +17,7 @@ _NOT_COMPARED = ("build_timeout", "runner", "gpu_runner")
 _READ_BY_TESTS = ("environment", "extensions", "stable-extensions")
 
 
-def settings_of(plan: Plan, build: Build) -> dict[str, str]:
+def recorded_settings(plan: Plan, build: Build) -> dict[str, str]:
     """A build's settings as a record has them. Defaults are left out, so that a later release can add settings."""
     defaults = asdict(BuildSettings(engine=""))
     chosen = {
@@ -32,7 +32,7 @@ def settings_of(plan: Plan, build: Build) -> dict[str, str]:
 def planned_tests(plan: Plan, build: Build, cell: Cell, locate: Callable[[Path], Path] = Path) -> Tested:
     """The tests that a plan asks of a cell. `locate` gives the copy of a file that is run in its place."""
     settings = plan.cells[cell]
-    shared = {key: value for key, value in settings_of(plan, build).items() if key in _READ_BY_TESTS}
+    shared = {key: value for key, value in recorded_settings(plan, build).items() if key in _READ_BY_TESTS}
     tested = Tested(requires=tuple(sorted(settings.smoke_requires)), settings=shared)
     if not settings.smoke:
         return tested
@@ -62,7 +62,7 @@ def differences(job: Job, plan: Plan, build: Build, cell: Cell) -> Iterator[tupl
         return
     remedy = "build with the release's --profile and --engine"
     if job.built:
-        wanted, used = settings_of(plan, build), job.built.settings
+        wanted, used = recorded_settings(plan, build), job.built.settings
         if keys := sorted(key for key in wanted.keys() | used.keys() if wanted.get(key) != used.get(key)):
             yield "other-settings", f"Built with another {', '.join(keys)} than the config gives; {remedy}"
     if job.tested and job.proof != Proof.AUDITED:
@@ -73,7 +73,7 @@ def differences(job: Job, plan: Plan, build: Build, cell: Cell) -> Iterator[tupl
             yield "other-tests", f"{asked.smoke} is not the file that ran; build again"
         elif asked.requires != ran.requires:
             yield "other-tests", f"Tested with other smoke-requires than the config gives; {remedy}"
-        elif asked.settings != ran.settings and job.built and job.built.settings == settings_of(plan, build):
+        elif asked.settings != ran.settings and job.built and job.built.settings == recorded_settings(plan, build):
             yield "other-tests", f"Tested with another environment or other extensions than the config's; {remedy}"
 
 
