@@ -147,12 +147,16 @@ class Fields:
 
     def strings(self, key: str, parse: Callable[[str], str] = str) -> tuple[str, ...]:
         """Read a list of strings, or one string by itself, without repeats. `parse` may raise ValueError."""
-        value = self._values.get(key)
-        items = [] if value is None else value if isinstance(value, list) else [value]
         try:
-            return tuple(dict.fromkeys(parse(self._checked(key, item, str)) for item in items))
+            return tuple(dict.fromkeys(map(parse, self._texts(key))))
         except ValueError as error:
             self.fail(key, str(error))
+
+    def sequence(self, key: str) -> tuple[str, ...]:
+        """Read arguments or commands: a list of strings in which repeats count, or one string by itself."""
+        if any("\0" in text for text in self._texts(key)):
+            self.fail(key, "holds a NUL character")
+        return tuple(map(str, self._texts(key)))
 
     def table(self, key: str) -> "Fields":
         return Fields(self.get(key, dict) or {}, source=self._source, path=self._join(key))
@@ -176,6 +180,11 @@ class Fields:
             Fields(self._checked(f"{key}[{at}]", item, dict), source=self._source, path=self._join(f"{key}[{at}]"))
             for at, item in enumerate(items)
         ]
+
+    def _texts(self, key: str) -> list[str]:
+        value = self._values.get(key)
+        items = [] if value is None else value if isinstance(value, list) else [value]
+        return [self._checked(key, item, str) for item in items]
 
     def _checked(self, key: str, value: object, kind: type[T]) -> T:
         if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):

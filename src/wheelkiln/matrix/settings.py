@@ -1,5 +1,6 @@
 """What a config can say about a cell, and how the layers of a config combine."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -14,6 +15,8 @@ AUDIT_CHECKS = (
     *("extensions", "torch-abi", "torch-pin", "python-abi", "pyinit", "dependencies"),
     *("rpath", "bundled", "backend", "glibc", "tags", "size"),
 )
+
+_PYTEST_COMMAND = re.compile(r"\s*(?:python[\d.]*\s+-m\s+)?py\.?test(?:\s+(.*))?")
 
 Layer = Mapping[str, Any]
 
@@ -38,12 +41,17 @@ class BuildSettings:
     extensions: tuple[str, ...] = ()
     stable_extensions: tuple[str, ...] = ()
     native_libraries: tuple[str, ...] = ()
+    external_libraries: tuple[str, ...] = ()
     cuda_libraries: tuple[str, ...] = ()
+    gpu_code: bool | None = None  # None leaves it to the project's files
+    pure_python: bool = False
     gpu_architectures: tuple[str, ...] = ()
     max_wheel_mib: int | None = None
     waivers: tuple[Waiver, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     config_settings: Mapping[str, str] = field(default_factory=dict)
+    build_requires: tuple[str, ...] = ()
+    before_build: tuple[str, ...] = ()
     build_timeout: int = 6 * 3600
     container: str | None = None
     runner: tuple[str, ...] = ()
@@ -57,6 +65,8 @@ class CellSettings:
     smoke: str | None = None
     smoke_requires: tuple[str, ...] = ()
     smoke_timeout: int = 600
+    tests: tuple[str, ...] = ()  # pytest's arguments
+    tests_timeout: int = 3600
     optional: bool = False
     release_proof: str = "ran"
     release_stand_ins: bool = False
@@ -114,6 +124,41 @@ def _parse_requirement(text: str) -> str:
         raise ValueError(f"{text!r} is not a requirement, such as 'numpy' or 'pillow>=10'") from None
 
 
+def _parse_build_requirement(text: str) -> str:
+    if package_of(requirement := _parse_requirement(text)) == "torch":
+        raise ValueError(f"{text!r} would replace the cell's torch; choose its version with the `torch` key")
+    return requirement
+
+
+def package_of(requirement: str) -> str:
+    """The normalised name that a requirement starts with."""
+    return re.sub(r"[._-]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
+def _read_smoke(table: Fields, key: str) -> str | None:
+    path = table.relative_path(key)
+    if pytest := _PYTEST_COMMAND.fullmatch(path or ""):
+        table.fail(key, f"names a script, not a command; to run pytest, write {_as_tests(pytest[1] or 'tests')}")
+    if re.match(r"python[\d.]*\s", path or ""):
+        table.fail(key, "names a script, not a command; give its path alone")
+    return path
+
+
+def _read_tests(table: Fields, key: str) -> tuple[str, ...]:
+    """Read pytest's arguments. A command line in their place would be taken for one file's name."""
+    arguments = table.sequence(key)
+    if pytest := _PYTEST_COMMAND.fullmatch(" ".join(arguments)):
+        table.fail(key, f"lists only pytest's arguments; write {_as_tests(pytest[1] or 'tests')}")
+    if len(arguments) == 1 and re.search(r"\s-\S", arguments[0]):
+        table.fail(key, f"takes each argument by itself; write {_as_tests(arguments[0])}")
+    return arguments
+
+
+def _as_tests(command_line: str) -> str:
+    words = re.findall(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""", command_line)
+    return "tests = " + json.dumps([re.sub(r"""(["'])(.*?)\1""", r"\2", word) for word in words], ensure_ascii=False)
+
+
 _READERS: dict[str, Callable[[Fields, str], object]] = {
     "engine": lambda table, key: table.choice(key, ENGINES),
     "python-abi": lambda table, key: table.choice(key, ("cpython", "abi3", "none")),
@@ -122,25 +167,32 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "extensions": Fields.strings,
     "stable-extensions": Fields.strings,
     "native-libraries": Fields.strings,
+    "external-libraries": Fields.strings,
+    "gpu-code": lambda table, key: table.require(key, bool),
+    "pure-python": lambda table, key: table.require(key, bool),
     "cuda-libraries": lambda table, key: table.strings(key, _parse_cuda_library),
     "gpu-architectures": _read_architectures,
     "max-wheel-mib": _read_positive,
     "waiver": lambda table, key: tuple(map(_read_waiver, table.tables(key))),
     "environment": _read_text_table,
     "config-settings": _read_text_table,
+    "build-requires": lambda table, key: table.strings(key, _parse_build_requirement),
+    "before-build": Fields.sequence,
     "build-timeout": _read_positive,
     "container": lambda table, key: table.require(key, str),
     "runner": Fields.strings,
     "gpu-runner": Fields.strings,
-    "smoke": Fields.relative_path,
+    "smoke": _read_smoke,
     "smoke-requires": lambda table, key: table.strings(key, _parse_requirement),
     "smoke-timeout": _read_positive,
+    "tests": _read_tests,
+    "tests-timeout": _read_positive,
     "optional": lambda table, key: table.require(key, bool),
     "release-proof": lambda table, key: table.choice(key, ("audited", "ran", "ran-on-device")),
     "release-stand-ins": lambda table, key: table.require(key, bool),
 }
 SETTING_KEYS = tuple(_READERS)
-_LISTS_THAT_ADD_UP = ("native_libraries", "cuda_libraries", "smoke_requires", "waivers")
+_LISTS_THAT_ADD_UP = ("native_libraries", "external_libraries", "cuda_libraries", "smoke_requires", "waivers")
 
 
 def read_layer(table: Fields) -> Layer:
@@ -158,6 +210,9 @@ def combine(layers: Iterable[Layer]) -> tuple[BuildSettings, CellSettings]:
                 values[name] = {**values.get(name, {}), **value}
             elif name in _LISTS_THAT_ADD_UP:
                 values[name] = tuple(dict.fromkeys((*values.get(name, ()), *value)))
+            elif name == "build_requires":  # a later pin of a package replaces an earlier one
+                named = set(map(package_of, value))
+                values[name] = (*(each for each in values.get(name, ()) if package_of(each) not in named), *value)
             else:
                 values[name] = value
     cell_values = {each.name: values.pop(each.name) for each in fields(CellSettings) if each.name in values}
