@@ -148,20 +148,14 @@ def _likely_package(library: str, user: Binary, wheel: Wheel, requirements: list
     if not stem.startswith(("cu", "nv")):
         folders.discard("nvidia")
     names = [name for name in (stem, *sorted(folders)) if canonicalize_name(name) not in ("torch", wheel.name)]
-    return next((packages[package] for name in names for package in packages if _is_named_like(name, package)), None)
+    return next((packages[package] for name in names for package in packages if _share_a_name(name, package)), None)
 
 
-def _is_named_like(name: str, package: str) -> bool:
-    """Whether a library is named like a package.
-
-    glfw3 is like glfw, foobar like libfoo-bar-cu12, foo_core like foo, and cue_ops like cuequivariance-ops.
-    """
-    words, own = re.findall(r"[a-z]+", name.lower()), re.findall(r"[a-z]+", package.removeprefix("lib"))
-    runs = (own[start:end] for end in range(len(own) + 1) for start in range(end))
-    return own == words[: len(own) or 1] or any(
-        "".join(run) == "".join(words) or (len(run) == len(words) > 1 and all(map(str.startswith, run, words)))
-        for run in runs
-    )
+def _share_a_name(library: str, package: str) -> bool:
+    """Whether the library's name is some words of the package's, or starts with all of them. Only letters count."""
+    words, own = re.findall(r"[a-z]+", library.lower()), re.findall(r"[a-z]+", package.removeprefix("lib"))
+    runs = {"".join(own[start:end]) for end in range(len(own) + 1) for start in range(end)}
+    return "".join(words) in runs or own == words[: len(own) or 1]
 
 
 def _reaches(binary: Binary, library: str, copies: list[Binary], wheel: Wheel) -> bool:
