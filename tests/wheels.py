@@ -32,7 +32,7 @@ def audit_errors(
 ):
     """The errors of a build's audit, as `check: message`, for a wheel of these files."""
     wheel = read_wheel(make_wheel(folder, files, version=f"1.0+{label}", tag=tag, requires=requires))
-    facts = {name: options.pop(name) for name in ("torches", "has_cuda_sources") if name in options}
+    facts = {name: options.pop(name) for name in ("torches", "kernels") if name in options}
     settings = BuildSettings(engine="local", **options)
     expected = Expectations(label=Label.of(wheel.version), settings=settings, from_build=True, **facts)
     return [f"{finding.check}: {finding.message}" for finding in audit_wheel(wheel, expected).errors]

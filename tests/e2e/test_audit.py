@@ -243,7 +243,7 @@ def test_a_library_may_be_left_to_the_user_only_among_alternatives(library, tmp_
         ("libfoo3.so", ["foo"], ["warning dependencies"]),
         ("libFooBar.so", ["libfoo-bar-cu12"], ["warning dependencies"]),
         ("libfoo_core.so", ["foo"], ["warning dependencies"]),
-        ("libfo_ops.so", ["foobar-ops"], ["warning dependencies"]),
+        ("libfo_ops.so", ["foobar-ops"], ["error dependencies"]),
         ("libfoo_core.so", ["foo-python"], ["error dependencies"]),
         ("libtorch_extra.so", ["torch"], ["error dependencies"]),
         ("libcudart.so.12", ["engine-cuda-12"], ["warning dependencies"]),
@@ -325,8 +325,24 @@ def test_each_configured_rocm_architecture_is_there(library, errors):
 def test_cuda_sources_must_become_kernels_of_the_projects_own(library, errors):
     files = {"pkg/ops.so": library(needs=["libcudart.so.12"]), "pkg.libs/libnvjpeg.so.12": library(cuda_code("sm_80"))}
     assert errors(files, label="cu128.stable") == []
-    assert_one(errors(files, label="cu128.stable", has_cuda_sources=True), "backend", "holds no kernel")
-    assert errors(library(), has_cuda_sources=True) == []
+    assert_one(errors(files, label="cu128.stable", kernels={"cuda"}), "backend", "set gpu-code = false")
+    assert errors(library(), kernels={"cuda"}) == []
+
+
+def test_hip_sources_must_become_kernels_in_a_rocm_wheel_alone(library, errors):
+    files = {"pkg/ops.so": library(needs=["libtorch_hip.so"])}
+    assert errors(files, label="rocm7.1.stable", kernels={"cuda"}) == []
+    assert_one(errors(files, label="rocm7.1.stable", kernels={"rocm"}), "backend", "holds no kernel")
+    assert errors({"pkg/ops.so": library(needs=["libcudart.so.12"])}, label="cu128.stable", kernels={"rocm"}) == []
+
+
+@pytest.mark.parametrize(("stated", "status"), [("", 0), ("gpu-code = false", 0), ("gpu-code = true", 1)])
+def test_a_finished_wheel_is_held_to_the_configs_gpu_code(library, tmp_path, capsys, stated, status):
+    files = {"pkg/ops.so": library(needs=["libcudart.so.12"])}
+    wheel = make_wheel(tmp_path, files, version="1.0+cu128.stable", requires="torch>=2.10")
+    (tmp_path / "kiln.toml").write_text(f'torch-abi = "stable"\npython-abi = "none"\n{stated}')
+    assert main(["audit", str(wheel), "--config", str(tmp_path / "kiln.toml")]) == status
+    assert ("gpu-code" in capsys.readouterr().out) == bool(status)
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from wheelkiln.project.cuda import find_cuda_use
+from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.project.files import COMPILED, walk
+from wheelkiln.project.gpu import find_gpu_use
 from wheelkiln.project.setup_script import SetupScript
 
 # FORCE_BUILD keeps the projects that have it from downloading a prebuilt wheel instead.
@@ -30,22 +31,31 @@ _UNDECLARED = {
 @dataclass(frozen=True, kw_only=True)
 class ProjectFacts:
     source_count: int = 0
-    has_cuda_sources: bool = False  # that the build compiles
+    kernels: frozenset[str] = frozenset()  # the families of backends for which the build compiles GPU sources
+    needs_toolkit: bool = False  # even without those
     needs_nvcc: bool = False
     switches: Mapping[str, str] = field(default_factory=dict)  # the project's own, with the value that turns each on
     asks_for_gpu: bool = False  # it builds GPU code only where it sees a GPU, and has no switch for that
     undeclared_requirements: tuple[str, ...] = ()
 
+    def under(self, settings: BuildSettings) -> "ProjectFacts":
+        """The facts for one build, whose `gpu-code` replaces the guess."""
+        if settings.gpu_code is None:
+            return self
+        kernels = frozenset(("cuda", "rocm") if settings.gpu_code else ())
+        return replace(self, kernels=kernels, needs_nvcc=settings.gpu_code or self.needs_toolkit)
+
 
 def read_facts(source: Path) -> ProjectFacts:
-    setup, cuda = SetupScript(source).text, find_cuda_use(source)
+    setup, gpu = SetupScript(source).text, find_gpu_use(source)
     switches = {name: value for name, value in _SWITCH.findall(setup) if value not in ("0", "FALSE", "OFF")}
     statements = re.findall(r"^\s*(?:from\s+(\w+)|import\s+(.+))", setup, re.MULTILINE)
     imported = {name for statement in statements for name in re.findall(r"(?:^|,\s*)(\w+)", "".join(statement))}
     return ProjectFacts(
         source_count=sum(file.suffix in (*COMPILED, ".pyx") for file in walk(source)),
-        has_cuda_sources=cuda.compiles_kernels,
-        needs_nvcc=cuda.needs_nvcc,
+        kernels=gpu.kernels,
+        needs_toolkit=gpu.needs_toolkit,
+        needs_nvcc=gpu.needs_toolkit or gpu.may_need_nvcc,
         switches={name: value or "1" for name, value in switches.items()},
         asks_for_gpu=bool(_PROBES_GPU.search(setup))
         and not (_READS_ARCHITECTURES.search(setup) or any("CUDA" in name for name in switches)),

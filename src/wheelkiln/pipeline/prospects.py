@@ -32,7 +32,7 @@ def find_prospects(plan: Plan, cache: Cache) -> list[Prospect]:
     found: dict[Cell, Prospect] = {}
     for build in plan.builds:
         try:
-            of_compiler = engine_for(build).check(build, plan.config.source, facts)
+            of_compiler = engine_for(build).check(build, plan.config.source, facts.under(build.settings))
             of_torch = _torch_stand_ins(build.target, cache)
         except UnavailableError as error:
             found |= {cell: Prospect(cell, None, str(error)) for cell in build.cells}

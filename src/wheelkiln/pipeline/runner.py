@@ -98,7 +98,7 @@ class Runner:
             label=replace(self.finished.label, backend=build.target.backend) if self.finished else Label.planned(build),
             engine=None if self.finished else engine_for(build),
             snapshot=self.snapshot,
-            facts=facts,
+            facts=facts.under(build.settings),
             scheduler=scheduler,
             cache=self.cache,
             reuse=self.reuse,

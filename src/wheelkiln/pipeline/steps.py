@@ -57,7 +57,7 @@ class Task:
 
     @property
     def compilers(self) -> Compilers:
-        with_nvcc = self.facts.has_cuda_sources and bool(self.build.target.backend.facts.architectures_variable)
+        with_nvcc = bool(self.facts.kernels) and bool(self.build.target.backend.facts.architectures_variable)
         return self.scheduler.compilers_for(self.facts, with_nvcc=with_nvcc)
 
     def emptied(self, name: str) -> Path:
@@ -129,7 +129,7 @@ def audit(task: Task, result: Result) -> Result:
         label=task.label,
         settings=task.build.settings,
         torches=tuple(torches),
-        has_cuda_sources=task.facts.has_cuda_sources,
+        kernels=task.facts.kernels,
         from_build=True,
     )
     found = audit_wheel(task.read(result.wheel), expected)

@@ -8,10 +8,17 @@ from pathlib import Path
 COMPILED = (".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".sycl")
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
 CMAKE = ("cmakelists.txt", ".cmake")
+PACKAGING_FILES = ("pyproject.toml", "setup.py")
 _MARKS_OF_GENERATED_FOLDERS = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "CACHEDIR.TAG")
 _NEVER_SOURCE = ("__pycache__", "node_modules", "site-packages", "wheelhouse")
 _NOT_SHIPPED = re.compile(r"tests?|testing|examples?|samples?|bench(marks?)?|docs?")
 _VENDORED = re.compile(r"(third|3rd)[_-]?party|extern(al)?|vendor")
+_SIGNS_OF_BACKENDS = {
+    "rocm": (".hip", "hip", "rocm"),  # first, since hipify's sources may be .cu files
+    "cuda": (".cu", ".cuh", "cuda"),
+    "xpu": (".sycl", "sycl", "xpu"),
+    "mps": ("mps", "metal"),
+}
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 _LARGEST_READ = 8 << 20
 
@@ -41,9 +48,10 @@ def is_aside(file: Path) -> bool:
     return is_test_or_example(file) or any(_VENDORED.fullmatch(part.lower()) for part in file.parts[:-1])
 
 
-def reaches_above(build_text: str) -> bool:
-    """Whether a build may take sources from outside its folder."""
-    return bool(re.search(r"\.\.[/\\'\"]|parent\.parent|parents\[|pardir|dirname\([\w.]*dirname", build_text))
+def backend_family_of(file: Path) -> str | None:
+    """The backend that a source is for, if its suffix or a word of its folders names one."""
+    words = {file.suffix, *re.findall(r"[a-z]+", file.parent.as_posix().lower())}
+    return next((family for family, signs in _SIGNS_OF_BACKENDS.items() if words.intersection(signs)), None)
 
 
 def read_code(file: Path) -> str:

@@ -1,16 +1,28 @@
 """Finds the torch extension in a folder, and what its native sources and CMake files use."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wheelkiln.errors import InputError
-from wheelkiln.project.files import CMAKE, COMPILED, HEADERS, is_aside, reaches_above, read_code, walk
+from wheelkiln.project.extent import files_of_project
+from wheelkiln.project.files import (
+    CMAKE,
+    COMPILED,
+    HEADERS,
+    PACKAGING_FILES,
+    backend_family_of,
+    is_aside,
+    is_test_or_example,
+    read_code,
+    walk,
+)
 from wheelkiln.scaffold.declarations import Declarations
 
-_PACKAGING_FILES = ("pyproject.toml", "setup.py")
 _SEARCH_DEPTH = 3
 _OTHER_LANGUAGES = (".pyx", ".rs", ".i", ".f90")  # their bindings are generated, and cannot be read here
+_NAMED_AS_TEST = re.compile(r"(?:tests?|bench(?:mark)?)_.*|.*(?:_tests?|[a-z]Tests?|_bench(?:mark)?)")
 
 
 def _include(headers: str) -> str:
@@ -24,6 +36,7 @@ _IN_CODE = {
     "bindings": _include(r"pybind11/|boost/python|torch/(?:extension|python)\.h") + "|PYBIND11_MODULE",
     "cpython": _include("nanobind/") + r"|Py(?<![A-Za-z0-9]Py)(?!Init_|MODINIT_FUNC|Object\b|_LIMITED_API)[A-Z_]",
     "limited api": r"#[ \t]*define[ \t]+Py_LIMITED_API",
+    "test framework": _include(r"gtest/|gmock/|catch2/|doctest[/.]|benchmark/benchmark\.h"),
 }
 _IN_CMAKE = {
     "cmake torch": r"(?i)find_package\s*\(\s*Torch\b",
@@ -31,21 +44,20 @@ _IN_CMAKE = {
     r"|ext_suffix|torch_python",
     "limited api": r"USE_SABI|SABI_COMPONENT|SABIModule|STABLE_ABI\b|Py_LIMITED_API",
     "cuda required": r"(?i)project\s*\([^)]*\bCUDA\b",
-    "reaches above": r"\.\./",
 }
 
 
 @dataclass(frozen=True)
 class Source:
-    path: Path  # relative to the folder that was searched
+    path: Path  # relative to the project's folder
     uses: frozenset[str]  # keys of the tables above
     torch_target: str | None = None  # the oldest torch that it asks for
 
 
-def _read_sources(folder: Path) -> list[Source]:
+def _read_sources(folder: Path, paths: list[Path]) -> list[Source]:
     sources = []
-    for file in walk(folder):
-        path, name = file.relative_to(folder), file.name.lower().removesuffix(".in")
+    for path in paths:
+        file, name = folder / path, path.name.lower().removesuffix(".in")
         if name.endswith(_OTHER_LANGUAGES):
             sources.append(Source(path, frozenset({"other language"})))
         elif name.endswith((*COMPILED, *HEADERS, *CMAKE)):
@@ -75,8 +87,15 @@ class Project:
         paths = sorted((source.path for source in self.sources if source.uses.intersection(uses)), key=is_aside)
         return paths[0].as_posix() if paths and not (own and is_aside(paths[0])) else None
 
-    def has_sources(self, suffix: str) -> bool:
-        return any(source.path.suffix == suffix and not is_aside(source.path) for source in self.sources)
+    def without(self, is_left_out: Callable[[Source], bool]) -> "Project":
+        """The project less some sources, unless they are all that use torch: then their names have misled."""
+        rest = replace(self, sources=[source for source in self.sources if not is_left_out(source)])
+        uses = ("stable torch", "classic torch")
+        return rest if rest.file_using(*uses) or not self.file_using(*uses, own=True) else self
+
+    def built_for(self, families: Collection[str]) -> "Project":
+        """The project less its sources for other backends."""
+        return self.without(lambda source: backend_family_of(source.path) not in (None, *families))
 
     @property
     def why_no_extension(self) -> str | None:
@@ -91,7 +110,7 @@ class Project:
 
 def find_project(folder: Path, top: Path) -> Project:
     """The extension in the folder, or else the only one below it. `top` is that of the checkout."""
-    files = [file for file in walk(folder, depth=_SEARCH_DEPTH) if file.name in _PACKAGING_FILES]
+    files = [file for file in walk(folder, depth=_SEARCH_DEPTH) if file.name in PACKAGING_FILES]
     folders = list(dict.fromkeys(file.parent for file in files if not is_aside(file.relative_to(folder))))
     why_not = "it holds no pyproject.toml or setup.py"
     here = _inspect(folder, top) if folder in folders else None
@@ -110,13 +129,21 @@ def _inspect(folder: Path, top: Path) -> Project:
     declarations = Declarations(folder)
     if not declarations.compiles:
         return Project(folder, declarations, [], [])
-    project = Project(folder, declarations, _read_sources(folder), _absent_submodules(top))
-    if folder != top and (project.file_using("reaches above", own=True) or reaches_above(declarations.script.text)):
-        return Project(folder, declarations, _read_sources(top), project.absent_submodules)
-    return project
+    script = declarations.script.text
+    paths = files_of_project(folder, top, script)
+    sources = _read_sources(folder, paths)
+    reach = top if any(source.path.parts[0] == ".." for source in sources) else folder
+    project = Project(folder, declarations, sources, _absent_submodules(top, reach))
+    return project.without(lambda source: _is_test(source) and f"'{source.path.as_posix()}'" not in script)
 
 
-def _absent_submodules(top: Path) -> list[str]:
+def _is_test(source: Source) -> bool:
+    path = source.path
+    return is_test_or_example(path) or "test framework" in source.uses or bool(_NAMED_AS_TEST.fullmatch(path.stem))
+
+
+def _absent_submodules(top: Path, within: Path) -> list[str]:
     file = top / ".gitmodules"
     paths = re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", file.read_text("utf-8", "replace")) if file.is_file() else []
-    return [path for path in paths if not any((top / path).glob("*"))]
+    shipped = (path for path in paths if (top / path).is_relative_to(within) and not is_test_or_example(Path(path)))
+    return [path for path in shipped if not any((top / path).glob("*"))]

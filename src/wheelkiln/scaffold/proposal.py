@@ -8,8 +8,8 @@ from packaging.specifiers import SpecifierSet
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import host_python, version_key
 from wheelkiln.matrix.compatibility import Compatibility
-from wheelkiln.project.cuda import find_cuda_use
 from wheelkiln.project.files import is_aside
+from wheelkiln.project.gpu import find_gpu_use
 from wheelkiln.scaffold.project import Project, torch_target_in
 from wheelkiln.wheel.requirements import allows_minor
 
@@ -95,8 +95,8 @@ def _allow(alternatives: Sequence[SpecifierSet], minor: str) -> bool:
 def _backends(project: Project, cuda_backends: Sequence[str]) -> list[str]:
     """The backends that the project has code for. `cuda_backends` are those that `pip install torch` gives."""
     classes = project.declarations.script.extension_classes()
-    rocm = project.has_sources(".hip")
-    cuda = find_cuda_use(project.folder).is_for_cuda
+    gpu = find_gpu_use(project.folder)
+    cuda, rocm = gpu.is_for_cuda, "rocm" in gpu.kernels
     gpu_only = classes == {"CUDAExtension"} or (cuda and project.file_using("cuda required", own=True))
     return [
         *([] if gpu_only else ["cpu"]),

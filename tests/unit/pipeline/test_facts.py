@@ -7,7 +7,9 @@ from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.engines.variables import build_variables
 from wheelkiln.pipeline.facts import read_facts
-from wheelkiln.project.cuda import find_cuda_use
+from wheelkiln.pipeline.prospects import find_prospects
+from wheelkiln.project.gpu import find_gpu_use
+from wheelkiln.toolchain.cache import Cache
 
 
 @pytest.fixture
@@ -53,6 +55,9 @@ DATA = "setup(ext_modules=[{}], package_data={{'pkg': ['kernels/*.cu']}})"
         ({"third_party/a.cu": "", "setup.py": "glob('third_party/*.cu')"}, True, True),
         ({"setup.py": "from torch.utils.cpp_extension import (\n CUDAExtension)"}, False, False),
         ({"setup.py": "from tools import build", "tools/build.py": "CUDAExtension('a')"}, False, True),
+        ({"setup.py": "CppExtension('a', ['a.cpp'])", "cuda/a.cu": "", "cuda/b.h": "#include <cuda.h>"}, False, False),
+        ({"other/setup.py": "CUDAExtension('b', ['b.cu'])", "other/b.cu": ""}, False, False),
+        ({"other/setup.py": "", "other/b.cu": "", "setup.py": "CUDAExtension('a', glob('other/*'))"}, True, True),
         (PACKAGE, False, False),
         (PACKAGE | {"setup.py": "CUDAExtension('a', glob('pkg/kernels/*'))"}, True, True),
         (PACKAGE | {"setup.py": DATA.format("CUDAExtension('a', ['a.cpp'])")}, False, True),
@@ -64,7 +69,60 @@ DATA = "setup(ext_modules=[{}], package_data={{'pkg': ['kernels/*.cu']}})"
     ],
 )
 def test_only_what_the_build_compiles_must_become_a_kernel(facts, tmp_path, files, has_kernels, is_for_cuda):
-    assert (facts(files).has_cuda_sources, find_cuda_use(tmp_path).is_for_cuda) == (has_kernels, is_for_cuda)
+    assert ("cuda" in facts(files).kernels, find_gpu_use(tmp_path).is_for_cuda) == (has_kernels, is_for_cuda)
+
+
+HIP = {"CMakeLists.txt": "project(a LANGUAGES CXX HIP)\nadd_library(a a.cpp a.hip)", "a.hip": ""}
+
+
+@pytest.mark.parametrize(
+    ("files", "kernels"),
+    [
+        (HIP, {"rocm"}),
+        ({"CMakeLists.txt": "add_library(a a.cpp)", "a.hip": ""}, set()),
+        ({"setup.py": "if torch.version.hip: ...", "tests/a.hip": "", "third_party/a.hip": ""}, set()),
+        ({"setup.py": "setup(package_data={'a': ['*.hip']})", "a/a.hip": ""}, set()),
+    ],
+)
+def test_hip_sources_are_kernels_for_rocm(facts, files, kernels):
+    assert facts(files).kernels == kernels
+
+
+@pytest.mark.parametrize(
+    ("files", "stated", "backend", "has_kernels", "is_told"),
+    [
+        (HIP, "", "rocm", True, True),
+        (HIP, "", "cu128", False, False),
+        (HIP, "gpu-code = false", "rocm", False, False),
+        ({}, "gpu-code = true", "cu128", True, True),
+        ({}, "gpu-code = true", "cpu", False, False),
+        ({"a.cu": ""}, "gpu-code = false", "cu128", False, False),
+        ({"a.cu": "", "setup.py": "CUDAExtension('a')"}, "gpu-code = false", "cu128", False, True),
+        ({"a.cu": "", "a.cpp": "#include <c10/cuda/CUDAStream.h>"}, "gpu-code = false", "cu128", False, True),
+    ],
+)
+def test_gpu_code_replaces_the_guess(facts, tmp_path, files, stated, backend, has_kernels, is_told):
+    guessed = facts(files | {"wheelkiln.toml": f'torch = "2.10"\nbackend = "{backend}"\n{stated}'})
+    (build,) = make_plan(Selection(project=tmp_path)).builds
+    places = dict.fromkeys(("work", "top", "source"), tmp_path)
+    request = BuildRequest(build=build, cache=None, facts=guessed.under(build.settings), jobs=1, **places)
+
+    assert (build.target.backend.family in request.facts.kernels) == has_kernels
+    assert ("FORCE_CUDA" in build_variables(request)) == is_told
+    assert backend != "cu128" or request.facts.needs_nvcc == is_told
+
+
+def test_doctor_follows_each_cells_gpu_code(facts, tmp_path):
+    config = 'torch = "2.10"\nbackend = ["cu126", "cu128"]\nos = "windows"\ntorch-abi = "stable"\nengine = "local"\n'
+    override = '[[override]]\nmatch = { backend = "cu128" }\ngpu-code = false'
+    facts({"pyproject.toml": "[tool.scikit-build]", "a.cu": "", "wheelkiln.toml": config + override})
+    prospects = find_prospects(make_plan(Selection(project=tmp_path)), Cache(tmp_path / "cache"))
+    assert ["nvcc cannot cross-build" in str(each.reason) for each in prospects] == [True, False]
+
+
+def test_a_neighbours_sources_get_no_nvcc(facts, tmp_path):
+    facts({".git/HEAD": "", "a/setup.py": "open('../README.md')", "b/setup.py": "", "b/b.cu": ""})
+    assert not read_facts(tmp_path / "a").needs_nvcc
 
 
 def test_sources_above_the_project_get_nvcc(facts, tmp_path):

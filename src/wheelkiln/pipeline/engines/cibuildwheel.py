@@ -52,7 +52,7 @@ class Cibuildwheel:
         cell = build.target
         _check_host(cell, source)
         # A project's own options may name an image, or install a toolkit.
-        if facts.has_cuda_sources and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
+        if "cuda" in facts.kernels and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
             remedy = (
                 "set `container` to an image that has it"
                 if cell.platform.container_option

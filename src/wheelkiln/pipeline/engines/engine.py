@@ -28,7 +28,8 @@ class BuildRequest:
 
     @property
     def builds_gpu_code(self) -> bool:
-        return self.facts.needs_nvcc and bool(self.build.target.backend.facts.architectures_variable)
+        backend, facts = self.build.target.backend, self.facts
+        return (facts.needs_nvcc or backend.family in facts.kernels) and bool(backend.facts.architectures_variable)
 
     @property
     def architectures(self) -> tuple[str, ...]:

@@ -53,7 +53,7 @@ class MinGW:
         how_it_builds = read_code(source / "pyproject.toml") + SetupScript(source).text
         if not re.search(r"(?i)cmake|scikit.build|skbuild", how_it_builds):
             raise UnavailableError(f"only a CMake project can be cross-built; {_OTHER_ENGINE}")
-        if facts.has_cuda_sources and build.target.backend.cuda:
+        if "cuda" in facts.kernels and build.target.backend.cuda:
             raise UnavailableError(f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}")
         return ("MinGW stood in for MSVC, in a cross-build on Linux",)
 

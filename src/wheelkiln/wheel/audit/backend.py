@@ -121,15 +121,15 @@ def _check_kernels(wheel: Wheel, backend: Backend, expected: Expectations) -> It
     remedy = f"make the build turn {family} on, or drop this backend"
     if not any(found == family for binary in wheel.binaries for found, _ in gpu_evidence(binary)):
         yield error_if(
-            expected.from_build,
+            expected.from_build or family in expected.kernels,
             "backend",
             f"the wheel is for {backend} but holds no {family} code, so users' GPUs would go unused; {remedy}",
         )
-    elif not codes and expected.has_cuda_sources and family == "cuda":
+    elif not codes and family in expected.kernels:
         yield Finding(
             "backend",
-            f"the project compiles .cu files, but the wheel for {backend} holds no kernel, so its operators would "
-            f"fail on a GPU or run on the CPU; {remedy}",
+            f"the project has GPU sources, but the wheel for {backend} holds no kernel, so its operators would "
+            f"fail on a GPU or run on the CPU; {remedy}, or set gpu-code = false if it is meant to compile none",
         )
     releases = {release for code in codes for release in code.cuda_releases}
     if releases and backend.cuda not in releases:

@@ -27,7 +27,7 @@ class Expectations:
     label: Label
     settings: BuildSettings = field(default_factory=lambda: BuildSettings(engine=""))
     torches: tuple[TargetTorch, ...] = ()
-    has_cuda_sources: bool = False
+    kernels: frozenset[str] = frozenset()  # the families of backends for which the project compiles GPU sources
     from_build: bool = False
 
     @property
