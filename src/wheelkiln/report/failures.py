@@ -8,7 +8,7 @@ from wheelkiln.triage.failure import Failure
 
 _WITH_CONTEXT = 5
 _LISTED = 30
-_KEYS = ("text", "line", "category", "identity", "transient", "vague", "context", "hint", "test")
+_KEYS = ("text", "line", "category", "identity", "transient", "vague", "context", "message", "hint", "test")
 
 
 def failures_as_json(failures: Sequence[Failure], on_base: Collection[str] | None = None) -> str:
@@ -27,7 +27,7 @@ def failures_as_text(failures: Sequence[Failure], on_base: Collection[str] | Non
     lines = []
     for position, failure in enumerate(failures[:_LISTED]):
         lines.append(f"line {failure.line} ({', '.join(_labels(failure, on_base))}): {failure.text}")
-        if position < _WITH_CONTEXT:
+        if position < _WITH_CONTEXT or failure.message:
             lines += [*_details(failure), ""]
     if len(failures) > _LISTED:
         lines.append(f"... and {len(failures) - _LISTED} more; --format json lists them")
@@ -45,5 +45,6 @@ def _labels(failure: Failure, on_base: Collection[str] | None) -> list[str]:
 
 def _details(failure: Failure) -> list[str]:
     lines = [f"  test: {failure.test}"] if failure.test and failure.test not in failure.text else []
-    lines += [f"  | {line}" for line in failure.context if len(failure.context) > 1]
+    quoted = failure.message or failure.context
+    lines += [f"  | {line}" for line in quoted if len(quoted) > 1]
     return [*lines, f"  hint: {failure.hint}"] if failure.hint else lines

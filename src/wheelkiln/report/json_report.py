@@ -60,6 +60,7 @@ def _cause(cause: Cause) -> dict[str, Any]:
         "scope": cause.scope,
         "test": cause.failure.test,
         "category": cause.failure.category,
+        "message": list(cause.failure.message),
         "hint": cause.failure.hint,
         "reproduce": wording.reproduce_command(cause),
     }

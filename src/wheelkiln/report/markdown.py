@@ -10,6 +10,7 @@ from wheelkiln.report import wording
 from wheelkiln.report.grid import Square, lay_out
 from wheelkiln.report.markup import code, code_block, details, html_code, link, prose, table_cell
 from wheelkiln.report.wording import count
+from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import Cause, JobResult, Judgement, Verdict
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ T = TypeVar("T")
 LONGEST_COMMENT = 64_000
 
 _LONGEST_COMMAND = 1000
+_WRAPPER = textwrap.TextWrapper(120, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 _GRID_COLUMNS = 6
 _CAUSES_AT_THE_TOP = 3
 _STAND_INS_UNFOLDED = 4  # more would push the failures off the screen
@@ -183,6 +185,7 @@ class _Page:
     def _cause(self, cause: Cause, *, with_headline: bool) -> str:
         failure = cause.failure
         blocks = [_summary(cause)] if with_headline else []
+        blocks += self._messages([failure])
         if failure.hint:
             blocks.append(f"💡 {prose(failure.hint)}")
         blocks.append(self._by_reason(cause.jobs, lambda result: _job_with_remarks(result, cause)))
@@ -193,12 +196,22 @@ class _Page:
             blocks.append(details(f"{count(len(cause.blocked), 'job')} blocked by this", blocked))
         if cause.other_failures:
             others = self._list(cause.other_failures, lambda other: code(wording.quote(other)), "failure")
+            others = "\n\n".join([others, *self._messages(cause.other_failures)])
             blocks.append(details(f"{count(len(cause.other_failures), 'other failure')} in these jobs", others))
-        if excerpt := wording.surroundings(failure):
+        if not failure.message and (excerpt := wording.surroundings(failure)):
             blocks.append(details("Log excerpt", code_block(excerpt[: self.limits.items + 5])))
         if [cause] != self._urgent_causes[:1] and (command := _command(cause)):
             blocks.append(details("Reproduce", command))
         return "\n\n".join(blocks)
+
+    def _messages(self, failures: Sequence[Failure]) -> list[str]:
+        """The errors that span lines, as far as the limits have room."""
+        blocks = []
+        for message in [failure.message for failure in failures if failure.message][: self.limits.items]:
+            lines = [part for line in message for part in _WRAPPER.wrap(line)]
+            most = 3 * self.limits.items
+            blocks.append(code_block([*lines[:most], "…"] if len(lines) > most else lines, limit=400))
+        return blocks
 
     def _by_reason(self, results: Sequence[JobResult], describe: Callable[[JobResult], str]) -> str:
         groups = list(wording.group_by_reason(results).items())

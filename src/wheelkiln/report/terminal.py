@@ -8,6 +8,7 @@ from wheelkiln.report import wording
 from wheelkiln.report.grid import Grid, lay_out
 from wheelkiln.report.text import safe
 from wheelkiln.report.wording import count, name_some
+from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import Cause, JobResult, Judgement
 
 T = TypeVar("T")
@@ -68,8 +69,8 @@ class _Screen:
         first, failure = cause.jobs[0], cause.failure
         heading = f"{(first.verdict or '').replace('_', ' ').upper()}: {wording.spread(cause)}"
         lines = self._prose(heading, style=f"bold {_GATE_STYLES[first.gate]}")
-        lines.append(_whole(wording.quote(failure), indent=2, style="bold"))
-        lines += _some(cause.other_failures, lambda other: [_whole(f"also: {wording.quote(other)}", indent=2)], 3)
+        lines += _quoted(failure, style="bold")
+        lines += _some(cause.other_failures, lambda other: _quoted(other, "also: "), 3)
         if failure.hint:
             lines += self._prose(f"Hint: {failure.hint}", indent=2)
 
@@ -154,6 +155,13 @@ def _draw(grid: Grid) -> list[Row]:
 
 def _whole(text: str, *, indent: int, style: str = "") -> Row:
     return [(" " * indent + safe(text, _LONGEST_LINE), style)]
+
+
+def _quoted(failure: Failure, label: str = "", *, style: str = "") -> list[Row]:
+    """The failure's line, or all of its message with that line in `style`."""
+    quote = wording.quote(failure)
+    first, *rest = failure.message if quote in map(str.strip, failure.message) else (quote, *failure.message)
+    return [_whole(line, indent=2, style=style if line.strip() == quote else "") for line in (label + first, *rest)]
 
 
 def _some(items: Sequence[T], describe: Callable[[T], list[Row]], most: int = _MOST_ITEMS) -> list[Row]:

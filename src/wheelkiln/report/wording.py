@@ -135,6 +135,7 @@ def release_answer(judgement: Judgement) -> tuple[str, str]:
 def quote(failure: Failure) -> str:
     """The failure's line, without the runner's marker or ours, and with its test if the line does not name it."""
     text = failure.text.removeprefix("##[error]").removeprefix("[wheelkiln] error: ")
+    text = next((line.strip() for line in failure.message if text in line), text)  # a wrapped line's whole paragraph
     return f"{failure.test}: {text}" if failure.test and failure.test not in text else text
 
 

@@ -18,6 +18,7 @@ class Failure:
     transient: bool = False
     vague: bool = False  # says that something failed but not what, such as a bare exit code
     context: tuple[str, ...] = ()
+    message: tuple[str, ...] = ()  # all of an error that spans lines, with each paragraph on one
     hint: str | None = None
     test: str | None = None  # the test that failed, where a test runner named one
     outlived: bool = False  # the job went on as if nothing had happened

@@ -3,6 +3,7 @@
 import re
 from itertools import takewhile
 
+from wheelkiln.triage.logs.cmake import Message
 from wheelkiln.triage.logs.lines import Line
 from wheelkiln.triage.logs.noise import gist_of
 from wheelkiln.triage.logs.passages import LINES_AHEAD, LINES_BEHIND, Passage
@@ -64,13 +65,35 @@ def read_symptom(passage: Passage, index: int, rule: Rule, rules: Rules) -> tupl
         symptom.line = next(passage.before(index, 1), symptom.line)
         symptom.absorb([symptom.line.message, *_source(passage, index)])
         return symptom, 0
+    if rule.detail is Detail.CMAKE:
+        message = Message(symptom.line)
+        symptom.line, symptom.substance = message.heading, [message.heading.message]
+        last = message.read(passage, index + 1)
+        if last > index:
+            symptom.message = message  # the scanner absorbs it, once it has ended
+            _choose_headline(symptom, message.body[:LINES_AHEAD], passage, rules)
+            return symptom, last - index
     lines = [] if rule.detail is Detail.PARAGRAPH else _indented(passage, index)
-    if not lines and (rule.detail is not Detail.INDENTED or _is_heading(symptom)):
+    if not lines and (rule.detail not in (Detail.INDENTED, Detail.CMAKE) or _is_heading(symptom)):
         lines = _paragraph(passage, index, symptom, rules)
     told = [(at, line) for at, line in enumerate(lines, index + 1) if line.text and not _STACK_FRAME.match(line.text)]
     symptom.absorb(line.message for _, line in told)
     _choose_headline(symptom, told, passage, rules)
+    if rule.level > Level.NOISE:
+        _show_quoted_message(symptom, told, passage, rules)
     return symptom, len(lines)
+
+
+def _show_quoted_message(symptom: Symptom, told: list[tuple[int, Line]], passage: Passage, rules: Rules) -> None:
+    """Show the CMake error that another tool quotes as its cause, as uv does."""
+    headings = (at for at, line in reversed(told) if line.number <= symptom.line.number and "CMake Error" in line.text)
+    at = next(headings, None)
+    if at is None or (rule := rules.match(passage[at].body)) is None or rule.detail is not Detail.CMAKE:
+        return
+    inner, used = read_symptom(passage, at, rule, rules)
+    if inner.message and symptom.line.number <= passage[at + used].number:
+        symptom.line, symptom.neighbours, symptom.message = inner.line, inner.neighbours, inner.message
+        symptom.absorb(inner.message.substance)
 
 
 def _source(passage: Passage, index: int) -> list[str]:
@@ -143,7 +166,7 @@ def _indented(passage: Passage, index: int) -> list[Line]:
 def _paragraph(passage: Passage, index: int, symptom: Symptom, rules: Rules) -> list[Line]:
     first, rule = symptom.line, symptom.rule
     # Assertions set their values apart with a blank line, and so do headings.
-    blanks_left = 1 if rule.detail is Detail.BELOW or rule.category == "assertion" or first.text.endswith(":") else 0
+    blanks_left = 1 if _is_heading(symptom) or rule.category == "assertion" or first.text.endswith(":") else 0
     lines: list[Line] = []
     for line in passage.after(index, _LONGEST_PARAGRAPH):
         if not line.text:
@@ -163,6 +186,8 @@ def _paragraph(passage: Passage, index: int, symptom: Symptom, rules: Rules) -> 
 
 def _is_heading(symptom: Symptom) -> bool:
     text = symptom.line.message
+    if symptom.rule.detail is Detail.CMAKE:
+        return not text.startswith("CMake Error: ")
     return symptom.rule.detail is Detail.BELOW or (text.endswith(":") and text.count(" ") <= 1)
 
 
@@ -187,7 +212,7 @@ def _choose_headline(symptom: Symptom, told: list[tuple[int, Line]], passage: Pa
         at = max(at for at, line in told if _LINK_IN_CHAIN.match(line.text))
     else:
         return
-    symptom.line, symptom.neighbours = passage[at], passage.around(at)
+    symptom.line, symptom.neighbours = dict(told)[at], passage.around(at)
 
 
 def _main_clause(told: list[tuple[int, Line]], rules: Rules) -> int:

@@ -3,7 +3,7 @@
 import enum
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
@@ -43,6 +43,7 @@ class Detail(enum.Enum):
     INDENTED = "indented"  # the deeper lines below
     PARAGRAPH = "paragraph"  # the lines below, up to a blank one
     BELOW = "below"  # this line is only a heading: the message is below it
+    CMAKE = "cmake"  # the paragraphs and the call stack of a CMake error
     ABOVE = "above"  # this line is only a place: the message is above it
     MOMENT = "moment"  # this line only says how a process ended: its step and the line above say where
     STACK = "stack"  # the frames of its traceback, or those printed below a crash
@@ -61,6 +62,7 @@ class Rule:
     overcomes: tuple[str, ...] = ()
     transient: bool = False
     hint: str | None = None
+    is_packaged: bool = False
     examples: tuple[str, ...] = ()
     counter_examples: tuple[str, ...] = ()
 
@@ -114,7 +116,8 @@ def load_rules(project_rules: Path | None = None) -> Rules:
 
 @cache
 def _packaged_rules() -> tuple[Rule, ...]:
-    return tuple(rule for path in sorted(_PACKAGED.glob("*.toml")) for rule in _read_rules(path, check=False))
+    rules = (rule for path in sorted(_PACKAGED.glob("*.toml")) for rule in _read_rules(path, check=False))
+    return tuple(replace(rule, is_packaged=True) for rule in rules)
 
 
 def _read_rules(path: Path, *, check: bool) -> tuple[Rule, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelkiln.triage.logs import runners, tracebacks
 from wheelkiln.triage.logs.details import files_on_the_way, read_symptom
 from wheelkiln.triage.logs.lines import Line
+from wheelkiln.triage.logs.missing import hint_for_missing
 from wheelkiln.triage.logs.passages import LINES_BEHIND, Passage, read_passages
 from wheelkiln.triage.logs.rules import Detail, Level, Rule, Rules
 from wheelkiln.triage.logs.sieve import Sieve
@@ -23,6 +24,7 @@ _OWN_ERROR = "[wheelkiln] error: "
 _OWN_SYMPTOM = Rule(name="own-finding", level=Level.CAUSE, category="wheelkiln", detail=Detail.INDENTED)
 _ABORT = re.compile("Abort|SIGABRT")
 _REACH = 60  # lines between a failure and one that follows from it
+_COMMAND_REACH = 20  # lines between a compiler's command and its first error
 _LOOK_BACK = 200  # symptoms that a success or a command can affect
 
 
@@ -37,6 +39,7 @@ def scan(log: Path, rules: Rules) -> tuple[list[ScannedStep], Sieve]:
     steps = []
     scanner = _StepScanner(rules)
     for step, passage in read_passages(log, find_failed_steps(log)):
+        scanner.read_on(passage)
         for index in sieve.select(passage):
             lines_read = passage.lines_read
             found = scanner.examine(passage, index)
@@ -64,6 +67,23 @@ class _StepScanner:
         self._used_up_to = -1  # the step's lines up to this one belong to a symptom already
         self._link: tracebacks.Link | None = None
         self._last_exception: Symptom | None = None
+        self._unfinished: tuple[Symptom, int] | None = None  # a CMake error, and the step's line at which it goes on
+
+    def read_on(self, passage: Passage) -> None:
+        """Read the rest of a message that the last passage ended in."""
+        if self._unfinished and (message := self._unfinished[0].message):
+            symptom, start = self._unfinished[0], self._unfinished[1] - passage.forgotten
+            if (last := message.read(passage, start)) >= start:
+                self._used_up_to = passage.forgotten + last
+            self._finish_message(symptom, passage)
+
+    def _finish_message(self, symptom: Symptom, passage: Passage) -> None:
+        assert symptom.message
+        if symptom.message.is_open and not passage.is_last:
+            self._unfinished = symptom, passage.forgotten + len(passage.raw)
+        else:
+            self._unfinished = None
+            symptom.absorb(symptom.message.substance)
 
     def finish(self, title: str) -> list[Symptom]:
         self._reports.finish()
@@ -119,6 +139,11 @@ class _StepScanner:
 
     def _read(self, passage: Passage, index: int, rule: Rule) -> Symptom:
         symptom, used = read_symptom(passage, index, rule, self._rules)
+        if symptom.message and rule.detail is Detail.CMAKE:
+            self._finish_message(symptom, passage)
+        if symptom.rule.is_packaged or not symptom.rule.hint:
+            texts = symptom.message.lines if symptom.message else [symptom.line.body]
+            symptom.hint = hint_for_missing(symptom.rule.category, texts, passage.before(index, _COMMAND_REACH))
         if rule.category == "compile":
             symptom.sources += files_on_the_way(passage, index)
         if rule.category == "target":
@@ -163,6 +188,7 @@ class _StepScanner:
         else:
             origin.absorb(symptom.substance)
             origin.add_places_of(symptom)
+            origin.message = origin.message or symptom.message
             origin.level = max(origin.level, symptom.level)
             origin.transient = origin.transient and (symptom.transient or symptom.level is not Level.ORIGIN)
         return symptom

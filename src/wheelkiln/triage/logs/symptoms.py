@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from wheelkiln.triage.failure import Failure, Place
+from wheelkiln.triage.logs.cmake import Message
 from wheelkiln.triage.logs.lines import Line, clean_line, excerpt
 from wheelkiln.triage.logs.masking import mask_secrets
 from wheelkiln.triage.logs.noise import mask_noise
@@ -13,6 +14,8 @@ from wheelkiln.triage.logs.rules import Level, Rule
 
 _LONGEST_TEXT = 1000
 _LONGEST_CONTEXT_LINE = 240
+_LONGEST_PARAGRAPH = 2000
+_MOST_PARAGRAPHS = 200
 
 
 @dataclass(slots=True, eq=False)
@@ -28,6 +31,8 @@ class Symptom:
     output: Sequence[Line] = ()  # of a failed target, what it printed
     places: list[Place] = field(default_factory=list)  # besides those that the substance names
     sources: list[str] = field(default_factory=list)
+    message: Message | None = None
+    hint: str | None = None  # in place of the rule's
     _masked: str = ""
     _identity: str = ""
 
@@ -59,7 +64,8 @@ class Symptom:
             transient=self.transient and not vague,
             vague=vague,
             context=tuple(_as_context(line) for line in context if line.text),
-            hint=self.rule.hint,
+            message=_as_message(self.message.lines) if self.message else (),
+            hint=mask_secrets(self.hint) if self.hint else self.rule.hint,
             test=self.test and excerpt(mask_secrets(self.test), _LONGEST_CONTEXT_LINE),
             outlived=self.outlived,
             substance=f"{self.test or ''} {self._masked}",
@@ -69,10 +75,20 @@ class Symptom:
 
 
 def _as_context(line: Line) -> str:
-    text = " " * line.indent + line.text
-    if len(text) > _LONGEST_TEXT:  # cut between words, since half a secret could not be recognised
-        text = text[:_LONGEST_TEXT].rpartition(" ")[0] + " …"
-    return excerpt(mask_secrets(text), _LONGEST_CONTEXT_LINE)
+    return excerpt(_masked_start(" " * line.indent + line.text, _LONGEST_TEXT), _LONGEST_CONTEXT_LINE)
+
+
+def _as_message(lines: list[str]) -> tuple[str, ...]:
+    if len(lines) > _MOST_PARAGRAPHS:
+        half = _MOST_PARAGRAPHS // 2
+        lines = [*lines[:half], f"… {len(lines) - 2 * half:,} more lines are in the log …", *lines[-half:]]
+    return tuple(_masked_start(line, _LONGEST_PARAGRAPH) for line in lines) if len(lines) > 1 else ()
+
+
+def _masked_start(text: str, limit: int) -> str:
+    if len(text) > limit:  # cut between words, since half a secret could not be recognised
+        text = text[: limit - 2].rpartition(" ")[0] + " …"
+    return mask_secrets(text)
 
 
 def symptom_at(line: Line, rule: Rule, neighbours: list[bytes]) -> Symptom:
