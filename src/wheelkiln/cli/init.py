@@ -11,7 +11,7 @@ from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
 from wheelkiln.report.text import inert_for_terminal
 from wheelkiln.scaffold.adoption import Adoption, adopt
 from wheelkiln.scaffold.origin import installed_origin, parse_origin
-from wheelkiln.scaffold.texts import describe_abi
+from wheelkiln.scaffold.texts import describe_abi, describe_suite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,8 @@ def _describe(adoption: Adoption) -> Iterator[str]:
         yield ""
         yield describe_abi("python-abi", proposal.python_abi)
         yield describe_abi("torch-abi", proposal.torch_abi)
+    if adoption.suite:
+        yield describe_suite(adoption.suite)
     for file in adoption.files:
         if file.to_do:
             yield from ("", *f"To do in {os.path.relpath(file.path)}: {file.to_do}".split("\n"))

@@ -1,16 +1,10 @@
 """What a setup.py says for certain. It is parsed, and never run."""
 
 import ast
-import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-
-# Tests that hold for every cell that init proposes: a torch from 2.9 on, and a Python that has the GIL.
-_ALWAYS_TRUE = re.compile(
-    r"torch\.__version__ >=? '2\.[0-8](\.\d+)?'|not (sysconfig\.)?get_config_var\('Py_GIL_DISABLED'\)"
-)
 
 
 class SetupScript:
@@ -20,6 +14,8 @@ class SetupScript:
         self.text = ""
         self._calls: list[ast.Call] = []
         self._assigned: dict[str, list[ast.expr | None]] = defaultdict(list)  # None where the value is not plain
+        self._conditions: dict[str, list[ast.expr]] = defaultdict(list)  # under which a name is assigned
+        self._classes: dict[str, ast.ClassDef] = {}
         files = [folder / "setup.py"]
         for file in files:
             if file.is_file():
@@ -30,18 +26,42 @@ class SetupScript:
         values = [self._value_of(each.value) for call in self._calls for each in call.keywords if each.arg == name]
         return values[0] if values and values.count(values[0]) == len(values) else None
 
-    def extensions_all_set(self, flag: str) -> bool:
-        """Whether there are extensions, and each is made with this keyword set to True."""
-        calls = [call for call in self._calls if self._makes_extension(call)]
-        return bool(calls) and all(
-            any(each.arg == flag and self._value_of(each.value) is True for each in call.keywords) for call in calls
-        )
+    def extension_switches(self, flag: str) -> list[bool | str]:
+        """How each extension sets a keyword: True, False, or else the code that decides it."""
+        nodes = [self._keywords_of(call).get(flag) for call in self._calls if self._makes_extension(call)]
+        values = ((node, self._value_of(node)) for node in nodes)
+        return [self._code_behind(node) if node and value is None else bool(value) for node, value in values]
 
     def extension_classes(self) -> set[str]:
         """The extension classes that it uses, such as CUDAExtension. One that is only imported does not count."""
         values = (value for values in self._assigned.values() for value in values if value)
         names = (last_name(node) for root in (*self._calls, *values) for node in ast.walk(root))
         return {name for name in names if _is_extension_class(name)}
+
+    def _keywords_of(self, call: ast.Call) -> dict[object, ast.expr]:
+        """A call's keywords, with those that it unpacks and those that a class of the project passes on."""
+        unpacked = [self._assigned.get(last_name(each.value), []) for each in call.keywords if each.arg is None]
+        own_class = self._classes.get(last_name(call.func))
+        found: dict[object, ast.expr] = {}
+        for node in (*(ast.walk(own_class) if own_class else ()), *(one[0] for one in unpacked if len(one) == 1), call):
+            if isinstance(node, ast.Call):
+                found |= {each.arg: each.value for each in node.keywords}
+            elif isinstance(node, ast.Dict):
+                found |= {
+                    key.value: value
+                    for key, value in zip(node.keys, node.values, strict=True)
+                    if isinstance(key, ast.Constant)
+                }
+        return found
+
+    def _code_behind(self, node: ast.expr) -> str:
+        """An expression, with the values of the names in it and the conditions on those."""
+        pending, seen = [node], set[str]()
+        for each in pending:
+            for name in {part.id for part in ast.walk(each) if isinstance(part, ast.Name)} - seen:
+                seen.add(name)
+                pending += (*filter(None, self._assigned.get(name, ())), *self._conditions.get(name, ()))
+        return "\n".join(map(ast.unparse, pending))
 
     def _makes_extension(self, call: ast.Call) -> bool:
         name = last_name(call.func)
@@ -60,9 +80,12 @@ class SetupScript:
             return node.value
         if isinstance(node, ast.List | ast.Tuple):
             return [self._value_of(item, depth + 1) for item in node.elts]
+        if isinstance(node, ast.Dict):
+            keys = (self._value_of(key, depth + 1) for key in node.keys)
+            return {str(key): self._value_of(value, depth + 1) for key, value in zip(keys, node.values, strict=True)}
         if isinstance(node, ast.Name) and len(values := self._assigned.get(node.id, [])) == 1:
             return self._value_of(values[0], depth + 1)
-        return True if _ALWAYS_TRUE.fullmatch(ast.unparse(node)) else None
+        return None
 
     def _read(self, file: Path, folder: Path) -> Iterator[Path]:
         """Take in one file, and give those that its imports could mean."""
@@ -85,6 +108,11 @@ class SetupScript:
                 plain[node.target] = node.value
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 self._assigned[node.id].append(plain.get(node))
+            elif isinstance(node, ast.If):
+                for target in (target for line in (*node.body, *node.orelse) for target in _targets_of(line)):
+                    self._conditions[target].append(node.test)
+            elif isinstance(node, ast.ClassDef):
+                self._classes[node.name] = node
             elif isinstance(node, ast.arg):
                 self._assigned[node.arg].append(None)
             elif isinstance(node, ast.Import | ast.ImportFrom):
@@ -101,6 +129,10 @@ def _reachable(tree: ast.Module) -> Iterator[ast.AST]:
             pending += each.body if taken else each.orelse
         else:
             pending += ast.iter_child_nodes(each)
+
+
+def _targets_of(statement: ast.stmt) -> Iterator[str]:
+    return (node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
 
 
 def _fixed_switches(tree: ast.Module) -> dict[str, bool]:
@@ -121,8 +153,6 @@ def _fixed_switches(tree: ast.Module) -> dict[str, bool]:
 
 def _outcome_of(test: ast.expr, switches: Mapping[str, bool]) -> bool | None:
     text = ast.unparse(test)
-    if _ALWAYS_TRUE.fullmatch(text):
-        return True
     name = text.removeprefix("not ")
     return switches[name] == (name == text) if name in switches else None
 

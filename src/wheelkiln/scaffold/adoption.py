@@ -1,8 +1,12 @@
 """Decides which files a project lacks, and writes them. No file that exists is touched."""
 
+import itertools
 import os
+import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+
+import yaml
 
 from wheelkiln.atomic import replacing
 from wheelkiln.git import Checkout
@@ -11,6 +15,7 @@ from wheelkiln.scaffold import texts
 from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
 from wheelkiln.scaffold.project import Project, find_project
 from wheelkiln.scaffold.proposal import Proposal, propose
+from wheelkiln.scaffold.suite import Suite, find_suite
 
 _WORKFLOW_NAMES = ("wheels.yml", "wheelkiln.yml")
 
@@ -27,21 +32,22 @@ class Adoption:
     root: Path  # the folder for --project
     files: list[File]
     proposal: Proposal | None  # None if the project had a config
+    suite: Suite | None
 
 
 def adopt(folder: Path, origin: Origin | None) -> Adoption:
     config = load_config(folder)
     root, checkout = config.root, _checkout_of(config.root)
     top = checkout.top if checkout else root
-    proposal = None
+    proposal = suite = None
     if config.file:
         files = _kept_config(config.file, config)
     else:
         project = find_project(root, top)
         if project.folder != root and load_config(project.folder).file:
             return adopt(project.folder, origin)
-        proposal = propose(project, config.compatibility)
-        files = _new_config(root, project, proposal)
+        proposal, suite = propose(project, config.compatibility), find_suite(project, root)
+        files = _new_config(root, project, proposal, suite)
     files += [_noxfile(root), _workflow(top, root.relative_to(top).as_posix(), _trunk_of(checkout, config), origin)]
 
     for file in files:
@@ -49,15 +55,15 @@ def adopt(folder: Path, origin: Origin | None) -> Adoption:
             file.path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(file.path) as partial:
                 partial.write_text(file.text, encoding="utf-8", newline="\n")
-    return Adoption(root=root, files=files, proposal=proposal)
+    return Adoption(root=root, files=files, proposal=proposal, suite=suite)
 
 
-def _new_config(root: Path, project: Project, proposal: Proposal) -> list[File]:
+def _new_config(root: Path, project: Project, proposal: Proposal, suite: Suite | None) -> list[File]:
     matrix = root / MATRIX_FILE.parent
     # A new folder would break a build that discovers its one package, and an old one may be the project's own.
     flat = os.path.lexists(matrix) or (project.folder == root and project.declarations.packages_every_folder)
     path = root / (FLAT_FILE if flat else MATRIX_FILE)
-    text = texts.config_text(proposal, project.folder.relative_to(root).as_posix())
+    text = texts.config_text(proposal, suite, project.folder.relative_to(root).as_posix())
     return [_unless_present(path, text, "It is no readable config. Remove it, and run init again."), _schema(path)]
 
 
@@ -85,17 +91,42 @@ def _noxfile(root: Path) -> File:
 def _workflow(top: Path, project: str, trunk: str, origin: Origin | None) -> File:
     folder = top / ".github" / "workflows"
     placeholder = "GitHub will refuse it until you " + texts.how_to_fill_placeholder(origin)
-    for path in sorted(folder.glob("*.y*ml")):
-        text = _text_of(path)
-        if "/.github/workflows/matrix.yml" in text and ("wheelkiln" in text or "outputs.wheelhouse" in text):
-            if project != "." and project not in text:
-                return File(path, to_do=f"It builds another project. Copy it, and give both jobs `project: {project}`.")
-            return File(path, to_do=placeholder if PLACEHOLDER.commit in text else None)
+    built = {path: _projects_built_by(_text_of(path)) for path in sorted(folder.glob("*.y*ml"))}
+    for path, projects in built.items():
+        if texts.as_workflow_input(project) in projects:
+            return File(path, to_do=placeholder if PLACEHOLDER.commit in _text_of(path) else None)
+    if any(built.values()):
+        return _further_workflow(folder, project, trunk, origin, [] if origin else [placeholder])
     text = texts.workflow_text(origin or PLACEHOLDER, project, trunk)
     for path in (folder / name for name in _WORKFLOW_NAMES):
         if not os.path.lexists(path):
             return File(path, text, None if origin else placeholder)
     return File(path, to_do="It does not call wheelkiln. Save this beside it:\n  " + "\n  ".join(text.splitlines()))
+
+
+def _further_workflow(folder: Path, project: str, trunk: str, origin: Origin | None, to_do: list[str]) -> File:
+    """A workflow for a repository that has one for another project. Artifacts belong to a run, so they cannot clash."""
+    name = "-".join(re.findall(r"[a-z0-9]+", project.lower()))[-40:].strip("-") or "project"
+    labels = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    label = next(each for each in labels if not os.path.lexists(folder / f"wheels-{each}.yml"))
+    advice = (
+        f"Require the check `wheels-{label} / Gate` too, and list `Wheels of {label}` in the bot's workflow, if any. "
+        f"A tag such as {label}/v1.0 releases this project."
+    )
+    text = texts.workflow_text(origin or PLACEHOLDER, project, trunk, label)
+    return File(folder / f"wheels-{label}.yml", text, "\n".join([*to_do, advice]))
+
+
+def _projects_built_by(workflow: str) -> set[str]:
+    """The folders for which a workflow calls wheelkiln's matrix."""
+    if "wheelkiln" not in workflow and "outputs.wheelhouse" not in workflow:
+        return set()
+    try:
+        jobs = yaml.load(workflow, Loader=yaml.BaseLoader)["jobs"].values()
+        calls = (job for job in jobs if "/.github/workflows/matrix.yml" in job.get("uses", ""))
+        return {PurePosixPath((job.get("with") or {}).get("project", ".")).as_posix() for job in calls}
+    except (yaml.YAMLError, RecursionError, LookupError, TypeError, AttributeError):  # GitHub will not run it either
+        return set()
 
 
 def _unless_present(path: Path, text: str, to_do: str | None) -> File:

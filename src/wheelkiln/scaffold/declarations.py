@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -58,23 +59,47 @@ class Declarations:
             ) from None
 
     @property
+    def name(self) -> str:
+        in_cfg = self._setup_cfg.get("metadata", "name", fallback="")
+        return str(self._pyproject.table("project").get("name", str) or self.script.argument("name") or in_cfg)
+
+    @property
     def requires_torch(self) -> list[SpecifierSet]:
         """The bounds on torch at run time. Several are alternatives, under different markers."""
+        return _torch_bounds(self.requirements)
+
+    @property
+    def requirements(self) -> list[Requirement]:
         in_script = self.script.argument("install_requires")
         stated = [
             *self._pyproject.table("project").strings("dependencies"),
             *(in_script if isinstance(in_script, list) else str(in_script or "").splitlines()),
-            *self._setup_cfg.get("options", "install_requires", fallback="").splitlines(),
+            *_cfg_list(self._setup_cfg.get("options", "install_requires", fallback="")),
         ]
         listed = self._tool.table("setuptools").table("dynamic").table("dependencies").strings("file")
         for name in (*listed, *(["requirements.txt"] if "requirements.txt" in self.script.text else [])):
             if (self._folder / name).is_file():
                 stated += [line.partition(" #")[0] for line in read_text(self._folder / name).splitlines()]
-        return _torch_bounds(stated)
+        return _parsed(stated)
+
+    @property
+    def test_requirements(self) -> list[Requirement]:
+        """What the first extra or dependency group that is named for tests lists outright."""
+        in_script = self.script.argument("extras_require")
+        for name in ("test", "tests", "testing"):
+            listed = in_script.get(name) if isinstance(in_script, dict) else None
+            if stated := (
+                self._pyproject.table("dependency-groups").get(name, list)
+                or self._pyproject.table("project").table("optional-dependencies").get(name, list)
+                or (listed if isinstance(listed, list) else None)
+                or _cfg_list(self._setup_cfg.get("options.extras_require", name, fallback=""))
+            ):
+                return _parsed(stated)
+        return []
 
     @property
     def builds_with_torch(self) -> list[SpecifierSet]:
-        return _torch_bounds(self._pyproject.table("build-system").strings("requires"))
+        return _torch_bounds(_parsed(self._pyproject.table("build-system").strings("requires")))
 
     @property
     def uses_cmake_alone(self) -> bool:
@@ -83,7 +108,10 @@ class Declarations:
     @property
     def python_tag(self) -> str | None:
         """The tag that the project gives its wheels in place of one Python's, such as py3 or cp310."""
-        in_script = re.search(r"py[_-]limited[_-]api\W+(cp3\d+)", self.script.text)
+        returned = r"(py3\d*)', 'none'"  # by the project's own bdist_wheel
+        in_script = re.search(returned, self.script.text) or re.search(
+            r"py[_-]limited[_-]api\W+(cp3\d+)", self.script.text
+        )
         return (
             self._tool.table("scikit-build").table("wheel").get("py-api", str)
             or self._tool.table("distutils").table("bdist_wheel").get("py-limited-api", str)
@@ -105,6 +133,14 @@ class Declarations:
         )
 
 
-def _torch_bounds(requirements: Iterable[object]) -> list[SpecifierSet]:
-    parsed = parse_requirements(str(text).strip() for text in requirements)
-    return [each.specifier for each in parsed if canonicalize_name(each.name) == "torch" and each.specifier]
+def _cfg_list(text: str) -> list[str]:
+    """A list of setup.cfg, which has an item on each line, or one line with semicolons."""
+    return text.splitlines() if "\n" in text else list(filter(None, text.split(";")))
+
+
+def _parsed(texts: Iterable[object]) -> list[Requirement]:
+    return list(parse_requirements(text.strip() for text in texts if isinstance(text, str)))
+
+
+def _torch_bounds(requirements: Iterable[Requirement]) -> list[SpecifierSet]:
+    return [each.specifier for each in requirements if canonicalize_name(each.name) == "torch" and each.specifier]

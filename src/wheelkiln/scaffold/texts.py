@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from wheelkiln.matrix.config import SCHEMA_FILE
 from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
 from wheelkiln.scaffold.proposal import Proposal, Suggestion
+from wheelkiln.scaffold.suite import Suite
 
 SCHEMA_LINE = f"#:schema ./{SCHEMA_FILE.name}"
 NOXFILE = '''\
@@ -22,7 +23,7 @@ register_sessions()
 '''
 
 
-def config_text(proposal: Proposal, source: str) -> str:
+def config_text(proposal: Proposal, suite: Suite | None, source: str) -> str:
     first, *_ = proposal.backends
     without_rocm = [backend for backend in proposal.backends if backend != "rocm"] or [first]
     lines = [
@@ -40,6 +41,7 @@ def config_text(proposal: Proposal, source: str) -> str:
         "# Without a script, the smoke test imports the package and loads each of its libraries.",
         '# smoke = "tests/smoke.py"',
         "",
+        *(_tests(suite) if suite else []),
     ]
     if "rocm" in proposal.backends:
         lines += [
@@ -73,36 +75,50 @@ def describe_abi(key: str, suggestion: Suggestion) -> str:
     )
 
 
-def workflow_text(origin: Origin, project: str, trunk: str) -> str:
+def describe_suite(suite: Suite) -> str:
+    if suite.doubt:
+        return f"tests is left as a comment: {suite.doubt}."
+    return f"tests is set: pytest runs {suite.folder} against each installed wheel, and a failure withholds the wheel."
+
+
+def workflow_text(origin: Origin, project: str, trunk: str, label: str = "") -> str:
+    """The workflow. A `label` keeps its name, checks and tags apart from those of another project."""
+
     def uses(name: str) -> str:
         return f"uses: {origin.repository}/.github/workflows/{name}.yml@{origin.commit}"
 
-    folder = _quoted(project.replace("${{", "${{ '${{' }}"))
+    folder = _quoted(as_workflow_input(project))
     branch = _quoted(re.sub(r"[+!]", r"\\\g<0>", trunk))  # these two are legal in a branch, and special in a filter
+    job = f"wheels-{label}" if label else "wheels"
+    tags = f"{label}/v*" if label else "v*"  # a star matches no slash, so neither pattern takes the other's tags
     lines = [
         *([f"# TO DO: {how_to_fill_placeholder(None)}"] if origin == PLACEHOLDER else []),
-        "name: Wheels",
+        f"name: Wheels of {label}" if label else "name: Wheels",
         "on:",
         "  pull_request:",
         "  push:",
         f'    branches: [{branch}, "release/**"]',
-        '    tags: ["v*"]',
+        f'    tags: ["{tags}"]',
         "permissions: {}",
         "jobs:",
-        "  wheels:",
+        f"  {job}:",
         f"    {uses('matrix')}",
         "    permissions: { actions: read, contents: read }",
         *([] if project == "." else ["    with:", f"      project: {folder}"]),
         "  publish:",
-        "    needs: wheels",
+        f"    needs: {job}",
         "    if: github.ref_type == 'tag'",
         f"    {uses('publish')}",
         "    permissions: { contents: write }",
         "    with:",
         *([] if project == "." else [f"      project: {folder}"]),
-        "      wheelhouse: ${{ needs.wheels.outputs.wheelhouse }}",
+        "      wheelhouse: ${{ needs." + job + ".outputs.wheelhouse }}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def as_workflow_input(text: str) -> str:
+    return text.replace("${{", "${{ '${{' }}")
 
 
 def how_to_fill_placeholder(origin: Origin | None) -> str:
@@ -118,9 +134,19 @@ def _axes(pythons: Sequence[str], torches: Sequence[str], backends: Sequence[str
 
 
 def _abi(key: str, suggestion: Suggestion) -> list[str]:
-    said = "".join(character if character.isprintable() else "?" for character in describe_abi(key, suggestion))
-    comment = [f"# {line}" for line in textwrap.wrap(said, 110, break_on_hyphens=False)]
+    comment = _comment(describe_abi(key, suggestion))
     return [*comment, f'{key} = "{suggestion.value}"'] if suggestion.value else comment
+
+
+def _tests(suite: Suite) -> list[str]:
+    keys = {"tests": [suite.folder], "smoke-requires": suite.requirements}
+    lines = (f"{key} = [{', '.join(map(_quoted, values))}]" for key, values in keys.items() if values)
+    return [*_comment(describe_suite(suite)), *(f"# {line}" if suite.doubt else line for line in lines), ""]
+
+
+def _comment(text: str) -> list[str]:
+    printable = "".join(character if character.isprintable() else "?" for character in text)
+    return [f"# {line}" for line in textwrap.wrap(printable, 110, break_on_hyphens=False)]
 
 
 def _quoted(text: str) -> str:

@@ -27,6 +27,11 @@ def test_it_passes_the_linters_and_calls_the_reusable_workflows_as_documented(tm
     commit = project.commit()
     options = [f"--workflows-from=OWNER/wheelkiln@{commit}"] if folder == "." else []
     assert main(["init", "--project", str(tmp_path / folder), *options]) == 0
+    if folder != ".":
+        shutil.copytree(ROOT / "tests" / "e2e" / "projects" / "legacy", tmp_path / "second")
+        project.commit()
+        assert main(["init", "--project", str(tmp_path / "second")]) == 0
+        assert (tmp_path / ".github/workflows/wheels-second.yml").is_file()
     lint(["actionlint"])
     lint(ZIZMOR)
 

@@ -143,6 +143,84 @@ def test_sources_above_the_project_count(repository, init):
     assert "`wheelkiln audit`" in output
 
 
+def project_named(name, header):
+    script = f"cpp_extension.CppExtension('{name}._C', ['csrc/op.cpp'])], long_description=open('../README.md').read()"
+    return {f"{name}/setup.py": f"setup(ext_modules=[{script})", f"{name}/csrc/op.cpp": f"#include <torch/{header}>"}
+
+
+def test_two_projects_are_judged_apart_and_each_gets_a_workflow(repository, init):
+    repository.commit(project_named("classic", "all.h") | project_named("v2", "csrc/stable/library.h"))
+    assert 'torch-abi is "classic"' in init("--project", "classic")
+    before = repository.contents()
+    output = init("--project", "v2")
+
+    assert 'torch-abi is "stable"' in output
+    assert "`wheels-v2 / Gate`" in output
+    assert before.items() <= repository.contents().items()
+    first, second = workflow(repository), workflow(repository, "wheels-v2.yml")
+    assert (first["name"], second["name"]) == ("Wheels", "Wheels of v2")
+    assert [each[True]["push"]["tags"] for each in (first, second)] == [["v*"], ["v2/v*"]]
+    assert {name: job["with"]["project"] for name, job in second["jobs"].items()} == {
+        "wheels-v2": "v2",
+        "publish": "v2",
+    }
+    assert "Wrote" not in init("--project", "v2") + init("--project", "classic")
+
+
+def test_projects_with_like_names_get_a_workflow_each(repository, init):
+    folders = ["ops-b", "ops", "ops_b", "ops.b", "."]
+    repository.commit(EXTENSION | {name: text for folder in folders[:-1] for name, text in inside(folder).items()})
+    repository.write(".github/workflows/broken.yml", "wheelkiln: [")
+    for folder in folders:
+        init("--project", folder)
+
+    written = [workflow(repository, path.name) for path in repository.path.glob(".github/workflows/wheels*")]
+    assert sorted(each["jobs"]["publish"]["with"].get("project", ".") for each in written) == sorted(folders)
+    assert len({each["name"] for each in written}) == len(folders)
+
+
+SUITE = {"a/__init__.py": "", "test/helper.py": "", "test/test_a.py": "import os, pytest, torch, a, helper"}
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {"pyproject.toml": '[project]\nname = "a"\noptional-dependencies.test = ["scipy>=1", "torch", "a[more]"]'},
+        {"pyproject.toml": '[dependency-groups]\ntests = ["scipy>=1", { include-group = "lint" }]'},
+        {"setup.cfg": "[options.extras_require]\ntesting = torch; scipy>=1"},
+        {"setup.py": EXTENSION["setup.py"] + "\nneeds = ['scipy>=1']\nsetup(extras_require={'test': needs})"},
+    ],
+)
+def test_a_suite_is_proposed_with_what_the_project_declares_for_it(repository, init, declared):
+    uses = "from scipy import special\ntry:\n import rare\nexcept ImportError:\n pass"
+    repository.commit(EXTENSION | SUITE | declared | {"test/test_b.py": uses})
+    assert "tests is set" in init()
+    (settings,) = make_plan(Selection()).cells.values()
+    assert (settings.tests, settings.smoke_requires) == (("test",), ("scipy>=1",))
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"test/conftest.py": "import einops"}, "test/conftest.py imports einops"),
+        ({"test/test_b.py": "x = ones(1, device='cuda')"}, "test/test_b.py seems to need a GPU"),
+        ({"test/test_b.py": "print 'old'"}, "test/test_b.py cannot be parsed"),
+        ({f"test/test_{number}.py": "" for number in range(40)}, "its 42 files may take long"),
+    ],
+)
+def test_a_suite_that_may_fail_a_sound_wheel_is_a_comment_with_the_reason(repository, init, files, reason):
+    repository.commit(EXTENSION | SUITE | files)
+    assert reason in init()
+    assert [each.tests for each in make_plan(Selection()).cells.values()] == [()]
+    assert '\n# tests = ["test"]\n' in (repository.path / "matrix/matrix.toml").read_text()
+
+
+def test_a_suite_is_named_from_the_configs_folder_and_must_hold_tests(repository, init):
+    repository.commit(inside("py") | {"py/tests/smoke.py": "", "py/test/ops_test.py": ""})
+    init()
+    assert [each.tests for each in make_plan(Selection()).cells.values()] == [("py/test",)]
+
+
 def test_a_download_inside_another_repository_leaves_that_alone(repository, init):
     repository.commit({"notes.txt": ""})
     for name, text in inside("download").items():

@@ -16,6 +16,9 @@ STUB = "#include <Python.h>\nPyMODINIT_FUNC PyInit__C() { return NULL; }\n"
 LIMITED = "CppExtension('a._C', ['a.cpp'], py_limited_api=True)"
 BY_SWITCH = "if not CUDA:\n kind = CppExtension\nelse:\n kind = CUDAExtension"
 BY_TORCH_VERSION = "if torch.__version__ >= '2.6.0':\n    limited = True\nelse:\n    limited = False"
+SWITCHED = "CppExtension('a', py_limited_api=limited)"
+OWN_CLASS = "class CMakeExtension(Extension):\n def __init__(self, a): super().__init__(a, py_limited_api=True)"
+ANY_PYTHON = 'class Wheel(bdist_wheel):\n def get_tag(self): return "py3", "none", super().get_tag()[2]'
 
 
 def setup(extensions="CppExtension('a._C', ['a.cpp'])", before="", arguments=""):
@@ -73,6 +76,20 @@ def proposal(tmp_path):
             | {"b.cpp": MODULE},
             None,
         ),
+        (setup(SWITCHED, "limited = not sysconfig.get_config_var('Py_GIL_DISABLED')") | {"b.c": MODULE}, "abi3"),
+        (setup(SWITCHED, "v = Version(torch.__version__)\nlimited = v.release >= (2, 6)") | {"b.c": MODULE}, "abi3"),
+        (setup(SWITCHED, BY_TORCH_VERSION.replace("2.6", "2.12")) | {"b.c": MODULE}, None),
+        (setup(SWITCHED, "limited = sys.version_info >= (3, 12)") | {"b.c": MODULE}, None),
+        (setup(SWITCHED, f"{BY_TORCH_VERSION}\nif os.getenv('DEBUG'): limited = False") | {"b.c": MODULE}, None),
+        (setup("CppExtension('a', **more)", "more = {'py_limited_api': True}") | {"b.c": MODULE}, "abi3"),
+        (setup("CppExtension('a', **more)", "more = dict(py_limited_api=False)") | {"b.c": MODULE}, None),
+        (setup("CMakeExtension('a')", OWN_CLASS) | {"b.c": MODULE}, "abi3"),
+        (setup(before=ANY_PYTHON), "none"),
+        (setup(before=ANY_PYTHON.replace("py3", "py39")) | {"third_party/b.cpp": PYBIND}, "none"),
+        (setup(before=ANY_PYTHON) | {"a.cpp": PYBIND}, None),
+        (setup(before=ANY_PYTHON) | {"b.c": MODULE}, None),
+        (setup(LIMITED) | {"test/b.cpp": PYBIND}, "none"),
+        (cmake("python_add_library(a)", '[tool.scikit-build]\nwheel.py-api = "py3"'), "none"),
         (cmake(), "none"),
         (cmake("python_add_library(a MODULE WITH_SOABI a.cpp)"), None),
         (cmake("pybind11_add_module(a a.cpp)") | {"b.cpp": "#include <pybind11/pybind11.h>"}, "cpython"),
@@ -94,7 +111,19 @@ def test_the_python_abi_is_the_widest_that_is_certain(proposal, files, abi):
         ({"a.cpp": STABLE}, "stable"),
         ({"a.cpp": STABLE + "/* #include <ATen/ATen.h> */"}, "stable"),
         ({"a.cpp": STABLE + 'auto glob = "/*";\n#include <ATen/ATen.h>\n/* */'}, None),
-        ({"a.cpp": STABLE, "b.cuh": "#  include <c10/cuda/CUDAGuard.h>"}, None),
+        (setup("CUDAExtension('a')") | {"a.cpp": STABLE, "b.cuh": "#  include <c10/cuda/CUDAGuard.h>"}, None),
+        ({"a.cpp": STABLE, "test/OpTest.cpp": CLASSIC}, "stable"),
+        ({"a.cpp": STABLE, "a_test.cpp": CLASSIC, "check.cpp": "#include <gtest/gtest.h>\n" + CLASSIC}, "stable"),
+        ({"a.cpp": STABLE, "latest.cpp": CLASSIC}, None),
+        (setup("CppExtension('a', ['a.cpp', 'testing/b.cpp'])") | {"a.cpp": STABLE, "testing/b.cpp": CLASSIC}, None),
+        ({"a.cpp": STABLE, "third_party/b.cpp": CLASSIC}, None),  # the build may compile it
+        ({"a.cpp": STABLE, "plugin/setup.py": "", "plugin/b.cpp": CLASSIC}, "stable"),
+        (setup("CppExtension('a', glob('b/*'))") | {"a.cpp": STABLE, "b/setup.py": "", "b/b.cpp": CLASSIC}, None),
+        ({"a.cpp": STABLE, "hip_attention/b.cpp": CLASSIC, "mps/c.h": CLASSIC, "d.sycl": CLASSIC}, "stable"),
+        ({"a.cpp": STABLE, "b.cu": CLASSIC}, "stable"),  # the build has no word of CUDA
+        (setup("CUDAExtension('a')") | {"a.cpp": STABLE, "hip/b.cpp": CLASSIC, "hip/c.hip": ""}, None),
+        ({"a.cpp": "", "my_xpu_ops/b.cpp": CLASSIC}, "classic"),
+        ({"a.cpp": STABLE, ".gitmodules": "[submodule]\n\tpath = test/googletest\n"}, "stable"),
         ({"a.cpp": CLASSIC}, "classic"),
         ({"a.cpp": ""}, None),
     ],
@@ -126,6 +155,8 @@ def test_it_agrees_with_what_the_audit_proves_of_the_projects_that_are_built(fol
         (setup("kind('b')", f"CUDA = True\n{BY_SWITCH}") | {"b.cu": ""}, ["cu128", "cu130"]),
         (setup("kind('b')", f"CUDA = True\nCUDA &= found()\n{BY_SWITCH}") | {"b.cu": ""}, ["cpu", "cu128", "cu130"]),
         (setup("CUDAExtension('b')") | {"b.hip": ""}, ["rocm"]),
+        (setup() | {"b.cu": "", "b.hip": ""}, ["cpu"]),
+        (setup("CUDAExtension('b', ['a.cpp', 'b.cu'])") | {"b.cu": "", "b.hip": ""}, ["cu128", "cu130"]),
         (cmake() | {"b.cu": "", "b.hip": ""}, ["cpu", "cu128", "cu130", "rocm"]),
         (cmake("project(a LANGUAGES CXX CUDA)") | {"b.cu": ""}, ["cu128", "cu130"]),
     ],
