@@ -20,6 +20,7 @@ from wheelkiln.matrix.axes import AXES, parse_cell_id, refuse_lost_zero
 FORMAT = 1
 _MAX_MIB = 16
 _MAX_JOBS = 20_000
+_MOST_BYTES_OF_FAILED_TESTS = 8 << 20
 _KEYWORD_SETTINGS = ("engine", "python-abi", "torch-abi")
 _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's statuses, read as "pending"
 
@@ -79,6 +80,33 @@ class Built:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FailedTest:
+    test: str  # pytest's id
+    errors: tuple[str, ...] = ()  # the first line of each error: in its setup, its body, a subtest or its teardown
+    detail: tuple[str, ...] = ()  # some of their other lines
+    places: tuple[str, ...] = ()  # path:line
+    digest: str  # equal for two failures that differ only in noise and line numbers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    """How the project's own pytest suite went."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    stopped_early: bool = False
+    problem: str | None = None  # what went wrong beyond the failed tests
+    failures: tuple[FailedTest, ...] = ()  # the first of them, by name
+    digest: str | None = None  # of all failures, listed or not
+
+    @property
+    def counts(self) -> str:
+        counts = f"{self.passed:,} passed, {self.failed:,} failed, {self.skipped:,} skipped"
+        return f"{counts}, stopped early" if self.stopped_early else counts
+
+
+@dataclass(frozen=True, kw_only=True)
 class Tested:
     """How a job's wheel was tested."""
 
@@ -86,7 +114,9 @@ class Tested:
     smoke_sha256: str | None = None
     requires: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)  # those of the build that a test reads too
-    passed: int | None = None  # the tests that pytest and unittest counted
+    passed: int | None = None  # the tests that pytest and unittest counted in the script
+    tests: tuple[str, ...] = ()  # pytest's arguments for the suite
+    suite: Suite | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +148,10 @@ class Job:
     @property
     def passed(self) -> bool:
         return self.conclusion == Conclusion.SUCCESS
+
+    @property
+    def suite(self) -> Suite | None:
+        return self.tested.suite if self.tested else None
 
     @property
     def is_optional_and_unavailable(self) -> bool:
@@ -224,8 +258,18 @@ def write_record(record: RunRecord, path: Path) -> None:
         {**_without_blanks(asdict(job)), "log": job.log and job.log.resolve().relative_to(folder).as_posix()}
         for job in record.jobs
     ]
+    _fit_failed_tests([job["tested"]["suite"] for job in document["jobs"] if job.get("tested", {}).get("suite")])
     with replacing(path) as partial:
         partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+
+
+def _fit_failed_tests(suites: list[dict[str, Any]]) -> None:
+    """Shorten the lists of failed tests, so that the record can be read. Each suite's digest still covers them all."""
+    failing = [suite for suite in suites if suite["failures"]]
+    for suite in failing:
+        room = _MOST_BYTES_OF_FAILED_TESTS // len(failing)
+        sizes = itertools.accumulate(len(json.dumps(failure, indent=8)) for failure in suite["failures"])
+        suite["failures"] = suite["failures"][: sum(size <= room for size in sizes)]
 
 
 def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
@@ -299,6 +343,31 @@ def _read_tested(table: Fields) -> Tested:
         requires=table.strings("requires"),
         settings=table.table("settings").flattened(),
         passed=table.get("passed", int),
+        tests=table.sequence("tests"),
+        suite=_read_suite(table.table("suite")) if "suite" in table else None,
+    )
+
+
+def _read_suite(table: Fields) -> Suite:
+    table.rename_keys(respelling(Suite.__dataclass_fields__))
+    failures = tuple(
+        FailedTest(
+            test=entry.require("test", str),
+            errors=entry.sequence("errors"),
+            detail=entry.sequence("detail"),
+            places=entry.sequence("places"),
+            digest=entry.require("digest", str),
+        )
+        for entry in table.tables("failures")
+    )
+    return Suite(
+        passed=table.get("passed", int) or 0,
+        failed=max(table.get("failed", int) or 0, len(failures)),
+        skipped=table.get("skipped", int) or 0,
+        stopped_early=bool(table.get("stopped_early", bool)),
+        problem=table.get("problem", str),
+        failures=failures,
+        digest=table.get("digest", str),
     )
 
 

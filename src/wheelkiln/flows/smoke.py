@@ -48,7 +48,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     with cache.locks.holding(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
         leave_out = [wheelhouse.path, cache.root]
         snapshot = Snapshot(root, root, *describe_checkout(root, leave_out))
-        if snapshot.commit and any(settings.smoke for settings in plan.cells.values()):
+        if any(settings.tests or (settings.smoke and snapshot.commit) for settings in plan.cells.values()):
             snapshot = take_snapshot(replace(plan.config, source=root), work / "source", leave_out)
         runner = Runner(
             plan=plan,

@@ -5,13 +5,22 @@ import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from wheelkiln.errors import CommandError, CommandTimeoutError, UnavailableError, WheelkilnError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.pipeline.results import Result
 from wheelkiln.process import Log
-from wheelkiln.record import Conclusion, Job, Step, Tested
+from wheelkiln.record import Conclusion, Job, Step, Suite, Tested
+
+
+class SuiteError(CommandError):
+    """The project's suite did not pass."""
+
+    def __init__(self, suite: Suite, *, timed_out: bool) -> None:
+        super().__init__(suite.problem or suite.counts)
+        self.suite, self.timed_out = suite, timed_out
 
 
 class AttemptLog:
@@ -43,9 +52,10 @@ class AttemptLog:
         except Exception as error:  # whatever went wrong, the other cells go on
             self._log_failure(error)
             self.log.show(f"{step} failed after {time.monotonic() - start:.0f} s; see {self.log.path}")
-            self.end(
-                Conclusion.TIMED_OUT if isinstance(error, CommandTimeoutError) else Conclusion.FAILURE, so_far, step
-            )
+            timed_out = isinstance(error, CommandTimeoutError)
+            if isinstance(error, SuiteError):
+                so_far, timed_out = replace(so_far, suite=error.suite), error.timed_out
+            self.end(Conclusion.TIMED_OUT if timed_out else Conclusion.FAILURE, so_far, step)
         else:
             self.log.note(f"{step} took {time.monotonic() - start:.1f} s")
             return result
@@ -69,7 +79,7 @@ class AttemptLog:
                 step=step,
                 reason=result.reason,
                 stand_ins=self.stand_ins,
-                tested=Tested(passed=result.tests_passed),
+                tested=Tested(passed=result.tests_passed, suite=result.suite),
                 warnings=result.warnings,
             )
             for cell in self.cells

@@ -8,6 +8,7 @@ from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell, version_key
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.results import result_key
+from wheelkiln.pipeline.smoke.tree import lies_in_snapshot
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.launcher import can_launch
@@ -35,7 +36,13 @@ def smoke_result_key(
         return None
     files = script and (script.relative_to(snapshot.copy).as_posix(), snapshot.files_digest, snapshot.history)
     own = plan.cells[cell]
-    return result_key(wheel, files, build.settings, own.smoke_requires, own.smoke_timeout, torches)
+    suite = None
+    if own.tests:
+        if not lies_in_snapshot(plan.config.root, own.tests, snapshot) or _names_host_path(own.tests):
+            return None
+        folder = plan.config.root.relative_to(snapshot.original).as_posix()
+        suite = own.tests, own.tests_timeout, folder, snapshot.files_digest, snapshot.history
+    return result_key(wheel, files, suite, build.settings, own.smoke_requires, own.smoke_timeout, torches)
 
 
 def one_cell_of_each_torch(build: Build) -> list[Cell]:

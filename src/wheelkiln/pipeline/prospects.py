@@ -49,7 +49,7 @@ def _prospect_of_run(plan: Plan, built: Prospect, cache: Cache) -> Prospect:
         of_torch = _torch_stand_ins(cell, cache)
     except UnavailableError as error:
         return replace(built, reason=str(error))
-    can_use_device = plan.cells[cell].smoke and not of_torch and not of_launcher  # only a script computes anything
+    can_use_device = (plan.cells[cell].smoke or plan.cells[cell].tests) and not of_torch and not of_launcher
     return replace(
         built,
         proof=Proof.RAN_ON_DEVICE if can_use_device and cell.backend.family in gpu_families() else Proof.RAN,

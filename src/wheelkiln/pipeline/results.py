@@ -7,13 +7,13 @@ import json
 import os
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import wheelkiln
 from wheelkiln.digest import sha256_of
 from wheelkiln.pipeline.engines.engine import BuildEnvironment
-from wheelkiln.record import Proof
+from wheelkiln.record import Proof, Suite
 from wheelkiln.toolchain.cache import Cache, Usage
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import describe_host
@@ -32,6 +32,7 @@ class Result:
     wheel: Path | None = None
     warnings: tuple[str, ...] = ()
     tests_passed: int | None = None
+    suite: Suite | None = None
     environment: BuildEnvironment | None = None  # is not kept
     reason: str | None = None  # why the cell got no further
     # Only in a result that is kept or found:
@@ -69,6 +70,7 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
             stand_ins=tuple(kept["stand_ins"]),
             warnings=tuple(kept["warnings"]),
             tests_passed=kept["tests_passed"],
+            suite=kept["suite"] and Suite(**kept["suite"] | {"failures": ()}),
             log=shutil.copyfile(folder / "log.txt", work / f"{key}.txt"),
             wheel=next(iter(wheels), None),
         )
@@ -91,6 +93,7 @@ def keep_result(cache: Cache, key: str, result: Result, used: Usage) -> None:
             "stand_ins": result.stand_ins,
             "warnings": result.warnings,
             "tests_passed": result.tests_passed,
+            "suite": result.suite and asdict(result.suite),
             "files": {file.name: sha256_of(file) for file in folder.iterdir()},
             "entries": used.entries,
             "host_files": used.files,

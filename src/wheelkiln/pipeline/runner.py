@@ -16,6 +16,7 @@ from wheelkiln.pipeline.facts import ProjectFacts, read_facts
 from wheelkiln.pipeline.inputs import build_result_key, smoke_result_key
 from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result, trim_results
 from wheelkiln.pipeline.scheduler import Scheduler, result_of
+from wheelkiln.pipeline.smoke.suite import check_test_paths
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.steps import BUILD_STEPS, CELL_STEPS, Stage, Task
 from wheelkiln.pipeline.wheelhouse import WITHHELD, Wheelhouse, build_key
@@ -36,6 +37,8 @@ def check_before_running(plan: Plan) -> None:
             raise InputError(
                 f"the smoke script {plan.config.root / script} does not exist; correct --smoke or the config"
             )
+    for arguments in {settings.tests for settings in plan.cells.values()}:
+        check_test_paths(plan.config.root, arguments)
 
 
 @dataclass(frozen=True)
@@ -209,6 +212,7 @@ class Runner:
         built = Built(
             commit=self.snapshot.commit, dirty=self.snapshot.dirty, settings=recorded_settings(self.plan, build)
         )
+        tests = planned_tests(self.plan, build, cell, self.snapshot.locate)
         own, shared = self.plan.cells[cell], build.settings
         return replace(
             job,
@@ -218,7 +222,5 @@ class Runner:
             release_proof=Proof(own.release_proof),
             release_stand_ins=own.release_stand_ins,
             built=next((made.built for made in self.finished.origin), None) if self.finished else built,
-            tested=replace(
-                planned_tests(self.plan, build, cell, self.snapshot.locate), passed=(job.tested or Tested()).passed
-            ),
+            tested=replace(tests, passed=(job.tested or Tested()).passed, suite=job.suite),
         )

@@ -149,6 +149,7 @@ def smoke(task: Task, result: Result) -> Result:
         script=task.snapshot.smoke_script(task.plan, cell),
         build_settings=task.build.settings,
         settings=settings,
+        root=task.plan.config.root,
         snapshot=task.snapshot,
         may_be_kept=task.engine is not None,
     )

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -33,7 +34,7 @@ def planned_tests(plan: Plan, build: Build, cell: Cell, locate: Callable[[Path],
     """The tests that a plan asks of a cell. `locate` gives the copy of a file that is run in its place."""
     settings = plan.cells[cell]
     shared = {key: value for key, value in recorded_settings(plan, build).items() if key in _READ_BY_TESTS}
-    tested = Tested(requires=tuple(sorted(settings.smoke_requires)), settings=shared)
+    tested = Tested(requires=tuple(sorted(settings.smoke_requires)), settings=shared, tests=settings.tests)
     if not settings.smoke:
         return tested
     script = (plan.config.root / settings.smoke).resolve()
@@ -65,12 +66,19 @@ def differences(job: Job, plan: Plan, build: Build, cell: Cell) -> Iterator[tupl
         wanted, used = recorded_settings(plan, build), job.built.settings
         if keys := sorted(key for key in wanted.keys() | used.keys() if wanted.get(key) != used.get(key)):
             yield "other-settings", f"Built with another {', '.join(keys)} than the config gives; {remedy}"
+    if not job.tested and plan.cells[cell].tests:
+        yield "other-tests", "Its record does not say that the config's tests ran; build again"
     if job.tested and job.proof != Proof.AUDITED:
         asked, ran = planned_tests(plan, build, cell), job.tested
         if asked.smoke and ran.smoke != asked.smoke:
             yield "other-tests", f"The config's smoke script is {asked.smoke}, but {ran.smoke or 'none'} ran; {remedy}"
         elif asked.smoke and ran.smoke_sha256 != asked.smoke_sha256:
             yield "other-tests", f"{asked.smoke} is not the file that ran; build again"
+        elif asked.tests != ran.tests or (asked.tests and job.passed and not ran.suite):
+            wanted_tests, ran_tests = (
+                shlex.join(each) or "none" for each in (asked.tests, ran.tests if ran.suite else ())
+            )
+            yield "other-tests", f"The config's tests are {wanted_tests}, but {ran_tests} ran; {remedy}"
         elif asked.requires != ran.requires:
             yield "other-tests", f"Tested with other smoke-requires than the config gives; {remedy}"
         elif asked.settings != ran.settings and job.built and job.built.settings == recorded_settings(plan, build):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from wheelkiln.record import FAILED, Conclusion, Job, RunRecord
 from wheelkiln.triage.failure import Failure
-from wheelkiln.triage.logs import Rules, find_failures
+from wheelkiln.triage.logs import Rules, find_failures, mask_secrets
+from wheelkiln.triage.suite import failures_of
 
 # Failures that the record shows and the log does not. Their line is 0.
 NO_LOG = Failure(text="The job left no log", line=0, category="no-log", identity="<no log>", vague=True)
@@ -78,10 +79,27 @@ class FailureReader:
     """Reads each log once, and only when a verdict depends on it."""
 
     def __init__(self, rules: Rules) -> None:
+        self._rules = rules
         self._find = cache(partial(find_failures, rules=rules))
 
     def read(self, job: Job, base_log: Path | None = None) -> tuple[Failure, ...]:
-        """Read the failures of a failed attempt. There is always at least one."""
+        """Read the failures of a failed attempt. There is always at least one.
+
+        A suite's come from the record. The log adds only what went wrong beyond its tests.
+        """
+        suite = job.suite
+        if suite is None or not (suite.failed or suite.problem):
+            return self._read_log(job, base_log)
+        tests = tuple(failures_of(suite, self._rules))
+        if not suite.problem:
+            return tests
+        others = tuple(each for each in telling(self._read_log(job, base_log)) if not (each.test and tests))
+        if says_why(others):
+            return (*tests, *others)
+        problem = Failure(text=mask_secrets(suite.problem), line=0, category="test", identity=f"<{suite.problem}>")
+        return (*tests, problem, *others)
+
+    def _read_log(self, job: Job, base_log: Path | None) -> tuple[Failure, ...]:
         if job.log is None:
             return (TIMED_OUT, NO_LOG) if job.conclusion == Conclusion.TIMED_OUT else (NO_LOG,)
         found = self._find(job.log, base_log=base_log)

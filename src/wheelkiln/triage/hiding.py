@@ -8,6 +8,7 @@ from wheelkiln.triage.attempts import telling
 from wheelkiln.triage.change import Change
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs.finder import lacks_something
+from wheelkiln.triage.suite import why_unfinished
 
 # To fail in one of these ways, a job must have got what it needs from the network.
 _OWN_WORK = ("compile", "link", "lint", "test", "assertion", "crash")
@@ -38,6 +39,8 @@ def why_hidden(job: Job, failures: Sequence[Failure], change: Change | None) -> 
     """Why failures that the merge base shares do not excuse the job, or nothing."""
     if find_outage(job, failures) or any(_is_the_machines(job, failure) for failure in failures):
         return "the machine or the network stopped it before the change was tried"
+    if unfinished := why_unfinished(job.suite):
+        return unfinished
     if change is None:
         return ""
     for failure in failures:

@@ -120,7 +120,7 @@ class VerdictTable:
             return JobResult(job, "pass", "broken_trunk", reason, telling(failures), breakage=breakage)
 
         outage = find_outage(job, failures)
-        if job.log is None:
+        if job.log is None and not job.suite:
             suspicions = ["A missing log suggests a lost runner."]
             repeated = any(attempt.log is None for attempt in earlier.failed)
         else:

@@ -14,7 +14,7 @@ from wheelkiln.record import Conclusion, Job, Proof, Step
 _NO_GPU_RECORD = "Passed where it was built, but its GPU job left no record of this wheel."
 _NO_DEVICE = (
     "The smoke test used no device on the GPU runner; check the runner's driver, "
-    "and that the smoke script puts a tensor on the device that WHEELKILN_DEVICE names"
+    "and that the smoke script or the suite puts a tensor on the device that WHEELKILN_DEVICE names"
 )
 
 

@@ -48,6 +48,12 @@ def contents_to_try(wheel: Wheel, settings: BuildSettings, *, has_script: bool) 
     )
 
 
+def top_level_names(wheel: Wheel) -> list[str]:
+    """The names that a suite must get from the wheel: all that it installs, and its own, which it may have left out."""
+    names = [file.parts[0] if len(file.parts) > 1 else file.name.partition(".")[0] for file in wheel.installed_files]
+    return _importable(sorted({*names, wheel.name.replace("-", "_")} - {*_STRAY_NAMES, "conftest"}))
+
+
 def _package_of(file: PurePosixPath, files: frozenset[PurePosixPath]) -> str:
     """The outermost package that is more than a namespace, else the top-level name."""
     regular = (folder for folder in reversed(file.parents[:-1]) if folder / "__init__.py" in files)

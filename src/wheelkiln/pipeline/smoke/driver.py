@@ -186,6 +186,7 @@ def _main(order: dict[str, Any]) -> None:
     report = {
         "torch": str(torch.__version__),
         "python": "{}.{}".format(*sys.version_info) + ("t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""),
+        "device": device,
         "used_device": bool(device and getattr(torch, device).max_memory_allocated()),
         "has_tests_for": sorted(set(has_tests_for)),
         "load_errors": [text.replace(f"{site_packages}{os.sep}", "") for text in dict.fromkeys(load_errors.found)],

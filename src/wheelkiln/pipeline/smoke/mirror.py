@@ -11,30 +11,38 @@ _MOST_BYTES = 100 << 20
 
 
 def mirror_script(script: Path, root: Path) -> Path:
-    """The script's copy under `root`. The folders above it hold links, so that `../data` leads where it did."""
+    """The script's copy under `root`, in a mirror of its folder."""
+    copy = root / script.relative_to(script.anchor)
+    copy.parent.mkdir(parents=True)
+    shutil.copy2(script, copy)
+    mirror_folder(script.parent, root)
+    return copy
+
+
+def mirror_folder(folder: Path, root: Path) -> Path:
+    """A folder's copy under `root`. The folders above it hold links, so that `../data` leads where it did."""
 
     def mirrored(path: Path) -> Path:
         return root / path.relative_to(path.anchor)
 
-    mirrored(script.parent).mkdir(parents=True)
-    shutil.copy2(script, mirrored(script))
+    mirrored(folder).mkdir(parents=True, exist_ok=True)
     entries, room = 0, _MOST_BYTES
-    folders = deque([script.parent, *script.parent.parents])
+    folders = deque([folder, *folder.parents])
     while folders:
         for path in _entries_of(folders.popleft()):
             with contextlib.suppress(OSError):  # it is there already, cannot be read, or has just gone
-                entries += script.parent in path.parents
-                if script.parent not in path.parents or entries > _MOST_ENTRIES or path.is_symlink():
+                entries += folder in path.parents
+                if folder not in path.parents or entries > _MOST_ENTRIES or path.is_symlink():
                     mirrored(path).symlink_to(path)
                 elif path.is_dir() and not root.is_relative_to(path):
                     mirrored(path).mkdir()
                     folders.append(path)
-                elif path.is_file() and (size := path.stat().st_size) <= room:
+                elif path.is_file() and not mirrored(path).exists() and (size := path.stat().st_size) <= room:
                     shutil.copy2(path, mirrored(path))
                     room -= size
                 else:
                     mirrored(path).symlink_to(path)
-    return mirrored(script)
+    return mirrored(folder)
 
 
 def _entries_of(folder: Path) -> list[Path]:

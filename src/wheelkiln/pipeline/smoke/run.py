@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +15,13 @@ from wheelkiln.matrix.settings import BuildSettings, CellSettings
 from wheelkiln.pipeline.attempts import AttemptLog
 from wheelkiln.pipeline.engines.variables import cell_variables
 from wheelkiln.pipeline.results import Result
-from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try
+from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try, top_level_names
 from wheelkiln.pipeline.smoke.events import Events
 from wheelkiln.pipeline.smoke.mirror import mirror_script
+from wheelkiln.pipeline.smoke.outcomes import Outcomes
 from wheelkiln.pipeline.smoke.script import Script, read_script
+from wheelkiln.pipeline.smoke.suite import SuiteRun
+from wheelkiln.pipeline.smoke.tree import copy_tree
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.process import Log
 from wheelkiln.record import Proof
@@ -45,6 +49,7 @@ class SmokeTest:
     script: Path | None
     build_settings: BuildSettings
     settings: CellSettings
+    root: Path  # the config's folder
     snapshot: Snapshot
     may_be_kept: bool
 
@@ -78,18 +83,23 @@ def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Resul
                     log.note("the script has tests that it did not give to a test runner, so pytest runs them")
                     environment.install([*requirements, "pytest"], log)
                     reports.append(run.drive(with_pytest=True))
+                tests_passed = events.count_passed()
+                for report in reports:
+                    _check_report(report, cell, torch)
+                outcomes = None
+                if test.settings.tests:
+                    environment.install([*requirements, "pytest"], log)
+                    outcomes = run.run_suite(reports[0]["device"], torch)
             finally:
                 environment.check_template()
-        tests_passed = events.count_passed()
-    for report in reports:
-        _check_report(report, cell, torch)
     errors = list(dict.fromkeys(text[:_LONGEST_WARNING] for report in reports for text in report["load_errors"]))
     warnings = tuple(f"The package caught an error from its extension: {text}" for text in errors[:_MOST_WARNINGS])
     for warning in warnings:
         log.warning(warning)
-    proof = Proof.RAN_ON_DEVICE if any(report["used_device"] for report in reports) else Proof.RAN
+    used_device = any(report["used_device"] for report in reports) or (outcomes and outcomes.used_device)
+    proof = Proof.RAN_ON_DEVICE if used_device else Proof.RAN
     log.note(f"{proof} with Python {reports[0]['python']} and torch {reports[0]['torch']}")
-    return Result(proof=proof, warnings=warnings, tests_passed=tests_passed)
+    return Result(proof=proof, warnings=warnings, tests_passed=tests_passed, suite=outcomes.suite if outcomes else None)
 
 
 def _check_driver(test: SmokeTest) -> None:
@@ -139,17 +149,40 @@ class _Driver:
         }
         order_file.write_text(json.dumps(order), encoding="utf-8")
         driver = shutil.copyfile(_DRIVER, self.environment.site_packages / "_wheelkiln_driver.py")
-        own = {**cell_variables(test.cell), **test.build_settings.environment}
-        own["WHEELKILN_EVENTS"] = spell(self.events.file)
-        cache = self.environment.cache
-        # The tracer is built with the local engine's compiler, and cannot tell a launcher's own files from the test's.
-        is_traced = test.may_be_kept and test.build_settings.engine == "local" and test.cell.platform.is_host
-        cache.used.untracked |= not is_traced
-        with tracing(cache, self.log, own) if is_traced else contextlib.nullcontext(own) as variables:
+        with self._variables({"WHEELKILN_EVENTS": spell(self.events.file)}) as variables:
             self.python.run(["-B", spell(driver), spell(order_file)], self.log, variables, test.settings.smoke_timeout)
         if not report_file.exists():
             raise StepError("the smoke test ended the process before it was proven; end it with sys.exit or a return")
         return json.loads(report_file.read_text(encoding="utf-8"))
+
+    def run_suite(self, device: str | None, torch: InstalledTorch) -> Outcomes:
+        """Run the project's own suite. `device` is the one that the driver found ready."""
+        test, settings = self.test, self.test.settings
+        suite = SuiteRun(
+            arguments=settings.tests,
+            timeout=settings.tests_timeout,
+            tree=copy_tree(test.root, settings.tests, test.snapshot, self.work / "source"),
+            top_level=top_level_names(test.wheel),
+            site_packages=self.environment.site_packages,
+            python=self.python,
+            work=self.work,
+            preload=self.preload,
+            device=device,
+        )
+        with self._variables({"WHEELKILN_DEVICE": device} if device else {}) as variables:
+            outcomes = suite.run(variables, self.log)
+        if others := outcomes.torches - {str(torch)}:
+            raise StepError(f"the suite ran with torch {min(others)}, not the cell's torch {torch}")
+        return outcomes
+
+    def _variables(self, more: Mapping[str, str]) -> contextlib.AbstractContextManager[Mapping[str, str]]:
+        """The variables for the project's tests. What they use within the block is traced, where that can be done."""
+        test, cache = self.test, self.environment.cache
+        own = {**cell_variables(test.cell), **test.build_settings.environment, **more}
+        # The tracer is built with the local engine's compiler, and cannot tell a launcher's own files from the test's.
+        is_traced = test.may_be_kept and test.build_settings.engine == "local" and test.cell.platform.is_host
+        cache.used.untracked |= not is_traced
+        return tracing(cache, self.log, own) if is_traced else contextlib.nullcontext(own)
 
     def _copy_script(self) -> tuple[Path, Path]:
         """A new copy of the checkout, or of the script's folder, and the script in it."""

@@ -1,0 +1,105 @@
+"""Describes a suite's failed tests for the record, and makes failures of them again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from wheelkiln.record import FailedTest, Suite
+from wheelkiln.triage.failure import Failure, Place
+from wheelkiln.triage.logs import Rules, load_rules, mask_secrets
+from wheelkiln.triage.logs.lines import excerpt
+from wheelkiln.triage.logs.noise import mask_noise
+from wheelkiln.triage.logs.rules import Level
+from wheelkiln.triage.logs.symptoms import digest
+
+MOST_LISTED = 200
+_MOST_LINES = 6
+_MOST_PLACES = 8
+_LONGEST_LINE = 240
+_LONGEST_MASKED = 16_000  # a longer line is compared as it is
+_packaged_rules = cache(load_rules)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Raised:
+    """One exception of a failed test."""
+
+    message: str
+    phase: str = ""  # such as "setup", with the subtest if there is one
+    frames: Sequence[tuple[str, int, str]] = ()  # in the project's files: path, line and code
+    output: str = ""
+
+
+def describe_test(test: str, raised: Sequence[Raised]) -> FailedTest:
+    """Describe a failed test briefly, with a digest of all that tells this failure from another."""
+    rules = _packaged_rules()
+    places = list(dict.fromkeys(f"{path}:{line}" for each in raised for path, line, _ in each.frames))
+    substance = [test, *places[_MOST_PLACES:]]
+    for each in raised:
+        substance += [each.phase, *(f"{path} {code}" for path, _, code in each.frames)]
+        # A test may print what is wrong, or run a program that does, and then fail in the same words.
+        printed = [line for line in _lines(each.output) if _may_be_error(line, rules)]
+        substance += [
+            mask_noise(line) if len(line) < _LONGEST_MASKED else line for line in _lines(each.message) + printed
+        ]
+    # The first line of each phase's own exception comes first, since those say whether the trouble is transient.
+    heads = {each.phase: (_lines(each.message) or [""])[0] for each in reversed(raised)}
+    errors = list(dict.fromkeys(reversed(heads.values())))
+    detail = [line for each in raised for line in _lines(each.message) if line not in errors]
+    return FailedTest(
+        test=_shown(test),
+        errors=tuple(map(_shown, errors[:_MOST_LINES] if len(errors) <= _MOST_LINES else [errors[0], "and more"])),
+        detail=tuple(map(_shown, detail[:_MOST_LINES])),
+        places=tuple(places[:_MOST_PLACES]),
+        digest=digest(substance),
+    )
+
+
+def list_failures(failures: Sequence[FailedTest]) -> tuple[tuple[FailedTest, ...], str | None]:
+    """The failures to keep in a record, and a digest of them all, so that nothing new can hide among the rest."""
+    ordered = sorted(failures, key=lambda failure: (failure.test, failure.digest))
+    whole = digest(part for failure in ordered for part in (failure.digest, *failure.places))
+    return tuple(ordered[:MOST_LISTED]), whole if failures else None
+
+
+def failures_of(suite: Suite, rules: Rules) -> Iterator[Failure]:
+    for failed in suite.failures:
+        known = [rule if rule and rule.level >= Level.CAUSE else None for rule in map(rules.match, failed.errors)]
+        kind = next((rule for rule in known if rule and rule.category not in ("exception", "assertion")), None)
+        places = (place.rpartition(":") for place in failed.places)
+        yield Failure(
+            text=_shown(" - ".join([f"FAILED {failed.test}", *failed.errors[:1]]), 2 * _LONGEST_LINE),
+            line=0,
+            category=kind.category if kind else "test",
+            identity=digest([failed.test, failed.digest]),
+            transient=bool(known) and all(rule and rule.transient for rule in known),
+            context=tuple(map(_shown, (*failed.places[:1], *failed.errors, *failed.detail))),
+            hint=kind.hint if kind else None,
+            test=_shown(failed.test),
+            places=frozenset(Place(path, int(line[:9])) for path, _, line in places if line.isdecimal()),
+        )
+    if (unlisted := suite.failed - len(suite.failures)) > 0:
+        text = f"{unlisted} more failed tests are not listed"
+        yield Failure(text=text, line=0, category="overflow", identity=digest(["unlisted", suite.digest or ""]))
+
+
+def why_unfinished(suite: Suite | None) -> str:
+    """Why a suite's failures may not be all that it has, or nothing."""
+    if suite and suite.stopped_early:
+        return "the suite stopped before its last test, so it may hide another failure"
+    if suite and (suite.problem or (suite.failed > len(suite.failures) and not suite.digest)):
+        return "the suite did not end as usual, so it may hide another failure"
+    return ""
+
+
+def _lines(text: str) -> list[str]:
+    return [stripped for line in text.splitlines() if (stripped := line.strip())]
+
+
+def _may_be_error(line: str, rules: Rules) -> bool:
+    rule = rules.match(excerpt(line, 1000))
+    return rule is not None and rule.level >= Level.CLUE
+
+
+def _shown(text: str, length: int = _LONGEST_LINE) -> str:
+    return excerpt(mask_secrets(text.encode(errors="replace").decode()), length)
