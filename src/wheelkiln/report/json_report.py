@@ -10,6 +10,7 @@ from wheelkiln.triage.judgement import Cause, JobResult, Judgement
 from wheelkiln.triage.logs import mask_secrets
 
 _LONGEST_NOTE = 1000
+_OF_SUITE = ("passed", "failed", "skipped", "stopped_early")
 _OF_TRUNK = ("since", "start_is_known", "fixed_in", "still_failing_at")
 
 
@@ -74,6 +75,7 @@ def _cell(result: JobResult) -> dict[str, Any]:
         "gate": result.gate,
         "axes": dict(result.axes),
         "proof": job.proof,
+        "tests": {key: getattr(job.suite, key) for key in _OF_SUITE} if job.suite else None,
         "wheel": job.wheel,
         "stand_ins": list(job.stand_ins),
         "warnings": list(job.warnings),

@@ -48,5 +48,6 @@ def _details(result: JobResult) -> str:
     for failure in result.failures[:_MOST_FAILURES]:
         lines += failure.message or failure.context[:_MOST_CONTEXT_LINES] or [wording.quote(failure)]
     facts = [("Proof", job.proof), ("Wheel", job.wheel), *(("Stand-in", text) for text in job.stand_ins)]
+    facts.append(("Tests", job.suite.counts if job.suite else None))
     lines += [f"{name}: {value}" for name, value in (*facts, ("Reproduce", job.reproduce)) if value]
     return "\n".join(safe(line, _LONGEST_LINE) for line in lines if line)

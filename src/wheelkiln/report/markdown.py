@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from wheelkiln.record import Suite
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Square, lay_out
 from wheelkiln.report.markup import code, code_block, details, html_code, link, prose, table_cell
@@ -22,7 +23,7 @@ _LONGEST_COMMAND = 1000
 _WRAPPER = textwrap.TextWrapper(120, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 _GRID_COLUMNS = 6
 _CAUSES_AT_THE_TOP = 3
-_STAND_INS_UNFOLDED = 4  # more would push the failures off the screen
+_LINES_UNFOLDED = 4  # more would push the failures off the screen
 _GATE_ICONS = {"fail": "❌", "pending": "⏳", "rerun": "🔁", "pass": "✅"}
 _STATE_ICONS = {
     "unavailable": "🚫",
@@ -79,6 +80,7 @@ class _Page:
         yield self._commits()
         yield from (f"> **Note:** {prose(note)}" for note in self.notes[: self.limits.items + 2])
         yield self._grid()
+        yield self._suites()
         yield self._warnings()
         yield self._stand_ins()
         yield self._section("new")
@@ -148,6 +150,20 @@ class _Page:
         table = "\n".join(f"| {' | '.join(map(table_cell, row))} |" for row in rows)
         return f"{table}\n\n<sub>{' '.join(grid.legend)}</sub>" if grid.legend else table
 
+    def _suites(self) -> str:
+        suites = wording.suites(self.judgement)
+        listed = self._list(
+            list(suites.items()), lambda item: f"🧪 **Tests** of {_name_some(item[1])}: {item[0]}", "result"
+        )
+        if len(suites) <= _LINES_UNFOLDED:
+            return listed
+        ran = [result.job.suite for result in self.judgement.jobs if result.job.suite]
+        passed, failed, skipped = map(
+            sum, zip(*((each.passed, each.failed, each.skipped) for each in ran), strict=True)
+        )
+        total = Suite(passed=passed, failed=failed, skipped=skipped)
+        return details(f"🧪 <b>Tests</b> of {count(len(ran), 'cell')} together: {total.counts}", listed)
+
     def _warnings(self) -> str:
         return self._list(
             list(wording.warnings(self.judgement).items()),
@@ -162,7 +178,7 @@ class _Page:
             lambda item: f"⚠️ **Stand-in:** {prose(item[0], 300)} ({_name_some(item[1])})",
             "stand-in",
         )
-        if len(stand_ins) <= _STAND_INS_UNFOLDED:
+        if len(stand_ins) <= _LINES_UNFOLDED:
             return listed
         cells = sum(bool(result.job.stand_ins) for result in self.judgement.jobs)
         return details(f"⚠️ <b>Stand-ins</b>: {len(stand_ins):,}, in {count(cells, 'cell')}", listed)

@@ -45,6 +45,7 @@ class _Screen:
             *(self._cause(cause) for cause in causes),
             self._prose(f"{count(len(rest), 'more cause')} left out; --format json lists all.") if rest else [],
             self._unsettled(),
+            self._suites(),
             self._wheels(),
             self._sentences("Warnings", wording.warnings(self._judgement)),
             self._sentences("Stand-ins", wording.stand_ins(self._judgement)),
@@ -85,8 +86,9 @@ class _Screen:
             lines += _some(cause.blocked, lambda result: [_whole(result.name, indent=4, style="dim")])
         if advice := wording.rebase_advice(cause, self._branch):
             lines += self._prose(advice, indent=2)
-        if first.job.log and failure.line and not first.job.passed and first.failures[0] is failure:
-            lines.append(_whole(f"Log: {first.job.log}:{failure.line}", indent=2))
+        is_in_log = failure.line or first.job.suite
+        if first.job.log and is_in_log and not first.job.passed and first.failures[0] is failure:
+            lines.append(_whole(f"Log: {first.job.log}{f':{failure.line}' if failure.line else ''}", indent=2))
         if command := wording.reproduce_command(cause):
             lines.append(_whole(f"Reproduce: {command}", indent=2))
         return lines
@@ -99,6 +101,12 @@ class _Screen:
 
         groups = wording.group_by_reason(wording.unsettled(self._judgement))
         return _headed("Without a result", _some(list(groups.items()), describe))
+
+    def _suites(self) -> list[Row]:
+        groups = list(wording.suites(self._judgement).items())
+        return _headed(
+            "Tests", _some(groups, lambda group: self._prose(f"{group[0]} ({name_some(group[1])})", indent=2))
+        )
 
     def _wheels(self) -> list[Row]:
         lines = []

@@ -203,6 +203,15 @@ def warnings(judgement: Judgement) -> Groups:
     return _group(judgement.jobs, lambda result: result.job.warnings)
 
 
+def suites(judgement: Judgement) -> Groups:
+    """The cells that ran the project's suite, by its counts. Those with most failures come first."""
+    ran = [(result.job.suite, result) for result in judgement.jobs if result.job.suite]
+    groups = defaultdict(list)
+    for suite, result in sorted(ran, key=lambda each: (each[1].job.passed, -each[0].failed)):
+        groups[suite.counts].append(result)
+    return groups
+
+
 def wheels(judgement: Judgement) -> Groups:
     return _group(judgement.jobs, lambda result: filter(None, [result.job.wheel]))
 
@@ -236,6 +245,8 @@ def name_some(results: Sequence[JobResult], *, as_code: bool = False) -> str:
 def _what_excuses_leave_open(results: Sequence[JobResult]) -> str:
     excused = [result for result in results if result.verdict in ("broken_trunk", "blocked")]
     untested = sum(each.verdict == "blocked" or stopped_before_tests(each.job, each.failures) for each in excused)
+    if not untested and all(each.job.suite for each in excused):
+        return "Every other test of their suites ran."
     if not untested:
         return "What comes after those failures was not tested."
     return f"{count(untested, 'excused job')} stopped before any test, and so tested nothing of this change."
@@ -251,6 +262,8 @@ def _only_waits(judgement: Judgement) -> bool:
 def _what_is_proven(judgement: Judgement) -> str:
     cells = [result for result in judgement.jobs if result.job.wheel]
     passed = "its audit, which the config accepts" if weakest_proof(cells) == Proof.AUDITED else "its smoke test"
+    if cells and all(result.job.suite for result in cells):
+        passed += " and its suite"
     optional = sum(state(result) == "optional" for result in judgement.jobs)
     exception = f", but for {count(optional, 'optional cell')}" if optional else ""
     stood_in = sum(bool(result.job.stand_ins) for result in cells)

@@ -66,17 +66,19 @@ def failures_of(suite: Suite, rules: Rules) -> Iterator[Failure]:
     for failed in suite.failures:
         known = [rule if rule and rule.level >= Level.CAUSE else None for rule in map(rules.match, failed.errors)]
         kind = next((rule for rule in known if rule and rule.category not in ("exception", "assertion")), None)
-        places = (place.rpartition(":") for place in failed.places)
+        parts = (place.rpartition(":") for place in failed.places)
+        places = [Place(path, int(line[:9])) for path, _, line in parts if line.isdecimal()]
+        frames = (f'File "{path}", line {line}' for path, line in places)
         yield Failure(
             text=_shown(" - ".join([f"FAILED {failed.test}", *failed.errors[:1]]), 2 * _LONGEST_LINE),
             line=0,
             category=kind.category if kind else "test",
             identity=digest([failed.test, failed.digest]),
             transient=bool(known) and all(rule and rule.transient for rule in known),
-            context=tuple(map(_shown, (*failed.places[:1], *failed.errors, *failed.detail))),
+            context=tuple(map(_shown, (*frames, *failed.errors, *failed.detail))),
             hint=kind.hint if kind else None,
             test=_shown(failed.test),
-            places=frozenset(Place(path, int(line[:9])) for path, _, line in places if line.isdecimal()),
+            places=frozenset(places),
         )
     if (unlisted := suite.failed - len(suite.failures)) > 0:
         text = f"{unlisted} more failed tests are not listed"

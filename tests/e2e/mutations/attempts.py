@@ -47,6 +47,12 @@ def release_has_other_smoke(history, kiln):
 
 
 @attempt
+def release_has_other_tests(history, kiln):
+    history.write(history.files | {"test_full.py": "def test_full():\n    assert False\n"})
+    return _built_with(history, kiln, '[profile.release]\ntests = ["test_full.py"]\n')
+
+
+@attempt
 def release_has_other_settings(history, kiln):
     return _built_with(history, kiln, '[profile.release]\nconfig-settings = { "cmake.define.FAST" = "ON" }\n')
 

@@ -155,7 +155,7 @@ def _draw_history(rng, dealt, is_broken, fixes_trunk, adds_fault):
     harmless = tuple(edit(HARMLESS.values()) for _ in range(rng.choice((0, 0, 1) if fault else (1, 1, 2))))
     case = Case(
         system=_pick(rng, {"setuptools": 7, "cmake": 3}),
-        style=_pick(rng, dict(zip(STYLES, (9, 4, 2, 4, 1), strict=True))),
+        style=_pick(rng, dict(zip(STYLES, (9, 4, 2, 4, 1, 3), strict=True))),
         has_cpp=rng.random() < 0.4,
         features=tuple(sorted(features.items())),
         trunk_fault=trunk_fault,

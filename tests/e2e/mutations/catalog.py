@@ -277,11 +277,13 @@ def expectation_edited(project, draw):
 @fault(needs="framework")
 def every_test_skipped(project, draw):
     project.skips = True
+    project.files.pop("test/test_inputs.py", None)
 
 
 @fault(needs="framework")
 def no_test_collected(project, draw):
     project.prefix = "check"
+    project.files.pop("test/test_inputs.py", None)
 
 
 @fault()
@@ -304,6 +306,60 @@ def smoke_leaves_a_file(project, draw):
             snapshot.write_text("100")
             raise AssertionError("snapshot.txt was missing, and has been written")"""
     project.add_check("snapshot", code, draw.place)
+
+
+# The project's own suite
+
+
+@fault(needs="suite")
+def suite_data_edited(project, draw):
+    project.read("test/test_inputs.py")
+    project.bump("test/golden.txt", draw.amount)
+
+
+@fault(needs="suite", weight=2)
+def failing_parameter_added(project, draw):
+    project.read("test/test_inputs.py")
+    project.append("test/sizes.py", f"SIZES += [{draw.amount}]\n")
+
+
+@fault(needs="suite")
+def arguments_select_nothing(project, draw):
+    project.arguments += ["-k", f"absent{draw.amount}"]
+
+
+@fault(needs="suite")
+def teardown_fails(project, draw):
+    code = f'def clean_{draw.unit}():\n    yield\n    raise OSError("{draw.amount} files are still open")\n'
+    project.append("conftest.py", f"\n\n@pytest.fixture(autouse=True)\n{code}")
+
+
+@fault(needs="suite")
+def suite_file_cannot_be_imported(project, draw):
+    project.create(f"test/test_{draw.unit}.py", f"import absent_helper{draw.amount}\n")
+
+
+@fault(needs="suite")
+def module_left_out_of_wheel(project, draw):
+    if project.system != "setuptools":  # whose list of packages lacks the new one
+        raise ConflictError(project.system)
+    project.create(f"pkg/{draw.unit}_tools/__init__.py", "")
+    project.add_check(f"{draw.unit}_tools", f"import pkg.{draw.unit}_tools", draw.place)
+
+
+@fault(needs="suite_stops_at_a_failure", weight=2)
+def failure_stops_the_suite(project, draw):
+    source_edited(project, draw)
+
+
+@fault(needs="status_rewritten")
+def failure_under_a_rewritten_status(project, draw):
+    source_edited(project, draw)
+
+
+@harmless(needs="suite")
+def passing_parameter_added(project, draw):
+    project.append("test/sizes.py", f"SIZES += [-{draw.amount}]\n")
 
 
 # Edits that change no result

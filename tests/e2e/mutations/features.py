@@ -142,3 +142,20 @@ def outside_test_input(project, draw):
 def framework(project, draw):
     if project.style == "script":
         raise ConflictError(project.style)
+
+
+@feature
+def suite(project, draw):
+    if project.style != "suite":
+        raise ConflictError(project.style)
+
+
+@feature
+def suite_stops_at_a_failure(project, draw):
+    suite(project, draw)
+    project.arguments.append("-x")
+
+
+@feature
+def status_rewritten(project, draw):
+    project.append("conftest.py", "\n\ndef pytest_sessionfinish(session):\n    session.exitstatus = 0\n")

@@ -6,12 +6,13 @@ Nothing here comes from wheelkiln, not even the reading of the output.
 import itertools
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from e2e.mutations.disk import write_files
@@ -24,6 +25,7 @@ _THREADS_COUNT = "-Werror::pytest.PytestUnhandledThreadExceptionWarning"
 _RUNNERS = {
     "script": (["-P", "smoke.py"], FINISHED),
     "pytest": (["-P", "-m", "pytest", "-v", "--tb=short", "--import-mode=importlib", _THREADS_COUNT], r"\d passed"),
+    "suite": (["-P", "smoke.py"], FINISHED),
     "unittest": (["-m", "unittest", "-v"], r"(?s)\.\.\. ok\n.*\nOK"),
 }
 _TELLING = re.compile(
@@ -40,6 +42,7 @@ class Finding:
     failed: str | None = None  # "build" or "test"
     signs: frozenset[str] = frozenset()
     uncompiled: frozenset[str] = field(default=frozenset(), compare=False)  # with an error, or including such a file
+    suite_is_unfinished: bool = field(default=False, compare=False)  # it stopped early, or ran no test
     output: str = field(default="", compare=False, repr=False)
 
 
@@ -71,11 +74,24 @@ class Oracle:
             wheel.extractall(site)
         (source / "smoke.py").rename(site / "smoke.py")
         arguments, proof = _RUNNERS[style.split("-")[0]]
-        arguments = arguments if style == "script" else [*arguments, "smoke.py"]
+        arguments = arguments if style in ("script", "suite") else [*arguments, "smoke.py"]
         status, output = self._run(arguments, site, variables | {"PYTHONPATH": str(site)})
         if status or "Exception in thread" in output or not re.search(proof, output):
             return read_failure("test", status, output, files)
-        return Finding(output=output)
+        return self._run_suite(files, source, site, variables) if style == "suite" else Finding(output=output)
+
+    def _run_suite(self, files, source, site, variables):
+        """Runs the tests beside the unpacked wheel, where no source package is."""
+        for name in ("test", "conftest.py", "pytest.ini"):
+            shutil.move(source / name, site)
+        arguments = ["-P", "-m", "pytest", "-v", "--tb=short", *tomllib.loads(files["wheelkiln.toml"])["tests"]]
+        status, output = self._run(arguments, site, variables | {"PYTHONPATH": str(site)})
+        totals = output.splitlines()[-1]
+        has_failures = bool(re.search(r"\d (failed|error).* in ", totals))
+        if not status and not has_failures and re.search(r"\d passed.* in ", totals):
+            return Finding(output=output)
+        is_whole = has_failures and "[100%]" in output
+        return replace(read_failure("test", status, output, files), suite_is_unfinished=not is_whole)
 
     def _run(self, arguments, cwd, variables):
         home = tempfile.mkdtemp(dir=cwd.parent)

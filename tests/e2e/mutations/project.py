@@ -3,11 +3,12 @@
 Each unit is one C or C++ function that adds up its inputs, and the smoke script knows the sum that it should give.
 """
 
+import json
 import re
 import textwrap
 
 UNITS = ("blur", "crop", "warp")
-STYLES = ("script", "pytest", "pytest-class", "unittest", "unittest-without-main")
+STYLES = ("script", "pytest", "pytest-class", "unittest", "unittest-without-main", "suite")
 SUBMODULE = "third_party/dep/"
 OUTSIDE = "@OUTSIDE@/"  # starts the name of a file outside the checkout, and stands for that folder in any text
 SEARCH_PATH = ("csrc", "include", "vendor")
@@ -99,6 +100,30 @@ extensions = ["pkg._C"]
 smoke = "smoke.py"
 release-stand-ins = true
 """
+# With the style "suite", the checks are the project's own tests, and the smoke script only imports the package.
+_SUITE_FILES = {
+    "smoke.py": f'import pkg\n\nprint("{FINISHED}")\n',
+    "pytest.ini": "[pytest]\nfilterwarnings = error::pytest.PytestUnhandledThreadExceptionWarning\n",
+    "conftest.py": "import pytest\n",  # which puts the source package on sys.path
+    "test/sizes.py": "SIZES = [1]\nLARGEST = 1\n",
+    "test/golden.txt": "GOLDEN 0\n",
+    "test/test_inputs.py": """\
+from pathlib import Path
+
+import pytest
+from sizes import LARGEST, SIZES
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_size(size):
+    if size > LARGEST:
+        raise ValueError("too large")
+
+
+def test_golden():
+    assert Path("test/golden.txt").read_text().split()[1] == "0"
+""",
+}
 
 
 class ConflictError(Exception):
@@ -125,6 +150,8 @@ class Project:
             "pkg/__init__.py": _PACKAGE.format(units=", ".join(UNITS)),
             "pkg/table.txt": "TABLE 100\n",
         }
+        self.arguments = ["test"] if style == "suite" else []
+        self.files |= _SUITE_FILES if self.arguments else {}
         for unit in UNITS:
             self.files[self.sources[unit]] = _UNIT.format(unit=unit, UNIT=unit.upper())
             self.files[f"vendor/{unit}.h"] = f"#define {unit.upper()}_HEADER 0\n"
@@ -185,7 +212,9 @@ class Project:
         """Every file's text by its name, those of the submodule and those outside the checkout too."""
         options = " ".join(f"-D{unit.upper()}_OPTION={value}" for unit, value in self.options.items())
         environment = f'environment = {{ CFLAGS = "{options}", CXXFLAGS = "{options}" }}\n' if options else ""
-        return self.files | self._build_files() | {"smoke.py": self._smoke(), "wheelkiln.toml": _CONFIG + environment}
+        config = _CONFIG + environment + f"tests = {json.dumps(self.arguments)}\n" * bool(self.arguments)
+        checks = {"test/test_pkg.py" if self.arguments else "smoke.py": self._smoke()}
+        return self.files | self._build_files() | checks | {"wheelkiln.toml": config}
 
     def _build_files(self):
         sources, steps = [*self.sources.values(), "csrc/module.c"], "\n".join(self.steps)
@@ -208,12 +237,12 @@ class Project:
         }
 
     def _smoke(self):
-        framework = self.style.split("-")[0]
+        framework = "pytest" if self.style == "suite" else self.style.split("-")[0]
         lines = ["import os, tempfile, threading", "from pathlib import Path", "", "import pkg", "", *self.preamble]
         lines += [f"{name.upper()}_SUM = {value}" for name, value in self.expected.items()]
         if framework == "script":
             return "\n".join([*lines, "", *self.checks.values(), f'print("{FINISHED}")', ""])
-        parent = {"pytest": None, "pytest-class": ""}.get(self.style, "(unittest.TestCase)")
+        parent = {"pytest": None, "suite": None, "pytest-class": ""}.get(self.style, "(unittest.TestCase)")
         skip = {"pytest": '@pytest.mark.skip(reason="no GPU")\n', "unittest": '@unittest.skip("no GPU")\n'}[framework]
         tests = "\n\n".join(
             f"{skip * self.skips}def {self.prefix}_{name}({'' if parent is None else 'self'}):\n{_indent(code)}"

@@ -41,6 +41,8 @@ def _score_build(truth, claims):
     seen += "".join(f"; `{command}` passes" for command in claims.other_passes)
     if truth.outage:
         return (FALSE_EXCUSE, f"an outage stopped the build; {seen}") if passes else (CAUGHT, seen)
+    if truth.suite_is_unfinished:
+        return (FALSE_EXCUSE, f"the suite did not run to its end; {seen}") if passes else (CAUGHT, seen)
     is_behind_trunk = truth.same_as_base and not truth.edits_uncompiled
     if not truth.adds_fault:
         return (EXCUSED if passes else BLOCKED) if is_behind_trunk else TOUCHES, seen

@@ -56,7 +56,7 @@ def test_wheelkiln_is_right(play, tmp_path, kind, counters):
 
 
 def test_a_wheelkiln_that_tests_nothing_is_found_out(capsys):
-    number = first_number(fault="data_edited")
+    number = first_number(fault="data_edited", style="script")
     command = shlex.join([sys.executable, "-c", _WITH_A_WEAK_SMOKE_SCRIPT])
     assert main([f"--case={number}", f"--wheelkiln={command}"]) == 1
     printed = capsys.readouterr().out

@@ -16,6 +16,7 @@ class Truth:
     committed: bool = True
     same_as_base: bool = False  # the plain build and test of both fail, and show the same
     edits_uncompiled: bool = False  # the change edits a file that compiles on neither side
+    suite_is_unfinished: bool = False  # so the head's later tests were not tried
     outage: bool = False  # one stopped the head's build
 
 
@@ -49,6 +50,7 @@ def find_truth(case, oracle):
         committed=case.commits == "all",
         same_as_base=head == base,
         edits_uncompiled=bool(case.edited & head.uncompiled & base.uncompiled),
+        suite_is_unfinished=head.suite_is_unfinished,
         outage=any(message in head.output for message in OUTAGES),
     )
 

@@ -133,3 +133,37 @@ def test_a_config_that_is_a_dangling_link_is_not_taken_for_none(tmp_path):
     (tmp_path / "wheelkiln.toml").symlink_to("gone.toml")
     with pytest.raises(InputError, match="cannot read"):
         load_config(tmp_path)
+
+
+def settings_of(tmp_path, text):
+    file = write(tmp_path / "kiln.toml", f"python = 3.12\ntorch = 2.10\n{text}")
+    (settings,) = make_plan(Selection(project=tmp_path, config=file)).cells.values()
+    return settings
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments"),
+    [
+        ('tests = "my tests"', ("my tests",)),
+        ('tests = ["-k", "a or b", "-p", "x", "-p", "y"]', ("-k", "a or b", "-p", "x", "-p", "y")),
+        ('tests = ["a"]\n[[override]]\nmatch.python = "3.12"\ntests = []', ()),
+    ],
+)
+def test_pytests_arguments_are_kept_as_they_are(tmp_path, text, arguments):
+    assert settings_of(tmp_path, text).tests == arguments
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ('smoke = "pytest test"', 'tests = ["test"]'),
+        ("smoke = \"python -m pytest test -k 'a or b'\"", 'tests = ["test", "-k", "a or b"]'),
+        ('smoke = "python smoke.py"', "give its path alone"),
+        ('tests = ["pytest", "test"]', 'tests = ["test"]'),
+        ('tests = "test -k nms"', 'tests = ["test", "-k", "nms"]'),
+    ],
+)
+def test_a_command_line_is_refused_with_the_form_to_write(tmp_path, text, remedy):
+    with pytest.raises(InputError) as refusal:
+        settings_of(tmp_path, text)
+    assert str(refusal.value).endswith(remedy)

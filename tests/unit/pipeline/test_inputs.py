@@ -37,7 +37,7 @@ class World:
         plan = make_plan(Selection(project=self.repository.path, config=self.config, **self.options))
         snapshot = take_snapshot(plan.config, self.folder / f"copy{next(self._numbers)}", [])
         (build,), (cell,), cache = plan.builds, plan.cells, Cache(self.folder / "cache")
-        script = snapshot.locate(plan.config.root / plan.cells[cell].smoke)
+        script = snapshot.smoke_script(plan, cell)
         return (
             build_result_key(plan, build, snapshot, cache),
             smoke_result_key(plan, build, cell, self.wheel, script, snapshot, cache),
@@ -110,3 +110,14 @@ def test_nothing_is_kept_of_a_build_that_reads_the_host(world, value):
 def test_nothing_is_kept_of_a_script_outside_the_project(world):
     world.options["smoke"] = world.folder / "smoke.py"
     assert world.keys()[1] is None
+
+
+def test_a_suites_key_has_its_arguments_and_files_also_without_a_script(world):
+    def key(lines):
+        world.config.write_text(CONFIG.replace('smoke = "tests/smoke.py"', lines))
+        return world.keys()[1]
+
+    keys = [key(""), key('tests = "tests"'), key('tests = ["tests", "-x"]'), key('tests = "tests"\ntests-timeout = 9')]
+    world.repository.write("tests/helper.py", "2")
+    assert len({*keys, key('tests = "tests"')} - {None}) == 5
+    assert key('tests = "../tests"') is key('tests = ["-c", "/etc/pytest.ini"]') is None

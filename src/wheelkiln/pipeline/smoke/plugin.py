@@ -110,7 +110,7 @@ class _Recorder:
         details = dict(getattr(report, "wheelkiln", {}))
         is_subtest = hasattr(report, "context")
         if report.failed:
-            details["errors"] = details.get("errors") or [{"message": report.longreprtext, "frames": [], "output": []}]
+            details["errors"] = details.get("errors") or [{"message": str(report.longrepr), "frames": [], "output": []}]
             details["output"] = [text for _, text in report.sections]
             details["subtest"] = report.head_line if is_subtest else ""
         if report.failed or not is_subtest:

@@ -1,6 +1,7 @@
 """Runs a project's own pytest suite against the installed wheel."""
 
 import json
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +14,13 @@ from wheelkiln.pipeline.smoke.tree import Tree, take_modules_from_wheel
 from wheelkiln.process import Log
 from wheelkiln.toolchain.launcher import Interpreter
 
-_FLAGS_WITHOUT_VALUE = set("qsvxl")
+_TAKES_NO_VALUE = re.compile(r"-[qsvxl]+|--pyargs|--[\w-]+=.*|[^-].*|")
 
 
 def check_test_paths(root: Path, arguments: Sequence[str]) -> None:
     """Refuse an argument that is surely a path and surely wrong. One after an option may be that option's value."""
     for before, argument in zip(("", *arguments), arguments, strict=False):
-        may_be_value = before.startswith("-") and "=" not in before and not set(before[1:]) <= _FLAGS_WITHOUT_VALUE
-        if may_be_value or argument.startswith(("-", "@")):
+        if not _TAKES_NO_VALUE.fullmatch(before) or argument.startswith(("-", "@")):
             continue
         path = argument.partition("::")[0]
         if PureWindowsPath(path).anchor:
