@@ -9,12 +9,13 @@ from wheelkiln.triage.failure import Failure, Place
 from wheelkiln.triage.logs import Rules, load_rules, mask_secrets
 from wheelkiln.triage.logs.lines import excerpt
 from wheelkiln.triage.logs.noise import mask_noise
+from wheelkiln.triage.logs.paths import find_places, is_installed, path_in_project
 from wheelkiln.triage.logs.rules import Level
 from wheelkiln.triage.logs.symptoms import digest
 
 MOST_LISTED = 200
 _MOST_LINES = 6
-_MOST_PLACES = 8
+_MOST_PLACES = 20
 _LONGEST_LINE = 240
 _LONGEST_MASKED = 16_000  # a longer line is compared as it is
 _packaged_rules = cache(load_rules)
@@ -33,15 +34,17 @@ class Raised:
 def describe_test(test: str, raised: Sequence[Raised]) -> FailedTest:
     """Describe a failed test briefly, with a digest of all that tells this failure from another."""
     rules = _packaged_rules()
-    places = list(dict.fromkeys(f"{path}:{line}" for each in raised for path, line, _ in each.frames))
-    substance = [test, *places[_MOST_PLACES:]]
+    substance, found = [test], []
     for each in raised:
-        substance += [each.phase, *(f"{path} {code}" for path, _, code in each.frames)]
         # A test may print what is wrong, or run a program that does, and then fail in the same words.
-        printed = [line for line in _lines(each.output) if _may_be_error(line, rules)]
-        substance += [
-            mask_noise(line) if len(line) < _LONGEST_MASKED else line for line in _lines(each.message) + printed
-        ]
+        said = [*_lines(each.message), *(line for line in _lines(each.output) if _may_be_error(line, rules))]
+        substance += [each.phase, *(f"{path} {code}" for path, _, code in each.frames)]
+        substance += [mask_noise(line) if len(line) < _LONGEST_MASKED else line for line in said]
+        found += [f"{path}:{line}" for path, line, _ in each.frames]
+        # Such as the line of a check in C++, which masking takes out of the message.
+        found += [f"{path if is_installed(path) else path_in_project(path)}:{line}" for path, line in find_places(said)]
+    places = list(dict.fromkeys(found))
+    substance += places[_MOST_PLACES:]
     # The first line of each phase's own exception comes first, since those say whether the trouble is transient.
     heads = {each.phase: (_lines(each.message) or [""])[0] for each in reversed(raised)}
     errors = list(dict.fromkeys(reversed(heads.values())))

@@ -1,6 +1,7 @@
 """Real pytest on small projects, in an environment that holds their package as a wheel would install it."""
 
 import contextlib
+import json
 import sysconfig
 import venv
 
@@ -8,6 +9,7 @@ import pytest
 
 from wheelkiln.errors import InputError
 from wheelkiln.pipeline.attempts import SuiteError
+from wheelkiln.pipeline.smoke.outcomes import read_outcomes
 from wheelkiln.pipeline.smoke.suite import SuiteRun, check_test_paths
 from wheelkiln.pipeline.smoke.tree import copy_tree
 from wheelkiln.pipeline.source import Snapshot
@@ -196,6 +198,15 @@ def test_each_failed_test_is_one_failure_that_differs_only_with_its_substance(ru
     first, other = digests(1, ""), digests(2, "", "--tb=no")
     assert digests(1, "# moves the lines\n", "-p", "xdist.plugin", "-n", "2") == first
     assert {name for name in first if first[name] == other[name]} == {"test_same_xpass", "test_same_noise"}
+
+
+def test_the_wheels_frames_are_kept_however_windows_spells_their_folder(tmp_path):
+    frames = [[rf"Z:\env\lib\site-packages\{name}\ops.py", 3, "f()"] for name in ("pkg", "torch")]
+    error = {"message": "KeyError", "frames": frames, "output": []}
+    report = {"event": "report", "test": "a", "when": "call", "outcome": "failed", "subtest": "", "output": []}
+    write(tmp_path, {"events": json.dumps(report | {"errors": [error]}) + "\n"})
+    outcomes = read_outcomes(tmp_path / "events", None, {r"Z:\env\Lib\site-packages": "/site-packages"}, ["pkg"])
+    assert outcomes.suite.failures[0].places == ("/site-packages/pkg/ops.py:3",)
 
 
 def test_a_worker_that_crashes_is_a_problem(run):

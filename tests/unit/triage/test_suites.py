@@ -54,6 +54,13 @@ def test_a_line_that_moved_is_the_same(job):
     assert outcome(judged([job(failed(line=6))], [job(failed())], change=change)) == EXCUSED
 
 
+@pytest.mark.parametrize(("line", "expected"), [(21, EXCUSED), (22, NEW)])
+def test_a_line_that_the_message_names_counts(job, line, expected):
+    message = "RuntimeError: API call failed at /cache/work/{}/source/ops.cpp, line {}"
+    head, base = job(failed(message=message.format("a1", line))), job(failed(message=message.format("b2", 21)))
+    assert outcome(judged([head], [base], change=Change([], ["ops.cpp"]))) == expected
+
+
 def test_what_tests_printed_is_no_failure(job):
     assert outcome(judged([job(failed(), log=IMPORT)], [job(failed())])) == EXCUSED
 

@@ -1,6 +1,7 @@
 """Sums up what the plugin wrote down: the counts, one failure for each test, and whether the suite ran to its end."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -85,7 +86,7 @@ def _find_problem(events: Mapping[str, list[Any]], ending: str | None, unrun: in
 def _raised(report: Any, folders: Mapping[str, str], top_level: Sequence[str]) -> list[Raised]:
     def renamed(text: str) -> str:
         for folder, name in folders.items():
-            text = text.replace(folder, name)
+            text = re.sub(re.escape(folder), name, text, flags=re.IGNORECASE)  # Windows's Python calls `Lib` `lib`
         return text
 
     def is_own(path: str) -> bool:
