@@ -57,6 +57,13 @@ def mutations(session: nox.Session) -> None:
     session.run("python", "-m", "e2e.mutations.campaign", *session.posargs, env={"PYTHONPATH": "tests"})
 
 
+@nox.session(default=False)
+def projects(session: nox.Session) -> None:
+    """Build and test torchvision and other real projects, unmodified, or with `-- -k NAME` one of them."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "-v", "--durations=0", "tests/e2e/real_projects/checks.py", *session.posargs)
+
+
 @nox.session(default=False, venv_backend="none")
 def matrix(session: nox.Session) -> None:
     """Build and prove the whole matrix, for Linux and Windows."""

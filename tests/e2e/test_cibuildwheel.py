@@ -29,6 +29,7 @@ from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import Libraries
 from wheelkiln.toolchain.torch import TorchSource, make_torch_environment
+from wheelkiln.wheel.archive import read_wheel
 
 PLAN = make_plan(Selection(project=ROOT, engine="cibuildwheel"))
 OWN_OPTIONS = """
@@ -39,10 +40,21 @@ environment = { OWN = "yes", LDFLAGS = "-lown" }
 config-settings = { own = "yes" }
 overrides = [{ select = "cp311-*", repair-wheel-command = "own-repair {wheel}" }]
 """
+OWN_STEPS = r"""
+python = 3.10
+torch = 2.10
+native-libraries = "libdeflate"
+build-requires = ["iniconfig==2.0.0"]
+before-build = [
+    'pip show iniconfig | grep "Version: 2.0.0"',
+    '''printf '%s\n' 'import os, warnings; warnings.warn(os.getenv("BUILD_VERSION", "{project}"))' >> setup.py''',
+    '''sed -i 's/version="2.0+local"/version=__import__("os").getenv("BUILD_VERSION", "2.0+own")/' setup.py''',
+]
+"""
 
 
 def prepare(top, build, libraries, source=None):
-    places = {"work": top, "top": top, "source": source or top}
+    places = {"work": top, "top": top, "root": top, "source": source or top}
     request = BuildRequest(build=build, cache=Cache(top), facts=ProjectFacts(), jobs=2, **places)
     invocation = Invocation(request, TorchSource("cu128"), libraries)
     return invocation.prepare(top / "out"), invocation.variables
@@ -72,7 +84,9 @@ def test_cibuildwheel_reads_every_cells_options_beside_the_projects_own(cell, tm
     prefix = tmp_path / "lib s"
     prefix.mkdir()
 
-    arguments, variables = prepare(tmp_path, one, Libraries(prefix, prefix / "cuda", (prefix,)), tmp_path / "native")
+    arguments, variables = prepare(
+        tmp_path, one, Libraries(prefix, prefix, prefix / "cuda", (prefix,)), tmp_path / "native"
+    )
     options = parse(arguments, variables, cell)
 
     environment = options.environment.as_dictionary({"PATH": "bin"} | (variables if cell.os == "windows" else {}))
@@ -81,7 +95,8 @@ def test_cibuildwheel_reads_every_cells_options_beside_the_projects_own(cell, tm
     assert environment["CMAKE_PREFIX_PATH"].endswith(str(prefix))
     assert environment["CUDA_HOME"] == str(prefix / "cuda")
     assert environment["LDFLAGS"].startswith("-lown")
-    assert environment["PATH"] == ("bin" if cell.os == "linux" else f"bin;{prefix}")
+    assert environment["PATH"] == (f"bin:{prefix}/bin" if cell.os == "linux" else f"bin;{prefix}")
+    assert environment["CONDA_PREFIX"] == str(prefix)
     assert options.before_all == "yum install -y own-$WHEELKILN_BACKEND"
     helper = "python {project}/.wheelkiln/helper.py"
     assert options.before_build == f"{helper} prepare && python own.py && {helper} finish"
@@ -102,7 +117,7 @@ def test_cibuildwheel_selects_exactly_the_cells_python(python, system, tmp_path)
         Selection(project=tmp_path, axes={"python": (python,), "torch": ("2.10",), "os": (system,)})
     ).builds
     (tmp_path / "setup.py").touch()
-    arguments, _ = prepare(tmp_path, one, Libraries(None, None, ()))
+    arguments, _ = prepare(tmp_path, one, Libraries())
 
     command = [sys.executable, "-m", "cibuildwheel", "--print-build-identifiers", *arguments]
     assert subprocess.check_output(command, cwd=tmp_path, text=True).split() == [identifier_of(one.target)]
@@ -121,7 +136,7 @@ def test_a_cell_that_it_cannot_build_here_says_why(tiny, tmp_path, option, remed
 def test_the_steps_that_cibuildwheel_is_given_make_a_wheel_that_is_proven(tmp_path):
     """Runs the real `build` command, with a double for docker and for the one call of cibuildwheel."""
     project = shutil.copytree(Path(__file__).parent / "projects" / "legacy", tmp_path / "legacy")
-    (project / "kiln.toml").write_text('python = 3.10\ntorch = 2.10\nnative-libraries = "libdeflate"\n')
+    (project / "kiln.toml").write_text(OWN_STEPS)
     doubles = tmp_path / "doubles"
     doubles.mkdir()
     (doubles / "docker").symlink_to(shutil.which("true"))
@@ -133,7 +148,7 @@ def test_the_steps_that_cibuildwheel_is_given_make_a_wheel_that_is_proven(tmp_pa
         "    from e2e.test_cibuildwheel import act_as_cibuildwheel\n"
         "    os._exit(act_as_cibuildwheel(sys.orig_argv[4:]))\n"
     )
-    variables = {"PATH": f"{doubles}:{os.environ['PATH']}", "PYTHONPATH": str(doubles)}
+    variables = {"PATH": f"{doubles}:{os.environ['PATH']}", "PYTHONPATH": f"{doubles}:{ROOT / 'src'}"}
     options = ["--engine=cibuildwheel", "--config=kiln.toml", "--smoke=smoke.py"]
 
     result = wheelkiln("build", project, tmp_path / "out", *options, variables=variables)
@@ -142,6 +157,8 @@ def test_the_steps_that_cibuildwheel_is_given_make_a_wheel_that_is_proven(tmp_pa
     (job,) = result.jobs
     assert (job["proof"], job["settings"]["engine"]) == ("ran", "cibuildwheel")
     assert job["wheel"].startswith("legacy-2.0+cpu.torch2.10-cp310-cp310-manylinux")
+    assert job["warnings"] == [f"The build script warns: {text}" for text in ("{project}", "2.0+cpu.torch2.10")]
+    assert any("licenses/bundled/libdeflate/" in name for name in read_wheel(result.wheels[0]).hashes)
 
 
 def act_as_cibuildwheel(arguments):

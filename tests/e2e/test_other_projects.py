@@ -1,17 +1,11 @@
 """Projects that know nothing of wheelkiln, built unmodified and with no config."""
 
-import io
-import re
 import shutil
-import subprocess
-import tarfile
 from pathlib import Path
-from urllib.parse import urljoin
 
-import httpx
 import pytest
 from e2e.builds import wheelkiln
-from uv import find_uv_bin
+from e2e.downloads import download_sdist
 from wheels import calls, library_compiler, make_wheel
 
 from wheelkiln.wheel.archive import read_wheel
@@ -126,15 +120,3 @@ def test_torchsort_from_its_sdist(tmp_path):
 
     assert [(job["name"], job["proof"]) for job in result.jobs] == [("py3.10-torch2.10-cpu-linux", "ran")], result.logs
     assert gpu_code(result.wheels[0]) == {}
-
-
-def download_sdist(name, version, folder):
-    """From pip's index. `pip download` itself would run setup.py, and install a torch for that."""
-    usage = subprocess.check_output([find_uv_bin(), "tool", "run", "--quiet", "pip", "download", "--help"], text=True)
-    index = re.search(r"--index-url <url>.*?(https?://[^\s)]+)", usage, re.DOTALL)[1]
-    page = httpx.get(f"{index.rstrip('/')}/{name}/", follow_redirects=True, timeout=60).raise_for_status()
-    link = re.search(rf'href="([^"#]*{re.escape(version)}\.tar\.gz)', page.text)[1]
-    archive = httpx.get(urljoin(str(page.url), link), follow_redirects=True, timeout=60).raise_for_status()
-    with tarfile.open(fileobj=io.BytesIO(archive.content)) as sdist:
-        sdist.extraction_filter = getattr(tarfile, "data_filter", None)
-        sdist.extractall(folder)

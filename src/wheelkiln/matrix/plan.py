@@ -176,6 +176,9 @@ def settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[Build
     build_settings = replace(build_settings, gpu_architectures=architectures)
     if cell.free_threaded and build_settings.python_abi == "abi3":  # free-threaded Pythons load no abi3 wheel
         build_settings = replace(build_settings, python_abi="cpython")
+    if build_settings.pure_python:  # what the other cells' binaries need does not apply
+        lists = ("extensions", "stable_extensions", "native_libraries", "cuda_libraries", "gpu_architectures")
+        build_settings = replace(build_settings, gpu_code=False, **dict.fromkeys(lists, ()))  # type: ignore[arg-type]
     if selection.smoke is not None:
         cell_settings = replace(cell_settings, smoke=str(selection.smoke.resolve()))
     return build_settings, cell_settings

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wheelkiln.matrix.settings import BuildSettings
-from wheelkiln.project.files import COMPILED, walk
+from wheelkiln.project.files import COMPILED, read_code, walk
 from wheelkiln.project.gpu import find_gpu_use
 from wheelkiln.project.setup_script import SetupScript
 
@@ -37,6 +37,7 @@ class ProjectFacts:
     switches: Mapping[str, str] = field(default_factory=dict)  # the project's own, with the value that turns each on
     asks_for_gpu: bool = False  # it builds GPU code only where it sees a GPU, and has no switch for that
     undeclared_requirements: tuple[str, ...] = ()
+    reads_build_version: bool = False
 
     def under(self, settings: BuildSettings) -> "ProjectFacts":
         """The facts for one build, whose `gpu-code` replaces the guess."""
@@ -59,6 +60,10 @@ def read_facts(source: Path) -> ProjectFacts:
         switches={name: value or "1" for name, value in switches.items()},
         asks_for_gpu=bool(_PROBES_GPU.search(setup))
         and not (_READS_ARCHITECTURES.search(setup) or any("CUDA" in name for name in switches)),
+        reads_build_version=any(
+            re.search(r"\bBUILD_VERSION\b", text)
+            for text in (setup, *(read_code(file) for file in walk(source, depth=2) if file.suffix in (".py", ".toml")))
+        ),
         undeclared_requirements=tuple(
             requirement
             for module, requirement in _UNDECLARED.items()

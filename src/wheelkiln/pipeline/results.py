@@ -34,6 +34,7 @@ class Result:
     tests_passed: int | None = None
     suite: Suite | None = None
     environment: BuildEnvironment | None = None  # is not kept
+    host_files: tuple[Path, ...] = ()  # that went into the wheel, for the audit
     reason: str | None = None  # why the cell got no further
     # Only in a result that is kept or found:
     stand_ins: tuple[str, ...] = ()

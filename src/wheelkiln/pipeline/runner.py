@@ -136,7 +136,8 @@ class Runner:
             script = self.snapshot.smoke_script(self.plan, cell)
             key = smoke_result_key(self.plan, task.build, cell, wheel, script, self.snapshot, self.cache)
         if result := self._reuse_or_take(CELL_STEPS, task, built, key, "an earlier smoke test"):
-            task.attempts.end(Conclusion.SUCCESS, result)
+            warnings = tuple(dict.fromkeys((*built.warnings, *result.warnings)))
+            task.attempts.end(Conclusion.SUCCESS, replace(result, warnings=warnings))
         return task.attempts.ended
 
     def _reuse_or_take(

@@ -5,7 +5,7 @@ scheduling and a retry.
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,11 @@ from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.attempts import AttemptLog
+from wheelkiln.pipeline.build_warnings import read_build_warnings
 from wheelkiln.pipeline.engines.engine import BuildRequest, Engine, architectures_of
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.pipeline.inputs import one_cell_of_each_torch
+from wheelkiln.pipeline.linkage import Linkage, host_files_in
 from wheelkiln.pipeline.results import Result
 from wheelkiln.pipeline.scheduler import Compilers, Scheduler
 from wheelkiln.pipeline.smoke.run import SmokeTest, run_smoke_test
@@ -26,12 +28,14 @@ from wheelkiln.record import Proof, Step
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import gpu_families
+from wheelkiln.toolchain.libraries import provide_external_libraries
 from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
+from wheelkiln.wheel.audit.bundled import check_host_files
 from wheelkiln.wheel.audit.model import Audit, Expectations, TargetTorch
 from wheelkiln.wheel.label import Label
-from wheelkiln.wheel.repair import Repair, repair_wheel
+from wheelkiln.wheel.repair import Repair, repair_wheel, with_licences
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +77,7 @@ class Task:
 def provision(task: Task, result: Result) -> Result:
     """Copy the checkout, and install the compiler, Python, torch and libraries."""
     assert task.engine
-    source = task.plan.config.source
+    root, source, original = task.plan.config.root, task.plan.config.source, task.snapshot.original
     stand_ins = task.engine.check(task.build, task.snapshot.locate(source), task.facts)
     top = task.snapshot.copy_to(task.work / "source")
     request = BuildRequest(
@@ -81,7 +85,8 @@ def provision(task: Task, result: Result) -> Result:
         cache=task.cache,
         work=task.emptied("engine"),
         top=top,
-        source=top / source.relative_to(task.snapshot.original),
+        root=top / (root if root.is_relative_to(original) else source).relative_to(original),
+        source=top / source.relative_to(original),
         facts=task.facts,
         jobs=task.compilers.jobs,
         reuse=task.reuse,
@@ -96,26 +101,47 @@ def provision(task: Task, result: Result) -> Result:
 def compile_wheel(task: Task, result: Result) -> Result:
     """Run the project's own build."""
     assert result.environment
-    return replace(result, wheel=result.environment.compile(task.emptied("compiled"), task.log), proof=Proof.BUILT)
+    start = task.log.size
+    wheel = result.environment.compile(task.emptied("compiled"), task.log)
+    warnings = read_build_warnings(task.log.path, start, task.work / "source")
+    return replace(result, wheel=wheel, proof=Proof.BUILT, warnings=warnings)
 
 
 def repair(task: Task, result: Result) -> Result:
-    """Label the wheel, pin its torch, and bundle the libraries that users lack."""
+    """Label the wheel, pin its torch, and bundle the libraries that users lack, with their licences."""
     assert result.environment
-    assert result.wheel
-    settings = task.build.settings
+    settings, environment, used = task.build.settings, result.environment, task.cache.used
+    built, packages = task.read(result.wheel), environment.libraries.packages
     python = f"cp{task.build.oldest_python.replace('.', '').removesuffix('t')}"
+    own_python = f"{python}-{task.build.target.cpython_tag}" if settings.pure_python else python
     wanted = Repair(
         label=task.label,
         local_version=settings.local_version,
-        python_tags={"cpython": python, "abi3": f"{python}-abi3", "none": "py3-none"}[settings.python_abi],
+        python_tags={"cpython": own_python, "abi3": f"{python}-abi3", "none": "py3-none"}[settings.python_abi],
         family=task.build.target.backend.family,
-        bundling=result.environment.bundling,
-        environment=result.environment.variables,
+        pure_python=settings.pure_python,
+        bundling=environment.bundling,
+        external=packages.shared_libraries_of(settings.external_libraries),
+        package_of=lambda library: owner.name if (owner := packages.owner_of(library)) else None,
+        environment=environment.variables,
         build_folder=task.work,
     )
-    repaired = repair_wheel(result.wheel, wanted, task.emptied("repair"), task.log)
-    return replace(result, wheel=repaired.rename(task.out / repaired.name))
+    host_files = host_files_in(built, used, settings, environment.sdks)
+    try:
+        repaired = repair_wheel(built, wanted, task.emptied("repair"), task.log)
+    except StepError:
+        for finding in check_host_files(host_files):  # the likely cause, which the audit will not get to report
+            task.log.error(str(finding))
+        raise
+    archives = None if used.compiled is None else {file.name for file in used.compiled}
+    linkage = Linkage(wheel=read_wheel(repaired), settings=settings, packages=packages, archives=archives)
+    if licences := linkage.licences:
+        repaired = with_licences(repaired, licences, environment.variables, task.emptied("licences"), task.log)
+    return replace(
+        _warned(task, result, linkage.warnings()),
+        wheel=repaired.rename(task.out / repaired.name),
+        host_files=host_files,
+    )
 
 
 def audit(task: Task, result: Result) -> Result:
@@ -125,9 +151,13 @@ def audit(task: Task, result: Result) -> Result:
         with contextlib.suppress(UnavailableError):  # which that cell's smoke test reports
             template, torch = TorchTemplate.of(task.cache, cell).provide(task.log)
             torches.append(TargetTorch(str(torch), template.site_packages / "torch/lib", torch.backend != cell.backend))
+    settings = task.build.settings
+    external = provide_external_libraries(task.cache, task.log, task.build.target, settings).packages
     expected = Expectations(
         label=task.label,
-        settings=task.build.settings,
+        settings=settings,
+        external=frozenset(map(str.lower, external.shared_libraries_of(settings.external_libraries))),
+        host_files=result.host_files,
         torches=tuple(torches),
         kernels=task.facts.kernels,
         from_build=True,
@@ -136,7 +166,9 @@ def audit(task: Task, result: Result) -> Result:
     _log_audit(task, found, torches)
     if found.errors:
         raise StepError("\n".join(f"audit {finding.check}: {finding}" for finding in found.errors))
-    return replace(result, proof=Proof.AUDITED)
+    # A library that is unlinked, or may not be found, is a feature that users may lack.
+    news = [f"audit: {each}" for each in found.findings if each.check == "dependencies" and not each.waived]
+    return replace(result, proof=Proof.AUDITED, warnings=(*result.warnings, *news))
 
 
 def smoke(task: Task, result: Result) -> Result:
@@ -193,6 +225,12 @@ BUILD_STEPS = (
     Stage(Step.AUDIT, audit),
 )
 CELL_STEPS = (Stage(Step.SMOKE, smoke, takes=_one_core_and_the_gpu),)
+
+
+def _warned(task: Task, result: Result, warnings: Iterable[str]) -> Result:
+    for warning in (new := tuple(warnings)):
+        task.log.warning(warning)
+    return replace(result, warnings=(*result.warnings, *new))
 
 
 def _fetch_torch(cache: Cache, cell: Cell) -> None:

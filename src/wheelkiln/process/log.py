@@ -64,6 +64,15 @@ class Log:
     def rewind(self, size: int) -> None:
         os.truncate(self.path, size)
 
+    def turn_into_notes(self, start: int) -> None:
+        """Keep a tool's short output from `start` on, but not as the failure: wheelkiln says it better."""
+        with self.path.open("rb") as file:
+            file.seek(start)
+            lines = file.read().decode(errors="replace").splitlines()
+        self.rewind(start)
+        for line in filter(str.strip, lines):
+            self.note(line.removeprefix("[wheelkiln] "))
+
     def run(
         self, command: Command, *, env: Mapping[str, str], cwd: Path, timeout: float = 3600, quiet: bool = False
     ) -> None:

@@ -24,6 +24,8 @@ class Usage:
     entries: dict[str, int | None] = field(default_factory=dict)  # each folder's name, and its stamp
     resolutions: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)  # uv's arguments, and its answer
     files: dict[str, str] = field(default_factory=dict)  # each use of a path on the host, and its state
+    opened: set[Path] = field(default_factory=set)  # those of the paths that were there
+    compiled: set[Path] | None = None  # what compilers and linkers read of them, and every archive; None if not traced
     untracked: bool = False  # something whose changes cannot be seen
 
 

@@ -11,7 +11,7 @@ from wheelkiln.errors import StepError
 from wheelkiln.matrix.platforms import Platform, require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.conda import conda_prefix, conda_recipe, remove_compiler_runtime
+from wheelkiln.toolchain.conda import conda_prefix, conda_recipe
 from wheelkiln.toolchain.files import link_tree, remove_tree, replace_text
 from wheelkiln.toolchain.uv import foreign_options, resolve, run_uv, run_uv_offline
 
@@ -135,7 +135,9 @@ def _specs(version: str) -> list[str]:
 
 def _hide_dependencies(prefix: Path) -> None:
     """Keep a build from the libraries that Python itself uses. Those flags also break on a space in the path."""
-    remove_compiler_runtime(prefix)
+    for pattern in ("libstdc++.so*", "libgomp.so*", "libgcc_s.so"):  # newer than users have, so no test may load them
+        for library in (prefix / "lib").glob(pattern):
+            library.unlink()
     for settings in {file.resolve() for file in prefix.glob("lib/python3*/_sysconfigdata*.py")}:
         addition = _DROP_FLAGS_INTO_PREFIX.format(prefix=str(prefix))
         replace_text(settings, settings.read_text(encoding="utf-8") + addition)

@@ -1,12 +1,13 @@
 """gcc for manylinux_2_28 and for Windows, and the build tools that go with it."""
 
+import shlex
 from pathlib import Path
 
 from wheelkiln.matrix.platforms import Platform, require_host
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
-from wheelkiln.toolchain.files import replace_text
+from wheelkiln.toolchain.files import replace_text, write_script
 
 _OLD_LIBSTDCXX = ("libstdcxx-ng=7.5.0",)  # GLIBCXX 3.4.24, the newest that manylinux_2_28 allows
 _BUILD_TOOLS = {
@@ -14,7 +15,7 @@ _BUILD_TOOLS = {
     "cmake": "cmake=4",
     "ninja": "ninja=1",
     "make": "make=4",
-    "pkg-config": "pkg-config=0.29",
+    "pkg-config": "pkg-config=0.29.2",
     "patchelf": "patchelf=0.17.2",
 }
 
@@ -46,7 +47,9 @@ def provide_build_tools(cache: Cache, log: Log) -> Path:
     """A folder for PATH, with ccache, cmake, ninja, make, pkg-config and patchelf alone."""
 
     def finish(prefix: Path) -> None:
-        _expose(prefix, {name: prefix / "bin" / name for name in _BUILD_TOOLS})
+        _expose(prefix, {name: prefix / "bin" / name for name in _BUILD_TOOLS if name != "pkg-config"})
+        real = shlex.quote(str(prefix / "bin" / "pkg-config.bin"))  # conda's wrapper would search the host too
+        write_script(prefix / "path" / "pkg-config", f'exec {real} --define-prefix "$@"')
 
     return conda_prefix(cache, log, "build-tools", list(_BUILD_TOOLS.values()), finish=finish) / "path"
 

@@ -61,6 +61,11 @@ def tool_environment() -> dict[str, str]:
     return _inherit(*_TOOL_VARIABLES, *_PROJECT_VARIABLES) | installer_environment()
 
 
+def pip_variables() -> dict[str, str]:
+    """The user's settings for pip, which a project's own steps may call."""
+    return _inherit("PIP_*")
+
+
 def project_environment(work: Path, *path: Path) -> dict[str, str]:
     """The variables for a project's own code: an empty home, and on PATH only `path` and basic utilities."""
     home, temporary, utilities = work / "home", work / "tmp", work / "utilities"
@@ -109,7 +114,7 @@ def describe_host() -> list[object]:
     facts = [Path(name) for name in ("/etc/os-release", "/proc/driver/nvidia/version", "/sys/module/amdgpu/version")]
     cpu_info = Path("/proc/cpuinfo")
     cpu = cpu_info.read_text(encoding="utf-8").splitlines() if cpu_info.exists() else []
-    variables = _inherit(*_PROJECT_VARIABLES, *_INDEX_VARIABLES, "PIP_INDEX_URL")
+    variables = _inherit(*_PROJECT_VARIABLES, *_INDEX_VARIABLES, "PIP_*")
     return [
         platform.machine(),
         platform.libc_ver(),

@@ -1,7 +1,7 @@
 """The ways to run a cell's Python. To add one, write a class with `Launcher`'s methods, and list it in LAUNCHERS."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -35,8 +35,10 @@ class Launcher(Protocol):
     def check(self) -> tuple[str, ...]:
         """What stands in for the real platform here. Raises UnavailableError if this machine lacks something."""
 
-    def start(self, python: Path, cache: Cache, work: Path, log: Log) -> contextlib.AbstractContextManager[Interpreter]:
-        """Make an environment's Python ready. Whatever that takes ends with the block."""
+    def start(
+        self, python: Path, cache: Cache, work: Path, log: Log, prefixes: Sequence[Path] = ()
+    ) -> contextlib.AbstractContextManager[Interpreter]:
+        """Make an environment's Python ready, with the programs and libraries of `prefixes`, until the block ends."""
 
 
 class Native:
@@ -47,10 +49,12 @@ class Native:
         return ()
 
     @contextlib.contextmanager
-    def start(self, python: Path, cache: Cache, work: Path, log: Log) -> Iterator[Interpreter]:
-        variables = project_environment(work, python.parent)
-        if drivers := driver_folders():
-            variables["LD_LIBRARY_PATH"] = join_paths(*drivers)
+    def start(
+        self, python: Path, cache: Cache, work: Path, log: Log, prefixes: Sequence[Path] = ()
+    ) -> Iterator[Interpreter]:
+        variables = project_environment(work, python.parent, *(prefix / "bin" for prefix in prefixes))
+        if folders := [*driver_folders(), *(prefix / "lib" for prefix in prefixes)]:
+            variables["LD_LIBRARY_PATH"] = join_paths(*folders)
         yield Interpreter([python], variables, _empty_folder(work))
 
 
@@ -62,8 +66,11 @@ class UnderWine:
         return (f"Wine {self._wine.version} stood in for Windows",)
 
     @contextlib.contextmanager
-    def start(self, python: Path, cache: Cache, work: Path, log: Log) -> Iterator[Interpreter]:
+    def start(
+        self, python: Path, cache: Cache, work: Path, log: Log, prefixes: Sequence[Path] = ()
+    ) -> Iterator[Interpreter]:
         with running_wine(self._wine, cache, work, log) as variables:
+            variables["WINEPATH"] = ";".join(windows_path(prefix / "bin") for prefix in prefixes)
             yield Interpreter([self._wine.loader, python], variables, _empty_folder(work), windows_path)
 
     @property

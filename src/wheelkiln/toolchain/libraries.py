@@ -5,24 +5,47 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.platforms import Platform
+from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.conda import conda_prefix, remove_compiler_runtime
+from wheelkiln.toolchain.conda import conda_prefix
 from wheelkiln.toolchain.files import link_tree
+from wheelkiln.toolchain.packages import Packages, keep_licences, read_conda_packages, read_wheel_packages
 from wheelkiln.toolchain.uv import foreign_options, run_uv
 
 
 @dataclass(frozen=True)
 class Libraries:
-    prefix: Path | None  # with include/ and lib/
-    cuda_home: Path | None  # a toolkit without nvcc
-    folders: tuple[Path, ...]  # where the shared libraries of both are
+    root: Path | None = None  # the conda prefix
+    prefix: Path | None = None  # its folder with include/ and lib/
+    cuda_home: Path | None = None  # a toolkit without nvcc
+    folders: tuple[Path, ...] = ()  # where the shared libraries of both are
+
+    @cached_property
+    def packages(self) -> Packages:
+        from_wheels = read_wheel_packages(self.cuda_home / "wheels") if self.cuda_home else ()
+        return Packages((*(read_conda_packages(self.root) if self.root else ()), *from_wheels))
+
+
+def libraries_for_build(
+    cache: Cache, log: Log, cell: Cell, settings: BuildSettings, *, with_cuda: bool = True
+) -> Libraries:
+    """All that a config asks for in one prefix, with the external libraries in the versions that tests get."""
+    external = provide_external_libraries(cache, log, cell, settings).packages
+    pins = [f"{part.name}=={part.version}" for spec in settings.external_libraries for part in external.parts_of(spec)]
+    specs = [*settings.native_libraries, *settings.external_libraries, *pins]
+    return provide_libraries(cache, log, cell, specs, settings.cuda_libraries if with_cuda else None)
+
+
+def provide_external_libraries(cache: Cache, log: Log, cell: Cell, settings: BuildSettings) -> Libraries:
+    """What users bring themselves, and nothing that the wheel must hold."""
+    return provide_libraries(cache, log, cell, settings.external_libraries, None)
 
 
 def provide_libraries(
@@ -31,23 +54,26 @@ def provide_libraries(
     """Install `specs`. A CUDA cell also gets its runtime and `cuda_libraries`, unless that is None."""
     platform = cell.platform
     cuda = None if cuda_libraries is None else cell.backend.cuda
-    if not platform.cuda_target:  # conda's layout for Windows
-        prefix = conda_prefix(cache, log, "libraries", specs, platform=platform) / "Library" if specs else None
-        cuda_home = _toolkit_from_wheels(cache, log, platform, cuda, cuda_libraries or ()) if cuda else None
-        return Libraries(prefix, cuda_home, tuple(folder / "bin" for folder in (prefix, cuda_home) if folder))
-    if cuda:
+    if cuda and platform.cuda_target:
         packages = ["cuda-nvrtc-dev" if name == "nvrtc" else f"lib{name}-dev" for name in cuda_libraries or ()]
         specs = [*specs, *packages, f"cuda-version={cuda}", "cuda-cudart-dev", f"cuda-crt-dev_{platform.conda}"]
-    if not specs:
-        return Libraries(None, None, ())
-    prefix = conda_prefix(cache, log, "libraries", specs, platform=platform, finish=partial(_finish_prefix, platform))
-    if not cuda:
-        return Libraries(prefix, None, (prefix / "lib",))
-    return Libraries(prefix, prefix / "cuda", (prefix / "lib", prefix / "cuda" / "lib64"))
+    root, finish = None, partial(_finish_prefix, platform)
+    if specs:
+        root = conda_prefix(cache, log, "libraries", specs, platform=platform, with_headers=True, finish=finish)
+    if not platform.cuda_target:  # conda's layout for Windows
+        prefix = root and root / "Library"
+        cuda_home = _toolkit_from_wheels(cache, log, platform, cuda, cuda_libraries or ()) if cuda else None
+        return Libraries(root, prefix, cuda_home, tuple(folder / "bin" for folder in (prefix, cuda_home) if folder))
+    if root and cuda:
+        return Libraries(root, root, root / "cuda", (root / "lib", root / "cuda" / "lib64"))
+    return Libraries(root, root, None, (root / "lib",) if root else ())
 
 
 def _finish_prefix(platform: Platform, prefix: Path) -> None:
-    remove_compiler_runtime(prefix)
+    keep_licences(prefix)
+    # No build may link conda's runtime, which is newer than users have. The prefix's own programs still need it.
+    for name in ("libstdc++.so", "libgomp.so", "libgcc_s.so"):
+        (prefix / "lib" / name).unlink(missing_ok=True)
     if (prefix / "targets").exists():
         (prefix / "cuda").mkdir()
         (prefix / "cuda" / "include").symlink_to(f"../targets/{platform.cuda_target}/include")

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <link.h>
 #include <spawn.h>
@@ -18,9 +19,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { kStarted = 'P', kOpened = 'R', kSought = 'S', kUntracked = '!' };
+enum { kStarted = 'P', kOpened = 'R', kSought = 'S', kCompiled = 'C', kUntracked = '!' };
 
 static char trace[PATH_MAX], cache[PATH_MAX];
+static int is_compiler;
 
 static void record(char kind, const char* path) {
   char line[2 * PATH_MAX + 2] = {kind};
@@ -72,8 +74,13 @@ static void note(int folder, const char* name, int file) {
   char path[2 * PATH_MAX] = "";
   if (*trace && name && *name && strlen(name) < PATH_MAX && (*name == '/' || path_of(folder, path))) {
     strcat(strcat(path, *path ? "/" : ""), name);
-    if (!is_own(path) || (file >= 0 && path_of(file, path) && !is_own(path))) {
+    int is_outside = !is_own(path) || (file >= 0 && path_of(file, path) && !is_own(path));
+    if (is_outside) {
       record(file >= 0 ? kOpened : kSought, path);
+    }
+    const char* suffix = strrchr(path, '.') ?: "";
+    if (is_compiler && file >= 0 && (is_outside || !strcmp(suffix, ".a") || !strcmp(suffix, ".lib"))) {
+      record(kCompiled, path);
     }
   }
   errno = saved;
@@ -98,6 +105,7 @@ __attribute__((constructor)) static void start(void) {
     snprintf(cache, sizeof cache, "%s", getenv("WHEELKILN_TRACE_CACHE"));
     record(kStarted, "");
     syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
+    is_compiler = !fnmatch("@(cc1|cc1plus|f951|clang*|?(*-)@(as|ld|lld)?(.*))", basename(program), FNM_EXTMATCH);
     note(AT_FDCWD, program, -1);
     note_libraries();
   }

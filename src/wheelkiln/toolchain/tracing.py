@@ -19,6 +19,7 @@ from wheelkiln.toolchain.host import project_environment
 _SOURCE = Path(__file__).with_suffix(".c")
 _STARTED = "P"  # a traced program started
 _OPENED = "R"  # a file was opened, or a folder listed
+_COMPILED = "C"  # a compiler or linker opened a file outside, or an archive anywhere
 _UNTRACKED = "!"  # a program used the network, or started another without the tracer
 _ABSENT = "absent"
 
@@ -35,9 +36,13 @@ def tracing(cache: Cache, log: Log, variables: Mapping[str, str], *own_folders: 
         own = {"LD_PRELOAD": preload, "WHEELKILN_TRACE": str(trace), "WHEELKILN_TRACE_CACHE": str(cache.root)}
         yield {**own, **variables}  # with an LD_PRELOAD of the project's, nothing is traced
         records = set(os.fsdecode(trace.read_bytes()).split("\0")[:-1]) if trace.exists() else set()
-    paths = {record: Path(record[1:]) for record in records - {_STARTED, _UNTRACKED}}
+    compiled = {record for record in records if record[0] == _COMPILED}
+    if _STARTED in records:
+        cache.used.compiled = {*(cache.used.compiled or ()), *(Path(record[1:]) for record in compiled)}
+    paths = {record: Path(record[1:]) for record in records - compiled - {_STARTED, _UNTRACKED}}
     used = [record for record, path in paths.items() if not any(map(path.is_relative_to, own_folders))]
     cache.used.files = {record: describe_use(record) for record in used} | cache.used.files  # the first state counts
+    cache.used.opened |= {paths[record] for record in used if record[0] == _OPENED}
     reasons = [f"{record[1:]} changed while it ran" for record in sorted(used) if _changed_since(record, start)]
     if _STARTED not in records or _UNTRACKED in records:
         reasons.append("it used the network, or a program of it could not be traced")

@@ -90,6 +90,10 @@ def installed_path(member: str) -> PurePosixPath:
     return PurePosixPath(re.sub(r"^[^/]+\.data/(?:pure|plat)lib/", "", member))
 
 
+def record_hash(algorithm: str, digest: bytes) -> str:
+    return f"{algorithm}={base64.urlsafe_b64encode(digest).decode().rstrip('=')}"
+
+
 def wheels_in(folder: Path) -> list[Path]:
     """The wheels that lie in a folder itself. The release gate and the index must agree on which they are."""
     return sorted(path for path in folder.iterdir() if path.suffix == ".whl")
@@ -191,7 +195,7 @@ def _stream_member(archive: zipfile.ZipFile, member: str, recorded_hash: str, un
             if copy:
                 copy.write(chunk)
             chunk = stream.read(_CHUNK_BYTES)
-    return f"{algorithm}={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}", start
+    return record_hash(algorithm, digest.digest()), start
 
 
 def _read_binary(unpacked: Path, start: bytes, member: str, file: Path) -> Binary | None:

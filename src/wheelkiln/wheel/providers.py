@@ -84,6 +84,11 @@ def is_renamed(library: str) -> bool:
     return bool(re.search(r"[-.][0-9a-f]{8,}\.", library))
 
 
+def original_name(library: str) -> str:
+    """A library's name before a repair tool put its hash into it."""
+    return re.sub(r"-[0-9a-f]{8,}(?=\.)", "", library)
+
+
 def is_grafted(path: PurePosixPath) -> bool:
     """Whether a file is another project's library that a repair has added."""
     return any(part.endswith(".libs") for part in path.parent.parts) or is_renamed(path.name)

@@ -1,26 +1,26 @@
 """Turns the wheel that a project's build gave into the one that users get: labelled, and holding what it needs."""
 
 import os
-import re
 import site
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import Version
-
-from wheelkiln.errors import StepError
+from wheelkiln.errors import CommandError, StepError
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
 from wheelkiln.process import Command, Log
 from wheelkiln.wheel import providers
-from wheelkiln.wheel.archive import Wheel, installed_path, read_wheel
+from wheelkiln.wheel.archive import Wheel, installed_path
 from wheelkiln.wheel.label import Label
-from wheelkiln.wheel.requirements import is_torch_requirement
+from wheelkiln.wheel.licences import add_licences
+from wheelkiln.wheel.metadata import relabel
+from wheelkiln.wheel.obstacles import find_obstacles
 
 # The tools are found as wheelkiln itself was, although the build's home folder is another.
 _OWN_PACKAGES = {"PYTHONUSERBASE": site.getuserbase(), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+_MOST_OBSTACLES = 5
 
 
 @dataclass(frozen=True)
@@ -35,60 +35,98 @@ class Repair:
     local_version: bool
     python_tags: str
     family: str  # the cell's, also under a stand-in torch
+    pure_python: bool
     bundling: Bundling | None  # None for a wheel that already holds what it needs
+    external: Collection[str]  # the names of the libraries that users bring
+    package_of: Callable[[str], str | None]  # a library, for messages
     environment: Mapping[str, str]  # for a Linux wheel, with patchelf on PATH
     build_folder: Path
 
 
-def repair_wheel(file: Path, repair: Repair, work: Path, log: Log) -> Path:
+def repair_wheel(wheel: Wheel, repair: Repair, work: Path, log: Log) -> Path:
     """Repair a wheel in the empty folder `work`, and return the new file."""
-
-    def run_module(*command: str | Path) -> None:
-        log.run([sys.executable, "-P", "-m", *command], env={**repair.environment, **_OWN_PACKAGES}, cwd=work)
-
-    wheel = read_wheel(file)
-    if not wheel.binaries:
+    if not wheel.binaries and not repair.pure_python:
         raise StepError(
-            f"{file.name} holds no native code: the project's build left its extensions out; "
-            "if a variable turns them on, set it under `environment` in the config"
+            f"{wheel.file.name} holds no native code: the project's build left its extensions out; if a variable turns "
+            "them on, set it under `environment` in the config, and if this cell has none, set `pure-python = true`"
         )
     bundling = repair.bundling
-    is_pe = bundling is not None and bundling.platform.binary_format is BinaryFormat.PE
-
-    run_module("wheel", "unpack", "--dest", "unpacked", file)
-    (tree,) = (work / "unpacked").iterdir()
+    tree = _unpack(wheel.file, repair.environment, work, log)
     dropped = _drop_foreign_search_paths(wheel, tree, repair.environment, log)
     # A cross-build's backend tags its wheel for the host. auditwheel sets a Linux tag itself, once it has checked it.
-    platform = bundling.platform.wheel_tag if bundling and is_pe else None
+    platform = None
+    if bundling and (bundling.platform.binary_format is BinaryFormat.PE or not wheel.binaries):
+        platform = bundling.platform.wheel_tag
     for module in list(tree.rglob("*.abi3.pyd")):  # Linux's way to name it, which Windows' Python does not look for
         module.rename(module.with_name(module.name.replace(".abi3.pyd", ".pyd")))
     relabel(tree, repair.label, local_version=repair.local_version, python_tags=repair.python_tags, platform=platform)
-    for path in tree.rglob("*"):  # which would otherwise tell of the umask of the checkout
-        path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
-    (work / "labelled").mkdir()
-    run_module("wheel", "pack", "--dest-dir", "labelled", tree)
-    (labelled,) = (work / "labelled").iterdir()
-    if bundling is None:
+    labelled = _pack(tree, repair.environment, work, log)
+    if bundling is None or not wheel.binaries:
         return labelled
 
     folders = [*bundling.folders, *(folder for folder in dropped if folder.is_relative_to(repair.build_folder))]
-    tool = _delvewheel(folders, repair) if is_pe else _auditwheel(wheel, folders, bundling.platform, repair)
-    run_module(*tool, "-w", "repaired", labelled)
+    excluded = [*providers.never_bundled(repair.family, bundling.platform.binary_format), *sorted(repair.external)]
+    if bundling.platform.binary_format is BinaryFormat.PE:
+        tool = _delvewheel(folders, excluded)
+    else:
+        tool = _auditwheel(wheel, folders, excluded, bundling.platform)
+    start = log.size
+    try:
+        _run_module([*tool, "-w", "repaired", labelled], repair.environment, work, log)
+    except CommandError:
+        members = {installed_path(member): tree / member for member in wheel.hashes}
+        own = {members[binary.path]: binary for binary in wheel.binaries if members[binary.path].exists()}
+        obstacles = find_obstacles(own, bundling.platform, folders, excluded, repair.package_of)
+        if sentences := list(islice(obstacles, _MOST_OBSTACLES)):
+            log.turn_into_notes(start)
+            raise StepError("\n".join(sentences)) from None
+        raise
     (repaired,) = (work / "repaired").iterdir()
     return repaired
 
 
-def _auditwheel(wheel: Wheel, folders: Sequence[Path], platform: Platform, repair: Repair) -> Command:
+def with_licences(
+    file: Path, licences: Mapping[str, Path], environment: Mapping[str, str], work: Path, log: Log
+) -> Path:
+    """A copy of a wheel, in the empty folder `work`, that holds these licence files too."""
+    tree = _unpack(file, environment, work, log)
+    add_licences(tree, licences)
+    return _pack(tree, environment, work, log)
+
+
+def _run_module(command: Command, environment: Mapping[str, str], work: Path, log: Log) -> None:
+    log.run([sys.executable, "-P", "-m", *command], env={**environment, **_OWN_PACKAGES}, cwd=work)
+
+
+def _unpack(file: Path, environment: Mapping[str, str], work: Path, log: Log) -> Path:
+    _run_module(["wheel", "unpack", "--dest", "unpacked", file], environment, work, log)
+    (tree,) = (work / "unpacked").iterdir()
+    return tree
+
+
+def _pack(tree: Path, environment: Mapping[str, str], work: Path, log: Log) -> Path:
+    for path in tree.rglob("*"):  # which would otherwise tell of the umask of the checkout
+        path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+    (work / "packed").mkdir()
+    _run_module(["wheel", "pack", "--dest-dir", "packed", tree], environment, work, log)
+    (packed,) = (work / "packed").iterdir()
+    return packed
+
+
+def _auditwheel(wheel: Wheel, folders: Sequence[Path], excluded: Sequence[str], platform: Platform) -> Command:
     own = {name for binary in wheel.binaries for name in (binary.path.name, binary.soname)}
-    excluded = [*sorted(wheel.needed & own), *providers.never_bundled(repair.family, BinaryFormat.ELF)]
     options = [f"--plat={platform.wheel_tag}", "--only-plat", f"--ldpaths={':'.join(map(str, folders))}"]
-    return ["auditwheel", "repair", *options, *(f"--exclude={pattern}" for pattern in excluded)]
+    return [
+        "auditwheel",
+        "repair",
+        *options,
+        *(f"--exclude={each}" for each in (*sorted(wheel.needed & own), *excluded)),
+    ]
 
 
-def _delvewheel(folders: Sequence[Path], repair: Repair) -> Command:
-    excluded = ":".join(providers.never_bundled(repair.family, BinaryFormat.PE))
-    options = [f"--add-path={folder}" for folder in folders]
-    return ["delvewheel", "repair", "--ignore-existing", "--analyze-existing", *options, f"--exclude={excluded}"]
+def _delvewheel(folders: Sequence[Path], excluded: Sequence[str]) -> Command:
+    options = [*(f"--add-path={folder}" for folder in folders), f"--exclude={':'.join(excluded)}"]
+    return ["delvewheel", "repair", "--ignore-existing", "--analyze-existing", *options]
 
 
 def _drop_foreign_search_paths(wheel: Wheel, tree: Path, environment: Mapping[str, str], log: Log) -> list[Path]:
@@ -104,53 +142,3 @@ def _drop_foreign_search_paths(wheel: Wheel, tree: Path, environment: Mapping[st
             for change in changes:
                 log.run(["patchelf", *change, tree / members[binary.path]], env=environment, cwd=tree)
     return list(dict.fromkeys(dropped))
-
-
-def relabel(tree: Path, label: Label, *, local_version: bool, python_tags: str, platform: str | None = None) -> None:
-    """Give an unpacked wheel its label, its torch requirement and these tags. Packing gives the name and RECORD.
-
-    The tags are a pair such as `py3-none`, or one such as `cp312`, which keeps the wheel's ABI tag. That gives each
-    Python's build a name of its own, also where the project tags them all alike.
-    """
-    (dist_info,) = tree.glob("*.dist-info")
-    name, old_version = dist_info.stem.rsplit("-", 1)
-    version = Version(old_version).public + (f"+{label}" if local_version else "")
-
-    _edit_headers(dist_info / "METADATA", lambda headers: _metadata_headers(headers, version, label))
-    _edit_headers(dist_info / "WHEEL", lambda headers: _wheel_headers(headers, python_tags, platform))
-    for folder in (dist_info, dist_info.with_suffix(".data")):
-        if folder.exists():
-            folder.rename(tree / f"{name}-{version}{folder.suffix}")
-
-
-def _edit_headers(file: Path, edit: Callable[[list[str]], list[str]]) -> None:
-    head, *body = re.split(r"\r?\n\r?\n", file.read_bytes().decode("utf-8"), maxsplit=1)
-    headers = re.split(r"\r?\n(?![ \t])", head.rstrip("\r\n"))  # an indented line continues a header
-    file.write_bytes("\n".join([*edit(headers), "", *body]).encode("utf-8"))
-
-
-def _metadata_headers(headers: list[str], version: str, label: Label) -> list[str]:
-    torch = Requirement(f"torch{label.torch_specifier}")
-    kept = []
-    for header in headers:
-        key, _, value = header.partition(":")
-        if key.lower() == "requires-dist" and is_torch_requirement(old := _parse_requirement(value)):
-            torch.extras |= old.extras
-        else:
-            kept.append(f"Version: {version}" if key.lower() == "version" else header)
-    return [*kept, f"Requires-Dist: {torch}"]
-
-
-def _wheel_headers(headers: list[str], python_tags: str, platform: str | None) -> list[str]:
-    def retag(tag: re.Match[str]) -> str:
-        pair = python_tags if "-" in python_tags else f"{python_tags}-{tag[1]}"
-        return f"Tag: {pair}-{platform or tag[2]}"
-
-    return list(dict.fromkeys(re.sub(r"^Tag: [^-]+-([^-]+)-(.*)", retag, header) for header in headers))
-
-
-def _parse_requirement(text: str) -> Requirement:
-    try:
-        return Requirement(" ".join(text.split()))
-    except InvalidRequirement:
-        raise StepError(f"the wheel's requirement {text.strip()!r} is invalid; correct it in the project") from None

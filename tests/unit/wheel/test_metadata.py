@@ -11,7 +11,7 @@ from wheelkiln.wheel import archive
 from wheelkiln.wheel.archive import read_wheel
 from wheelkiln.wheel.audit import audit_wheel
 from wheelkiln.wheel.label import Label
-from wheelkiln.wheel.repair import relabel
+from wheelkiln.wheel.metadata import relabel
 
 METADATA = """\
 Name: pkg

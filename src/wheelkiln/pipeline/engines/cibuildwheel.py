@@ -27,6 +27,7 @@ from wheelkiln.pipeline.engines.variables import (
     build_variables,
     cell_variables,
     library_variables,
+    prefix_variables,
     source_date_epoch,
 )
 from wheelkiln.pipeline.facts import ProjectFacts
@@ -34,11 +35,16 @@ from wheelkiln.process import Log, capture
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
 from wheelkiln.toolchain.host import project_environment, tool_environment
-from wheelkiln.toolchain.libraries import Libraries, provide_libraries
+from wheelkiln.toolchain.libraries import Libraries, libraries_for_build
 from wheelkiln.toolchain.torch import TorchSource, choose_source, stand_ins_for
 from wheelkiln.wheel import providers
+from wheelkiln.wheel.label import planned_local_version
 
-_HELPER = Path(__file__).with_name("cibuildwheel_helper.py")
+_HELPERS = {
+    "helper.py": "cibuildwheel_helper.py",
+    "build_watcher.py": "build_watcher.py",
+    "build_version.py": "build_version.py",
+}
 _RUN_HELPER = "python {project}/.wheelkiln/helper.py"
 _INDEX_VARIABLE = "WHEELKILN_TORCH_URL"
 _SET, _ADD = "WHEELKILN_SET_", "WHEELKILN_ADD_"
@@ -51,6 +57,10 @@ class Cibuildwheel:
     def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
         cell = build.target
         _check_host(cell, source)
+        if build.settings.pure_python:
+            raise UnavailableError(
+                'cibuildwheel refuses a wheel with no native code; set engine = "local" for this cell'
+            )
         # A project's own options may name an image, or install a toolkit.
         if "cuda" in facts.kernels and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
             remedy = (
@@ -67,18 +77,14 @@ class Cibuildwheel:
         source, why_stand_in = choose_source(cell)
         if why_stand_in:
             log.warning(why_stand_in)
-        libraries = provide_libraries(
-            request.cache,
-            log,
-            cell,
-            settings.native_libraries,
-            None if _has_own_toolkit(request.build) else settings.cuda_libraries,
-        )
+        cache = request.cache
+        libraries = libraries_for_build(cache, log, cell, settings, with_cuda=not _has_own_toolkit(request.build))
         tools = [provide_build_tools(request.cache, log)] if cell.platform.container_option else []
         return BuildEnvironment(
             compile=Invocation(request, source, libraries).compile,
             variables=project_environment(request.work, *tools) | {"SOURCE_DATE_EPOCH": source_date_epoch()},
             bundling=None,
+            libraries=libraries,
             stand_ins=stand_ins_for(cell, source.backend),
         )
 
@@ -109,7 +115,8 @@ class Invocation:
         """Put what the build needs into the copy of the checkout, which the container gets. Gives the arguments."""
         folder = self.request.top / ".wheelkiln"
         folder.mkdir()
-        shutil.copyfile(_HELPER, folder / "helper.py")
+        for name, module in _HELPERS.items():
+            shutil.copyfile(Path(__file__).with_name(module), folder / name)
         if self._cell.platform.container_option:
             Checkout(self.request.top).stop_borrowing()
             if self.libraries.prefix:
@@ -141,15 +148,25 @@ class Invocation:
         return self.request.build.target
 
     def _helper_order(self) -> dict[str, Any]:
+        settings = self.request.build.settings
+        never_bundled = providers.never_bundled(self._cell.backend.family, self._cell.platform.binary_format)
         return {
+            "root": self.request.root.relative_to(self.request.top).as_posix(),
             "source": self.request.source.relative_to(self.request.top).as_posix(),
             "torch": self._cell.torch,
             "backend": self.torch.backend,
-            "undeclared": self.request.facts.undeclared_requirements,
-            "config_settings": dict(self.request.build.settings.config_settings),
+            "added": self.request.added_requirements,
+            "build_requires": settings.build_requires,
+            "before_build": settings.before_build,
+            "reads_build_version": self.request.facts.reads_build_version,
+            "label": planned_local_version(self.request.build),
+            "config_settings": dict(settings.config_settings),
             "prefix": self.libraries.prefix and str(self.libraries.prefix),
             "library_folders": [str(folder) for folder in self.libraries.folders],
-            "never_bundled": providers.never_bundled(self._cell.backend.family, self._cell.platform.binary_format),
+            "never_bundled": [
+                *never_bundled,
+                *sorted(self.libraries.packages.shared_libraries_of(settings.external_libraries)),
+            ],
         }
 
     def _override(self, own: Mapping[str, Any]) -> dict[str, Any]:
@@ -179,13 +196,14 @@ class Invocation:
         """What is added to the variables of the image and the project."""
         prefix, folders = self.libraries.prefix, self.libraries.folders
         if self._cell.platform.binary_format is BinaryFormat.ELF:
-            return library_variables([prefix]) if prefix else {}
+            return {**library_variables([prefix]), "PATH": str(prefix / "bin")} if prefix else {}
         paths = {"CMAKE_PREFIX_PATH": str(prefix or ""), "PATH": ";".join(map(str, folders))}
         return {name: value for name, value in paths.items() if value}
 
     def _values(self) -> dict[str, str]:
         cuda_home = self.libraries.cuda_home or _installed_toolkit(self._cell)
         told = build_variables(self.request) | {
+            **prefix_variables(self.request.build.settings, self.libraries.root, self.libraries.prefix),
             "SOURCE_DATE_EPOCH": source_date_epoch(),
             "MAX_JOBS": str(self.request.jobs),
         }

@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ def _check_torch(order: dict[str, Any]) -> None:
 
 def _install_beside_torch(requirements: Iterable[str], order: dict[str, Any]) -> None:
     if others := sorted(text for text in requirements if not re.match(r"\s*torch(?![\w.-])", text, re.IGNORECASE)):
-        _pip_install(f"torch=={order['torch']}.*", *others)
+        _pip_install(f"torch=={order['torch']}.*", *order["build_requires"], *others)
 
 
 def _prepare(order: dict[str, Any]) -> None:
@@ -47,19 +48,46 @@ def _prepare(order: dict[str, Any]) -> None:
         Path(order["prefix"]).parent.mkdir(parents=True, exist_ok=True)
         Path(order["prefix"]).symlink_to(_FOLDER / "libraries")
     _install_torch(order)
-    _pip_install("build", *order["undeclared"])
+    _install_beside_torch(["build", *order["added"]], order)
     _install_beside_torch(_builder(order).build_system_requires, order)
 
 
 def _finish(order: dict[str, Any]) -> None:
-    """Check torch and install what the backend asks for, after the project's own before-build."""
+    """Take the config's own steps and install what the backend asks for, after the project's own before-build."""
+    for command in order["before_build"]:
+        print(f"[wheelkiln] $ {' '.join(command.splitlines())}", flush=True)
+        shell = command if os.name == "nt" else ["/bin/sh", "-e", "-c", command]
+        if status := subprocess.call(shell, shell=os.name == "nt", cwd=_FOLDER.parent / order["root"]):
+            sys.exit(status)
     _check_torch(order)
+    if order["before_build"]:  # which may have edited them
+        _install_beside_torch(_builder(order).build_system_requires, order)
+    site_packages = Path(sysconfig.get_path("purelib"))
+    importlib.import_module("build_watcher").install(site_packages)
     _install_beside_torch(_builder(order).get_requires_for_build("wheel", order["config_settings"]), order)
+    if order["reads_build_version"]:
+        _set_build_version(order, site_packages)
 
 
-def _builder(order: dict[str, Any]) -> Any:
+def _set_build_version(order: dict[str, Any], site_packages: Path) -> None:
+    """Tell every later Python of this environment, since cibuildwheel's own variables are fixed by now."""
+
+    def builder_with(more: dict[str, str]) -> Any:
+        def run(command: list[str], cwd: str | None = None, extra_environ: dict[str, str] | None = None) -> None:
+            variables = {**os.environ, **more, **(extra_environ or {})}
+            subprocess.run(command, cwd=cwd, env=variables, capture_output=True, check=True)
+
+        return _builder(order, runner=run)
+
+    module = importlib.import_module("build_version")
+    if version := module.labelled_version(builder_with, order["label"], order["config_settings"]):
+        line = f"import os; os.environ[{module.VARIABLE!r}] = {version!r}\n"
+        (site_packages / "wheelkiln-version.pth").write_text(line, encoding="utf-8")
+
+
+def _builder(order: dict[str, Any], **options: object) -> Any:
     importlib.invalidate_caches()
-    return importlib.import_module("build").ProjectBuilder(_FOLDER.parent / order["source"])
+    return importlib.import_module("build").ProjectBuilder(_FOLDER.parent / order["source"], **options)
 
 
 def _repair(order: dict[str, Any], wheel: str, destination: str) -> None:

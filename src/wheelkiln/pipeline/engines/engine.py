@@ -8,10 +8,12 @@ from typing import Protocol
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import Platform
+from wheelkiln.matrix.settings import package_of
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.cuda import default_architectures
+from wheelkiln.toolchain.libraries import Libraries
 from wheelkiln.wheel.repair import Bundling
 
 
@@ -21,6 +23,7 @@ class BuildRequest:
     cache: Cache
     work: Path  # an empty folder, the engine's own
     top: Path  # a fresh copy of the checkout
+    root: Path  # where the config's paths start, in that copy
     source: Path  # the project in that copy
     facts: ProjectFacts
     jobs: int
@@ -32,6 +35,13 @@ class BuildRequest:
         return (facts.needs_nvcc or backend.family in facts.kernels) and bool(backend.facts.architectures_variable)
 
     @property
+    def added_requirements(self) -> list[str]:
+        """The config's build requirements, and the other packages that setup.py imports without declaring them."""
+        own = self.build.settings.build_requires
+        named = set(map(package_of, own))
+        return [*own, *(each for each in self.facts.undeclared_requirements if package_of(each) not in named)]
+
+    @property
     def architectures(self) -> tuple[str, ...]:
         return architectures_of(self.build, self.facts)
 
@@ -41,6 +51,8 @@ class BuildEnvironment:
     compile: Callable[[Path, Log], Path]  # given an empty folder for the wheel
     variables: Mapping[str, str]  # for the repair's tools
     bundling: Bundling | None  # None if the engine repairs the wheel itself
+    libraries: Libraries
+    sdks: tuple[Path, ...] = ()  # the host's, which the build is meant to use
     stand_ins: tuple[str, ...]  # for the cell's torch
 
 

@@ -1,5 +1,8 @@
 """The local engine with gcc: a manylinux wheel with no container, and the host's toolchains out of sight."""
 
+import re
+import shlex
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,17 +14,18 @@ from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_p
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
-from wheelkiln.pipeline.engines.variables import library_variables, local_variables
+from wheelkiln.pipeline.engines.variables import library_variables, local_variables, prefix_variables
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cuda import provide_toolkit
-from wheelkiln.toolchain.files import replace_text
+from wheelkiln.toolchain.files import replace_text, write_script
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
-from wheelkiln.toolchain.libraries import find_rocm, provide_libraries
+from wheelkiln.toolchain.libraries import find_rocm, libraries_for_build
 from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
+_GENCODE = Path(__file__).with_name("gencode.py")
 _GCC_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
 _COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
 _PRETEND = """
@@ -62,11 +66,13 @@ class Gcc:
         cache.used.untracked |= bool(rocm)
         gcc = provide_gcc(cache, log)
         tools = provide_build_tools(cache, log)
-        libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
+        libraries = libraries_for_build(cache, log, cell, settings)
         environment, torch = make_torch_environment(cache, log, cell, work / "env")
         torch_folder = environment.site_packages / "torch"
         scripts = CompilerScripts(request, gcc, tools, torch_folder)
-        compilers = scripts.write_gcc({name: gcc / "path" / real for name, real in _GCC_NAMES.items()})
+        starts = ("", f"{cell.platform.triplet}-")  # conda's wrappers, such as mpicc, call the long names
+        names = {start + name: gcc / "path" / real for name, real in _GCC_NAMES.items() for start in starts}
+        compilers = scripts.write_gcc(names)
         programs = [environment.python.parent, compilers, gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
 
         cuda, cuda_home, cmake_settings = cell.backend.cuda, libraries.cuda_home, {}
@@ -77,6 +83,7 @@ class Gcc:
             scripts.write_nvcc(
                 provide_toolkit(cache, log, cuda, cuda_home, libraries.cuda_home, environment.site_packages)
             )
+            _hold_to_architectures(cuda_home / "bin" / "nvcc", settings.gpu_architectures)
             programs.append(cuda_home / "bin")
         elif Backend(torch.backend).cuda:  # whose own CMake package would demand nvcc
             cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)
@@ -84,12 +91,15 @@ class Gcc:
             log.note("setup.py builds GPU code only beside a GPU, so torch tells it that there is one")
             pretend_there_is_a_gpu(torch_folder, request.architectures or ("8.0",))
 
-        prefixes = [*_under_one_name(libraries.prefix, work), *rocm]
+        prefix = libraries.prefix and _under_one_name(libraries.prefix, work)
+        prefixes = [*filter(None, [prefix]), *rocm]
+        programs += [prefix / "bin"] if prefix else []
         toolchain_file = write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
         variables = {
             **project_environment(work, *programs),
             **local_variables(request, torch_folder, cuda_home),
             **_COMPILERS,
+            **prefix_variables(settings, prefix, prefix),
             **(library_variables(prefixes) if prefixes else {}),
             **({"ROCM_PATH": str(rocm[0])} if rocm else {}),
             "CMAKE_TOOLCHAIN_FILE": str(toolchain_file),
@@ -100,6 +110,8 @@ class Gcc:
             bundling=Bundling(
                 cell.platform, (*libraries.folders, *(sdk / "lib" for sdk in rocm), sysroot_of(gcc) / "lib64")
             ),
+            libraries=libraries,
+            sdks=tuple(rocm),
             stand_ins=stand_ins_for(cell, torch.backend),
         )
 
@@ -111,12 +123,18 @@ def _sdks_of(backend: Backend) -> list[Path]:
     return [find_rocm(backend)] if backend.facts.needs_sdk else []
 
 
-def _under_one_name(prefix: Path | None, work: Path) -> list[Path]:
+def _under_one_name(prefix: Path, work: Path) -> Path:
     """Link a prefix into the build's folder. Each CUDA version has its own, which ccache must not tell apart."""
-    if prefix is None:
-        return []
     (work / "libraries").symlink_to(prefix)
-    return [work / "libraries"]
+    return work / "libraries"
+
+
+def _hold_to_architectures(nvcc: Path, architectures: Sequence[str]) -> None:
+    """Put a script before nvcc that drops the architectures that a project adds to the config's."""
+    if architectures:
+        numbers = ",".join(re.sub(r"\D", "", each) for each in architectures)
+        command = [sys.executable, "-I", "-S", "-B", _GENCODE, numbers, nvcc.rename(nvcc.with_name("nvcc-as-asked"))]
+        write_script(nvcc, f'exec {shlex.join(map(str, command))} "$@"')
 
 
 def name_cuda_version(torch: Path, cuda: str | None) -> None:

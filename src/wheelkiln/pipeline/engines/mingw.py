@@ -12,7 +12,7 @@ from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_p
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
-from wheelkiln.pipeline.engines.variables import local_variables
+from wheelkiln.pipeline.engines.variables import local_variables, pkg_config_path, prefix_variables
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.project.files import read_code
@@ -20,7 +20,7 @@ from wheelkiln.project.setup_script import SetupScript
 from wheelkiln.toolchain.environment import make_empty_environment
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_mingw
 from wheelkiln.toolchain.host import project_environment
-from wheelkiln.toolchain.libraries import provide_libraries
+from wheelkiln.toolchain.libraries import libraries_for_build
 from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
@@ -62,7 +62,7 @@ class MinGW:
         platform, triplet = cell.platform, cell.platform.triplet
         mingw = provide_mingw(cache, log, platform)
         tools = provide_build_tools(cache, log)
-        libraries = provide_libraries(cache, log, cell, settings.native_libraries, settings.cuda_libraries)
+        libraries = libraries_for_build(cache, log, cell, settings)
         target, torch = make_torch_environment(cache, log, cell, work / "target")
         environment = make_empty_environment(cache, log, cell.python, work / "env", platform.local_host)
         torch_folder = _describe_torch(target.site_packages / "torch", environment.site_packages / "torch")
@@ -82,6 +82,8 @@ class MinGW:
         variables = {
             **project_environment(work, environment.python.parent, mingw, compilers, tools),
             **local_variables(request, torch_folder, libraries.cuda_home),
+            **prefix_variables(settings, libraries.root, libraries.prefix),
+            "PKG_CONFIG_PATH": pkg_config_path(prefixes),
             "LDFLAGS": "-static -Wl,--no-insert-timestamp",  # users have no MinGW runtime
             "SETUPTOOLS_EXT_SUFFIX": f".{cell.cpython_tag}-{platform.wheel_tag}.pyd",
             "CMAKE_TOOLCHAIN_FILE": str(write_toolchain_file(work, prefixes, cmake_settings)),
@@ -90,6 +92,7 @@ class MinGW:
             compile=partial(compile_wheel, request, environment, variables),
             variables=variables,
             bundling=Bundling(platform, libraries.folders),
+            libraries=libraries,
             stand_ins=stand_ins_for(cell, torch.backend),
         )
 

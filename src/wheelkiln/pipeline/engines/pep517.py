@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from build import BuildBackendException, BuildException, ProjectBuilder
@@ -9,32 +11,46 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pyproject_hooks import BuildBackendWarning
 
 from wheelkiln.errors import StepError, WheelkilnError
+from wheelkiln.pipeline.engines import build_watcher
+from wheelkiln.pipeline.engines.build_version import VARIABLE, labelled_version
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment
+from wheelkiln.toolchain.host import pip_variables
 from wheelkiln.toolchain.tracing import tracing
+from wheelkiln.wheel.label import planned_local_version
 from wheelkiln.wheel.requirements import is_torch_requirement
 
 
 def compile_wheel(
     request: BuildRequest, environment: Environment, toolchain: Mapping[str, str], out: Path, log: Log
 ) -> Path:
-    warnings.filterwarnings("ignore", category=BuildBackendWarning)  # the project's own, which are of no use here
-    source, settings = request.source, request.build.settings
-    variables = {**toolchain, **settings.environment}
+    warnings.filterwarnings("ignore", category=BuildBackendWarning)  # the watcher has put them into the log
+    settings = request.build.settings
+    variables = {**toolchain, "VIRTUAL_ENV": str(environment.path), **settings.environment}
     if "LDFLAGS" in toolchain and "LDFLAGS" in settings.environment:
         variables["LDFLAGS"] = f"{toolchain['LDFLAGS']} {settings.environment['LDFLAGS']}"
+    environment = replace(environment, held=(*environment.held, *settings.build_requires))
 
-    def run_hook(cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None) -> None:
-        messages = Path(cmd[-1])  # the folder through which the hook gets its arguments and answers
-        with tracing(request.cache, log, {**variables, **(extra_environ or {})}, messages) as traced:
-            log.run(cmd, env=traced, cwd=source, timeout=settings.build_timeout)
+    def builder_with(more: Mapping[str, str]) -> ProjectBuilder:
+        run_hook = partial(_run_hook, request, log, {**variables, **more})
+        return ProjectBuilder(request.source, str(environment.python), run_hook)
 
     try:
-        builder = ProjectBuilder(source, str(environment.python), run_hook)
-        environment.install(request.facts.undeclared_requirements, log)  # first, so that a declared version wins
+        build_watcher.install(environment.site_packages)
+        environment.install(request.added_requirements, log)  # first, so that a declared version wins over a guess
+        if settings.before_build:
+            environment.install(["pip", *_without_torch(builder_with({}).build_system_requires)], log)
+            _run_before_build(request, environment, variables, log)
+        builder = builder_with({})
         environment.install(_without_torch(builder.build_system_requires), log)
         environment.install(_without_torch(builder.get_requires_for_build("wheel", settings.config_settings)), log)
+        if request.facts.reads_build_version:
+            start = log.size
+            version = labelled_version(builder_with, planned_local_version(request.build), settings.config_settings)
+            log.rewind(start)  # an error of that trial is not the build's
+            log.note(f"{VARIABLE} is {version}" if version else f"the project's version does not follow {VARIABLE}")
+            builder = builder_with({VARIABLE: version} if version else {})
         return Path(builder.build("wheel", out, settings.config_settings))
     except BuildBackendException as error:
         if isinstance(error.exception, WheelkilnError):
@@ -44,6 +60,35 @@ def compile_wheel(
         raise StepError(str(error)) from error
     finally:
         environment.check_template()
+
+
+def _run_hook(
+    request: BuildRequest,
+    log: Log,
+    variables: Mapping[str, str],
+    cmd: Sequence[str],
+    cwd: str | None = None,
+    extra_environ: Mapping[str, str] | None = None,
+) -> None:
+    messages = Path(cmd[-1])  # the folder through which the hook gets its arguments and answers
+    with tracing(request.cache, log, {**variables, **(extra_environ or {})}, messages) as traced:
+        log.run(cmd, env=traced, cwd=request.source, timeout=request.build.settings.build_timeout)
+
+
+def _run_before_build(request: BuildRequest, environment: Environment, variables: Mapping[str, str], log: Log) -> None:
+    def torches() -> list[tuple[str, int]]:
+        records = environment.site_packages.glob("torch-*.dist-info/RECORD")
+        return [(record.parent.stem, record.stat().st_ino) for record in records]
+
+    settings, before = request.build.settings, torches()
+    for command in settings.before_build:
+        with tracing(request.cache, log, {**pip_variables(), **variables}) as traced:
+            log.run(["/bin/sh", "-e", "-c", command], env=traced, cwd=request.root, timeout=settings.build_timeout)
+    if (after := torches()) != before:
+        raise StepError(
+            f"before-build left {after[0][0] if after else 'no torch'} in place of the cell's own; "
+            "install what needs torch with `pip install --no-deps`"
+        )
 
 
 def _without_torch(requirements: Iterable[str]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.toolchain.cuda import cmake_architectures
 from wheelkiln.toolchain.host import join_paths
@@ -53,14 +54,23 @@ def source_date_epoch() -> str:
     return os.environ.get("SOURCE_DATE_EPOCH") or "315532800"
 
 
+def prefix_variables(settings: BuildSettings, root: Path | None, prefix: Path | None) -> dict[str, str]:
+    """The variables by which build scripts look for a conda environment, if the config asks for libraries."""
+    if not (settings.native_libraries or settings.external_libraries):
+        return {}
+    return {"WHEELKILN_PREFIX": str(prefix), "CONDA_PREFIX": str(root), "BUILD_PREFIX": str(root)}
+
+
+def pkg_config_path(prefixes: Sequence[Path]) -> str:
+    return join_paths(*(prefix / name / "pkgconfig" for prefix in prefixes for name in ("lib", "share")))
+
+
 def library_variables(prefixes: Sequence[Path]) -> dict[str, str]:
     """The variables that let gcc, CMake and pkg-config find what these prefixes hold."""
     includes = join_paths(*(prefix / "include" for prefix in prefixes))
     return {
         "CMAKE_PREFIX_PATH": join_paths(*prefixes),
-        "PKG_CONFIG_PATH": join_paths(
-            *(prefix / name / "pkgconfig" for prefix in prefixes for name in ("lib", "share"))
-        ),
+        "PKG_CONFIG_PATH": pkg_config_path(prefixes),
         "C_INCLUDE_PATH": includes,
         "CPLUS_INCLUDE_PATH": includes,
         "LDFLAGS": shlex.join(

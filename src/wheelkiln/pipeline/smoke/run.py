@@ -11,6 +11,7 @@ from typing import Any
 
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
 from wheelkiln.pipeline.attempts import AttemptLog
 from wheelkiln.pipeline.engines.variables import cell_variables
@@ -30,7 +31,7 @@ from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.launcher import Interpreter, launcher_for
-from wheelkiln.toolchain.libraries import provide_libraries
+from wheelkiln.toolchain.libraries import provide_external_libraries, provide_libraries
 from wheelkiln.toolchain.torch import InstalledTorch, make_torch_environment, stand_ins_for
 from wheelkiln.toolchain.tracing import tracing
 from wheelkiln.wheel import providers
@@ -73,7 +74,11 @@ def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Resul
         requirements = [*dependencies, *test.settings.smoke_requires]
         environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
         events = Events(environment.site_packages, work / "events.jsonl")
-        with launcher.start(environment.python, cache, work, log) as python:
+        external = list(filter(None, [provide_external_libraries(cache, log, cell, test.build_settings).prefix]))
+        with launcher.start(environment.python, cache, work, log, external) as python:
+            if external and cell.platform.binary_format is BinaryFormat.PE:  # where Python does not search PATH
+                line = f"import os; os.add_dll_directory({python.spell(external[0] / 'bin')!a})\n"
+                (environment.site_packages / "wheelkiln-external.pth").write_text(line, encoding="utf-8")
             attempts.add_stand_ins(launcher_stand_ins)
             device = cell.backend.facts.device if is_real else None
             run = _Driver(test, script, environment, python, events, work, preload, device, log)

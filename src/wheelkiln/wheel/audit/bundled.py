@@ -1,13 +1,15 @@
-"""The `bundled` check: the wheel holds no library that clashes with another copy in the user's process."""
+"""The `bundled` check: the wheel holds no library that clashes in the user's process, and nothing of the host."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
 
 from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel
 from wheelkiln.wheel.audit.dependencies import goes_with_torch
-from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, warning
+from wheelkiln.wheel.audit.model import Expectations, Finding, error_if, some_of, untruth, warning
 from wheelkiln.wheel.binary import Binary
 
 # Libraries that most processes hold already: functions that any copy has, and their usual symbol versions.
@@ -21,6 +23,7 @@ _COMMON_LIBRARIES = {
 def check_bundled(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
     if wheel.name == "torch":
         return
+    yield from check_host_files(expected.host_files)
     with_torch = goes_with_torch(wheel, expected)
     for binary in wheel.libraries:
         names = list(filter(None, (binary.path.name, binary.soname)))
@@ -40,8 +43,25 @@ def check_bundled(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
                 f"{binary.path} is a second copy of a library that torch or Python brings, which makes the wheel "
                 "larger and keeps state that theirs does not see; exclude it from the repair",
             )
+        elif any(providers.original_name(name).lower() in expected.external for name in names):
+            yield untruth(
+                "bundled",
+                f"{binary.path} is a copy of one of the `external-libraries`, which users must bring themselves; "
+                "keep it out of the wheel, or move its package to `native-libraries`",
+            )
         if binary.format is BinaryFormat.ELF:
             yield from _check_clash(binary)
+
+
+def check_host_files(files: Sequence[Path]) -> Iterator[Finding]:
+    """Report the host's files, by the folder such as /usr/include that they are in."""
+    for folder, inside in groupby(files, lambda file: Path(*file.parent.parts[: 4 if "local" in file.parts else 3])):
+        names = some_of(str(file.relative_to(folder)) for file in inside)
+        yield Finding(
+            "bundled",
+            f"the build took {names} from this host's {folder}, so another machine would give another wheel, or none; "
+            "add the conda-forge package to `native-libraries`, and look for it in $WHEELKILN_PREFIX",
+        )
 
 
 def _check_clash(binary: Binary) -> Iterator[Finding]:

@@ -81,6 +81,8 @@ def _is_provided(library: str, wheel: Wheel, expected: Expectations) -> bool:
         return False
     if providers.is_system(library) or providers.is_torch(library) or providers.is_driver(library):
         return True
+    if library.lower() in expected.external:
+        return True
     if providers.is_interpreter(library):
         return providers.is_dll(library)  # whether it is the right one is for `python-abi`
     if not providers.is_brought_by_torch(library, expected.family) or not goes_with_torch(wheel, expected):
@@ -112,7 +114,14 @@ def _report_missing(
                 "finds it there; load it in the smoke test",
             )
             continue
-        remedy = "bundle it, or require a package that has it"
+        if (external := expected.settings.external_libraries) and not expected.from_build:
+            yield warning(
+                "dependencies",
+                f"{library} is not in the wheel, so {names} will load only if it comes with {some_of(external)}; "
+                "`wheelkiln smoke` checks that",
+            )
+            continue
+        remedy = "bundle it, require a package that has it, or list its package under `external-libraries`"
         if providers.is_interpreter(library):
             remedy = "do not link it"
         elif providers.is_debug_runtime(library):

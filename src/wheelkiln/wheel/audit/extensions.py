@@ -32,13 +32,19 @@ def check_extensions(wheel: Wheel, expected: Expectations, python_side: PythonSi
             "the metadata was checked; check them with delocate",
         )
         return
-    if not wheel.binaries:
+    if wheel.binaries and expected.settings.pure_python:
+        present = some_of(str(binary.path) for binary in wheel.binaries)
+        yield untruth(
+            "extensions", f"the config says `pure-python`, but the wheel holds {present}; correct one of them"
+        )
+    elif not wheel.binaries and not expected.settings.pure_python:
         yield warning(
             "extensions",
             "the wheel holds no native code, so only its metadata was checked; if it should, see why its build left "
             "the extensions out",
         )
-    yield from _check_loads(wheel, python_side)
+    if not expected.settings.pure_python:  # whose code for other backends may name their extensions
+        yield from _check_loads(wheel, python_side)
     for declared in dict.fromkeys((*expected.settings.extensions, *expected.settings.stable_extensions)):
         found = find_declared(wheel, declared)
         if not found:

@@ -21,7 +21,7 @@ def check_glibc(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
             )
         for platform in wheel.platform_tags:
             is_plain = platform.startswith("linux_")
-            if too_new := _versions_outside(binary, _at_torch_floor(platform) if is_plain else platform):
+            if too_new := versions_outside(binary, _at_torch_floor(platform) if is_plain else platform):
                 yield error_if(
                     expected.from_build or not is_plain,
                     "glibc",
@@ -38,7 +38,7 @@ def _at_torch_floor(plain_tag: str) -> str:
     return plain_tag.replace("linux", "_".join(policy))
 
 
-def _versions_outside(binary: Binary, platform: str) -> list[str]:
+def versions_outside(binary: Binary, platform: str) -> list[str]:
     """The highest forbidden version of each kind, such as GLIBC_2.34."""
     policy = providers.manylinux_policy(platform)
     glibc = re.match(r"manylinux_(\d+_\d+)_", platform)

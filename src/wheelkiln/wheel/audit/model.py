@@ -28,6 +28,8 @@ class Expectations:
     settings: BuildSettings = field(default_factory=lambda: BuildSettings(engine=""))
     torches: tuple[TargetTorch, ...] = ()
     kernels: frozenset[str] = frozenset()  # the families of backends for which the project compiles GPU sources
+    external: frozenset[str] = frozenset()  # the names of the libraries of `external-libraries`, in lower case
+    host_files: tuple[Path, ...] = ()  # the host's headers and libraries that went into the wheel
     from_build: bool = False
 
     @property
