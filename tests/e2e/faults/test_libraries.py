@@ -12,9 +12,9 @@ import os, shutil, subprocess, warnings
 from setuptools import Extension, setup
 
 def ask(*command):
-    return subprocess.check_output(command, text=True).strip()
+    return subprocess.check_output(command, errors="replace").strip()
 
-(prefix,) = {os.environ[name] for name in ("CONDA_PREFIX", "BUILD_PREFIX", "WHEELKILN_PREFIX")}
+(prefix,) = {os.environ[name] for name in ("CONDA_PREFIX", "BUILD_PREFIX", "WHEELKILN_PREFIX", "TOLD")}
 assert os.path.exists(f"{prefix}/include/webp/decode.h")
 assert ask("libpng-config", "--version") == ask("pkg-config", "--modversion", "libpng")
 for line in ask("pkg-config", "--list-all").splitlines():
@@ -63,6 +63,7 @@ def test_a_project_finds_its_libraries_and_the_summary_says_what_it_left_out(pro
     config = (
         'native-libraries = ["libpng=1.6", "libjpeg-turbo", "libwebp-base"]\nbuild-requires = "setuptools==75.8.0"\n'
     )
+    config += 'environment.TOLD = "${WHEELKILN_PREFIX}"\n'
     uses = "#include <jpeglib.h>\n#include <webp/decode.h>\nvoid *used[] = {WebPGetDecoderVersion, jpeg_std_error};\n"
     files = {"setup.py": LOOKS_FOR_THEM, "demo.c": MODULE + uses, "CMakeLists.txt": FINDS_PNG}
 

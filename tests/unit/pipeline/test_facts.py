@@ -104,7 +104,7 @@ def test_hip_sources_are_kernels_for_rocm(facts, files, kernels):
 def test_gpu_code_replaces_the_guess(facts, tmp_path, files, stated, backend, has_kernels, is_told):
     guessed = facts(files | {"wheelkiln.toml": f'torch = "2.10"\nbackend = "{backend}"\n{stated}'})
     (build,) = make_plan(Selection(project=tmp_path)).builds
-    places = dict.fromkeys(("work", "top", "source"), tmp_path)
+    places = dict.fromkeys(("work", "top", "root", "source"), tmp_path)
     request = BuildRequest(build=build, cache=None, facts=guessed.under(build.settings), jobs=1, **places)
 
     assert (build.target.backend.family in request.facts.kernels) == has_kernels
@@ -165,7 +165,7 @@ def test_the_usual_undeclared_imports_are_installed(facts):
 def test_the_switches_follow_the_backend(facts, tmp_path, backend, told):
     setup = 'os.getenv("OWN_FORCE_CUDA")\nos.getenv("OWN_FORCE_BUILD", "FALSE") == "TRUE"'
     (build,) = make_plan(Selection(project=tmp_path, axes={"torch": ("2.10",), "backend": (backend,)})).builds
-    places = dict.fromkeys(("work", "top", "source"), tmp_path)
+    places = dict.fromkeys(("work", "top", "root", "source"), tmp_path)
     request = BuildRequest(build=build, cache=None, facts=facts({"setup.py": setup, "a.cu": ""}), jobs=1, **places)
 
     variables = {name: value for name, value in build_variables(request).items() if "WHEELKILN" not in name}

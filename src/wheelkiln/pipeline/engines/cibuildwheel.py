@@ -29,6 +29,7 @@ from wheelkiln.pipeline.engines.variables import (
     library_variables,
     prefix_variables,
     source_date_epoch,
+    with_prefix,
 )
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log, capture
@@ -160,7 +161,7 @@ class Invocation:
             "before_build": settings.before_build,
             "reads_build_version": self.request.facts.reads_build_version,
             "label": planned_local_version(self.request.build),
-            "config_settings": dict(settings.config_settings),
+            "config_settings": with_prefix(settings.config_settings, self.libraries.prefix),
             "prefix": self.libraries.prefix and str(self.libraries.prefix),
             "library_folders": [str(folder) for folder in self.libraries.folders],
             "never_bundled": [
@@ -179,7 +180,7 @@ class Invocation:
             "before-test": f"{_RUN_HELPER} install-torch",
             "environment": self._assignments(own),
             "environment-pass": [*self.variables, "PIP_INDEX_URL"],
-            "config-settings": dict(settings.config_settings),
+            "config-settings": with_prefix(settings.config_settings, self.libraries.prefix),
             "inherit": {
                 **dict.fromkeys(("before-build", "before-test"), "prepend"),
                 **dict.fromkeys(("environment", "environment-pass", "config-settings"), "append"),
@@ -213,7 +214,7 @@ class Invocation:
         return {
             **{name: value for name, value in told.items() if name not in yields_to},
             **(dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), str(cuda_home)) if cuda_home else {}),
-            **self.request.build.settings.environment,
+            **with_prefix(self.request.build.settings.environment, self.libraries.prefix),
         }
 
     def _assignments(self, own: Mapping[str, Any]) -> str:

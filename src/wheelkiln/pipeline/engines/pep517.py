@@ -14,6 +14,7 @@ from wheelkiln.errors import StepError, WheelkilnError
 from wheelkiln.pipeline.engines import build_watcher
 from wheelkiln.pipeline.engines.build_version import VARIABLE, labelled_version
 from wheelkiln.pipeline.engines.engine import BuildRequest
+from wheelkiln.pipeline.engines.variables import with_prefix
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.host import pip_variables
@@ -27,9 +28,11 @@ def compile_wheel(
 ) -> Path:
     warnings.filterwarnings("ignore", category=BuildBackendWarning)  # the watcher has put them into the log
     settings = request.build.settings
-    variables = {**toolchain, "VIRTUAL_ENV": str(environment.path), **settings.environment}
-    if "LDFLAGS" in toolchain and "LDFLAGS" in settings.environment:
-        variables["LDFLAGS"] = f"{toolchain['LDFLAGS']} {settings.environment['LDFLAGS']}"
+    prefix = toolchain.get("WHEELKILN_PREFIX")
+    own, config_settings = with_prefix(settings.environment, prefix), with_prefix(settings.config_settings, prefix)
+    variables = {**toolchain, "VIRTUAL_ENV": str(environment.path), **own}
+    if "LDFLAGS" in toolchain and "LDFLAGS" in own:
+        variables["LDFLAGS"] = f"{toolchain['LDFLAGS']} {own['LDFLAGS']}"
     environment = replace(environment, held=(*environment.held, *settings.build_requires))
 
     def builder_with(more: Mapping[str, str]) -> ProjectBuilder:
@@ -44,14 +47,14 @@ def compile_wheel(
             _run_before_build(request, environment, variables, log)
         builder = builder_with({})
         environment.install(_without_torch(builder.build_system_requires), log)
-        environment.install(_without_torch(builder.get_requires_for_build("wheel", settings.config_settings)), log)
+        environment.install(_without_torch(builder.get_requires_for_build("wheel", config_settings)), log)
         if request.facts.reads_build_version:
             start = log.size
-            version = labelled_version(builder_with, planned_local_version(request.build), settings.config_settings)
+            version = labelled_version(builder_with, planned_local_version(request.build), config_settings)
             log.rewind(start)  # an error of that trial is not the build's
             log.note(f"{VARIABLE} is {version}" if version else f"the project's version does not follow {VARIABLE}")
             builder = builder_with({VARIABLE: version} if version else {})
-        return Path(builder.build("wheel", out, settings.config_settings))
+        return Path(builder.build("wheel", out, config_settings))
     except BuildBackendException as error:
         if isinstance(error.exception, WheelkilnError):
             raise error.exception from None

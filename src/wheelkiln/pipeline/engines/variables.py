@@ -1,8 +1,9 @@
 """The environment variables that a build is given."""
 
 import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
@@ -13,6 +14,7 @@ from wheelkiln.toolchain.host import join_paths
 
 # A search path is removed from the wheel, but the room that it took is not.
 _RPATH_LENGTH = 200
+_PREFIX = re.compile(r"\$(WHEELKILN_PREFIX\b|\{WHEELKILN_PREFIX\})")
 
 
 def cell_variables(cell: Cell) -> dict[str, str]:
@@ -59,6 +61,12 @@ def prefix_variables(settings: BuildSettings, root: Path | None, prefix: Path | 
     if not (settings.native_libraries or settings.external_libraries):
         return {}
     return {"WHEELKILN_PREFIX": str(prefix), "CONDA_PREFIX": str(root), "BUILD_PREFIX": str(root)}
+
+
+def with_prefix(values: Mapping[str, str], prefix: str | Path | None) -> dict[str, str]:
+    """A config's values with `$WHEELKILN_PREFIX` filled in, since nobody can know that folder beforehand."""
+    filled = {name: _PREFIX.sub(lambda _: str(prefix), value) for name, value in values.items()}
+    return filled if prefix else dict(values)
 
 
 def pkg_config_path(prefixes: Sequence[Path]) -> str:
