@@ -22,8 +22,8 @@ for line in ask("pkg-config", "--list-all").splitlines():
 assert "-lz" in ask("pkg-config", "--static", "--libs", "libpng")
 if not os.path.exists("cmake"):
     subprocess.run(["cmake", "-S", ".", "-B", "cmake", "-G", "Ninja"], check=True)
-warnings.warn("Building demo without\\nPNG support")
-extension = Extension("demo._C", ["demo.c"], libraries=["webp"], extra_objects=[f"{prefix}/lib/libjpeg.a"])
+warnings.warn("Building demo without\\nJPEG support")
+extension = Extension("demo._C", ["demo.c"], libraries=["webp", "z"], extra_objects=[f"{prefix}/lib/libpng.a"])
 setup(name="demo", version="1.0", packages=["demo"], ext_modules=[extension], license_files=["COPYING"])
 """
 MODULE = """\
@@ -64,7 +64,7 @@ def test_a_project_finds_its_libraries_and_the_summary_says_what_it_left_out(pro
         'native-libraries = ["libpng=1.6", "libjpeg-turbo", "libwebp-base"]\nbuild-requires = "setuptools==75.8.0"\n'
     )
     config += 'environment.TOLD = "${WHEELKILN_PREFIX}"\n'
-    uses = "#include <jpeglib.h>\n#include <webp/decode.h>\nvoid *used[] = {WebPGetDecoderVersion, jpeg_std_error};\n"
+    uses = "#include <png.h>\n#include <webp/decode.h>\nvoid *used[] = {WebPGetDecoderVersion, png_sig_cmp};\n"
     files = {"setup.py": LOOKS_FOR_THEM, "demo.c": MODULE + uses, "CMakeLists.txt": FINDS_PNG}
 
     result = run(probe, variables, config, files | {"demo/__init__.py": "from . import _C", "COPYING": "Ours"})
@@ -72,8 +72,8 @@ def test_a_project_finds_its_libraries_and_the_summary_says_what_it_left_out(pro
     assert result.status == 0, result.logs
     assert [text.partition(",")[0] for text in result.jobs[0]["warnings"]] == [
         "The build script warns: No GIF decoder will be built",
-        "The build script warns: Building demo without PNG support",
-        "Nothing in the wheel links libpng",
+        "The build script warns: Building demo without JPEG support",
+        "Nothing in the wheel links libjpeg-turbo",
     ]
     assert "could not be found anywhere." in result.summary
     with zipfile.ZipFile(result.wheels[0]) as wheel:
@@ -82,7 +82,7 @@ def test_a_project_finds_its_libraries_and_the_summary_says_what_it_left_out(pro
         listed = Metadata.from_email(wheel.read(f"{info}/METADATA")).license_files
         texts = {name: wheel.read(f"{info}/licenses/{name}") for name in listed}
         assert any(name.startswith("demo.libs/libwebp-") for name in wheel.namelist())
-    assert {str(Path(name).parent) for name in texts} == {".", "bundled/libjpeg-turbo", "bundled/libwebp-base"}
+    assert {str(Path(name).parent) for name in texts} == {".", "bundled/libpng", "bundled/libwebp-base"}
     assert texts["COPYING"] == b"Ours"
     assert b"Google" in texts["bundled/libwebp-base/COPYING"]
 
