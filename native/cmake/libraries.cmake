@@ -18,7 +18,11 @@ function(kiln_add_library name abi)
     INSTALL_RPATH "${KILN_RPATH}")
 
   if(MSVC)  # No test builds with it, so its warnings must not fail a user's build.
-    target_compile_options(${name} PRIVATE /W3 /EHsc /permissive- /utf-8 /external:W0)
+    # /EHc- undoes CMake's default, under which no extern "C" function may throw, as aoti_torch_check does.
+    # The older processing of lambdas wants even a constant to be captured. torch builds its own users with /bigobj.
+    target_compile_options(${name} PRIVATE /W3 /EHs /EHc- /permissive- /Zc:lambda /bigobj /utf-8 /external:W0)
+    # Since Visual Studio 17.10, a std::mutex otherwise crashes in a process that has loaded an older msvcp140.dll.
+    target_compile_definitions(${name} PRIVATE _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
   else()
     target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow -Werror "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
   endif()
