@@ -44,6 +44,7 @@ class BuildSettings:
     external_libraries: tuple[str, ...] = ()
     cuda_libraries: tuple[str, ...] = ()
     gpu_code: bool | None = None  # None leaves it to the project's files
+    sycl: bool = False  # the user accepts the licence of Intel's compiler, for xpu cells
     pure_python: bool = False
     gpu_architectures: tuple[str, ...] = ()
     max_wheel_mib: int | None = None
@@ -169,6 +170,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "native-libraries": Fields.strings,
     "external-libraries": Fields.strings,
     "gpu-code": lambda table, key: table.require(key, bool),
+    "sycl": lambda table, key: table.require(key, bool),
     "pure-python": lambda table, key: table.require(key, bool),
     "cuda-libraries": lambda table, key: table.strings(key, _parse_cuda_library),
     "gpu-architectures": _read_architectures,
