@@ -27,7 +27,11 @@ runs:
         cd "$ACTION_PATH/.."
         uv tool install --quiet --python ">=3.11" .
         echo "$UV_TOOL_BIN_DIR" >> "$GITHUB_PATH"
-        echo "WHEELKILN_CACHE=${WHEELKILN_CACHE:-$RUNNER_TOOL_CACHE/wheelkiln}" >> "$GITHUB_ENV"
+        cache="$RUNNER_TOOL_CACHE/wheelkiln"
+        if [ "$RUNNER_OS-${RUNNER_ENVIRONMENT:-}" = Windows-github-hosted ]; then
+          cache="${RUNNER_TEMP:0:2}/wk"  # MSVC's tools stop at paths of 260 characters
+        fi
+        echo "WHEELKILN_CACHE=${WHEELKILN_CACHE:-$cache}" >> "$GITHUB_ENV"
 
     # These two change the machine, so they run only on one that is thrown away after the job.
     - name: Make room for torch

@@ -17,8 +17,13 @@ if(MINGW)
   endforeach()
 else()
   # A static runtime loads beside any torch, whether that brings another CUDA version or none.
+  set(nvjpeg_names nvjpeg)
+  set(cudart_static_names cudart_static)
+  if(WIN32)  # NVIDIA's wheels of CUDA 12 have only the DLL, which a CUDA torch brings too.
+    list(APPEND cudart_static_names cudart)
+  endif()
   foreach(library nvjpeg cudart_static)
-    find_library(KILN_${library}_LIBRARY ${library} PATHS "${cuda_home}" PATH_SUFFIXES lib64 lib/x64 lib
+    find_library(KILN_${library}_LIBRARY NAMES ${${library}_names} PATHS "${cuda_home}" PATH_SUFFIXES lib64 lib/x64 lib
                  NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
     list(APPEND cuda_libraries "${KILN_${library}_LIBRARY}")
   endforeach()

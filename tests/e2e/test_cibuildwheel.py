@@ -20,7 +20,8 @@ from repositories import ROOT
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
-from wheelkiln.pipeline.engines.cibuildwheel import Invocation, identifier_of
+from wheelkiln.pipeline.engines.cibuildwheel import Invocation
+from wheelkiln.pipeline.engines.cibuildwheel_options import identifier_of
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log

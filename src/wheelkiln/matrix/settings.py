@@ -11,6 +11,7 @@ from wheelkiln.matrix.backends import FAMILIES
 
 ENGINES = ("local", "cibuildwheel")
 _CUDA_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse", "npp", "nvjitlink", "nvjpeg", "nvrtc")
+_IMAGE_FIELDS = ("{backend}", "{backend_tag}", "{cuda}", "{torch}")
 AUDIT_CHECKS = (
     *("extensions", "torch-abi", "torch-pin", "python-abi", "pyinit", "dependencies"),
     *("rpath", "bundled", "backend", "glibc", "tags", "size"),
@@ -99,6 +100,13 @@ def _read_text_table(table: Fields, key: str) -> dict[str, str]:
     return values
 
 
+def _read_image(table: Fields, key: str) -> str:
+    for word in re.findall(r"\{[^{}]*\}?|\}", image := table.require(key, str)):
+        if word not in _IMAGE_FIELDS:
+            table.fail(key, f"{word!r:.60} cannot be replaced; {suggest(word, _IMAGE_FIELDS)}")
+    return image
+
+
 def _parse_cuda_library(text: str) -> str:
     if text.lower() not in _CUDA_LIBRARIES:
         raise ValueError(f"unknown CUDA library {text!r}; {suggest(text, _CUDA_LIBRARIES)}")
@@ -181,7 +189,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "build-requires": lambda table, key: table.strings(key, _parse_build_requirement),
     "before-build": Fields.sequence,
     "build-timeout": _read_positive,
-    "container": lambda table, key: table.require(key, str),
+    "container": _read_image,
     "runner": Fields.strings,
     "gpu-runner": Fields.strings,
     "smoke": _read_smoke,

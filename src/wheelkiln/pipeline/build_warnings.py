@@ -13,7 +13,8 @@ _CMAKE = re.compile(r"CMake Warning at (?![/\\]|\w:|\.\.)[^:]+:\d+ \(message\):"
 
 def read_build_warnings(log: Path, start: int, folder: Path) -> tuple[str, ...]:
     """The warnings from `start` on, without `folder` in their paths."""
-    texts = list(dict.fromkeys(text.replace(f"{folder}/", "")[:_LONGEST] for text in _warnings_in(log, start)))
+    own = re.compile(re.escape(str(folder)) + r"[/\\]")
+    texts = list(dict.fromkeys(own.sub("", text)[:_LONGEST] for text in _warnings_in(log, start)))
     more = [f"The build script gave {len(texts) - _MOST} more warnings; see the log."] if texts[_MOST:] else []
     return *(f"The build script warns: {text}" for text in texts[:_MOST]), *more
 

@@ -81,23 +81,28 @@ def _finish_prefix(platform: Platform, prefix: Path) -> None:
 
 
 def _toolkit_from_wheels(cache: Cache, log: Log, platform: Platform, cuda: str, libraries: Sequence[str]) -> Path:
-    """NVIDIA's wheels, merged into one include/, lib/ and bin/."""
-    headers = "nvcc" if cuda.startswith("12.") else "crt"  # which of them has include/crt
-    requirement = f"cuda-toolkit[{','.join(sorted({'cudart', headers, *libraries}))}]=={cuda}.*"
-
-    def fill(toolkit: Path) -> None:
-        log.announce(f"installing {requirement} for {platform.title}")
-        place = foreign_options(platform, Path(sys.executable), toolkit / "wheels")
-        run_uv(cache, log, ["pip", "install", *place, requirement])
-        (toolkit / "bin").mkdir()
-        for package in (toolkit / "wheels" / "nvidia").iterdir():
-            for name in ("include", "lib"):
-                if (package / name).is_dir():
-                    link_tree(package / name, toolkit / name)
-            for dll in list(package.glob("bin/**/*.dll")):
-                dll.rename(toolkit / "bin" / dll.name)
-
+    requirement = toolkit_requirement(cuda, libraries)
+    fill = partial(unpack_toolkit_wheels, cache, log, platform, requirement)
     return cache.entry(f"cuda-{platform.name}", requirement, fill)
+
+
+def toolkit_requirement(cuda: str, libraries: Sequence[str]) -> str:
+    headers = "nvcc" if cuda.startswith("12.") else "crt"  # which of them has include/crt
+    return f"cuda-toolkit[{','.join(sorted({'cudart', headers, *libraries}))}]=={cuda}.*"
+
+
+def unpack_toolkit_wheels(cache: Cache, log: Log, platform: Platform, requirement: str, toolkit: Path) -> None:
+    """Merge NVIDIA's wheels into one include/, lib/ and bin/."""
+    log.announce(f"installing {requirement} for {platform.title}")
+    place = foreign_options(platform, Path(sys.executable), toolkit / "wheels")
+    run_uv(cache, log, ["pip", "install", *place, requirement])
+    (toolkit / "bin").mkdir()
+    for package in (toolkit / "wheels" / "nvidia").iterdir():
+        for name in ("include", "lib"):
+            if (package / name).is_dir():
+                link_tree(package / name, toolkit / name)
+        for dll in list(package.glob("bin/**/*.dll")):
+            dll.rename(toolkit / "bin" / dll.name)
 
 
 def find_rocm(backend: str) -> Path:

@@ -46,7 +46,7 @@ def test_each_job_selects_exactly_its_build(plan, profile):
         ('engine = "local"', "linux", ["ubuntu-latest"], False),
         ('engine = "local"', "windows", ["ubuntu-latest"], True),
         ('engine = "cibuildwheel"', "linux", ["ubuntu-latest"], False),
-        ('engine = "cibuildwheel"', "windows", ["windows-latest"], False),
+        ('engine = "cibuildwheel"', "windows", ["windows-2022"], False),
         ('engine = "local"\nrunner = ["self-hosted", "big"]', "linux", ["self-hosted", "big"], False),
     ],
 )

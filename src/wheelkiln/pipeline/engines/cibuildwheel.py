@@ -2,26 +2,24 @@
 
 import json
 import os
-import re
 import shutil
 import sys
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
 import tomli_w
 from cibuildwheel.platforms import ALL_PLATFORM_MODULES
-from cibuildwheel.selector import selector_matches
 from cibuildwheel.typing import PlatformName
 
 from wheelkiln.errors import StepError, UnavailableError
-from wheelkiln.fields import read_text
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
+from wheelkiln.pipeline.engines.cibuildwheel_msvc import prepare_msvc
+from wheelkiln.pipeline.engines.cibuildwheel_options import OwnOptions, identifier_of, image_of
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine
 from wheelkiln.pipeline.engines.variables import (
     build_variables,
@@ -37,6 +35,7 @@ from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
 from wheelkiln.toolchain.host import project_environment, tool_environment
 from wheelkiln.toolchain.libraries import Libraries, libraries_for_build
+from wheelkiln.toolchain.msvc import find_compilers
 from wheelkiln.toolchain.torch import TorchSource, choose_source, stand_ins_for
 from wheelkiln.wheel import providers
 from wheelkiln.wheel.label import planned_local_version
@@ -57,19 +56,19 @@ class Cibuildwheel:
 
     def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
         cell = build.target
-        _check_host(cell, source)
         if build.settings.pure_python:
             raise UnavailableError(
                 'cibuildwheel refuses a wheel with no native code; set engine = "local" for this cell'
             )
-        # A project's own options may name an image, or install a toolkit.
-        if "cuda" in facts.kernels and cell.backend.cuda and not (_has_own_toolkit(build) or _own_options(source)):
-            remedy = (
-                "set `container` to an image that has it"
-                if cell.platform.container_option
-                else "install NVIDIA's toolkit"
+        own = OwnOptions.read(source, cell)
+        _check_host(cell, own, source)
+        if not cell.platform.container_option:
+            find_compilers()
+        elif "cuda" in facts.kernels and cell.backend.cuda and not own.has_toolkit(build.settings, facts):
+            raise UnavailableError(
+                f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; set `container` to an image that has it, "
+                "such as pytorch/manylinux2_28-builder:{backend_tag}"
             )
-            raise UnavailableError(f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; {remedy}")
         return ()
 
     def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
@@ -78,11 +77,15 @@ class Cibuildwheel:
         source, why_stand_in = choose_source(cell)
         if why_stand_in:
             log.warning(why_stand_in)
-        cache = request.cache
-        libraries = libraries_for_build(cache, log, cell, settings, with_cuda=not _has_own_toolkit(request.build))
-        tools = [provide_build_tools(request.cache, log)] if cell.platform.container_option else []
+        with_cuda = not OwnOptions.read(request.source, cell).has_toolkit(settings, request.facts)
+        if cell.platform.container_option:
+            libraries = libraries_for_build(request.cache, log, cell, settings, with_cuda=with_cuda)
+            invocation, tools = Invocation(request, source, libraries), [provide_build_tools(request.cache, log)]
+        else:
+            libraries, host = prepare_msvc(request, log, with_cuda=with_cuda)
+            invocation, tools = Invocation(request, source, libraries, host), []
         return BuildEnvironment(
-            compile=Invocation(request, source, libraries).compile,
+            compile=invocation.compile,
             variables=project_environment(request.work, *tools) | {"SOURCE_DATE_EPOCH": source_date_epoch()},
             bundling=None,
             libraries=libraries,
@@ -100,10 +103,11 @@ class Invocation:
     request: BuildRequest
     torch: TorchSource
     libraries: Libraries
+    host: Mapping[str, str] = field(default_factory=tool_environment)  # the variables of cibuildwheel itself
 
     def compile(self, out: Path, log: Log) -> Path:
         arguments = self.prepare(out)
-        variables = tool_environment() | self.variables
+        variables = {**self.host, **self.variables}
         command = [sys.executable, "-P", "-m", "cibuildwheel", *arguments]
         timeout = self.request.build.settings.build_timeout
         log.run(command, env=variables, cwd=self.request.top, timeout=timeout)
@@ -123,13 +127,13 @@ class Invocation:
             if self.libraries.prefix:
                 link_tree(self.libraries.prefix, folder / "libraries")
         (folder / "order.json").write_text(json.dumps(self._helper_order()), encoding="utf-8")
-        own = _own_options(self.request.source)
+        own = self._own.all
         last = {
             "select": identifier_of(self._cell),
             "before-build": f"{_RUN_HELPER} finish",
             "inherit": {"before-build": "append"},
         }
-        overrides = [*own.get("overrides", []), self._override(own), last]
+        overrides = [*own.get("overrides", []), self._override(), last]
         config = folder / "cibuildwheel.toml"
         config.write_text(tomli_w.dumps({"tool": {"cibuildwheel": {**own, "overrides": overrides}}}), encoding="utf-8")
         options = {"--only": identifier_of(self._cell), "--config-file": config, "--output-dir": out}
@@ -147,6 +151,10 @@ class Invocation:
     @property
     def _cell(self) -> Cell:
         return self.request.build.target
+
+    @property
+    def _own(self) -> OwnOptions:
+        return OwnOptions.read(self.request.source, self._cell)
 
     def _helper_order(self) -> dict[str, Any]:
         settings = self.request.build.settings
@@ -170,7 +178,7 @@ class Invocation:
             ],
         }
 
-    def _override(self, own: Mapping[str, Any]) -> dict[str, Any]:
+    def _override(self) -> dict[str, Any]:
         cell, settings = self._cell, self.request.build.settings
         override: dict[str, Any] = {
             "select": identifier_of(cell),
@@ -178,7 +186,7 @@ class Invocation:
             "build-frontend": {"name": "build", "args": ["--no-isolation", "--skip-dependency-check"]},
             "before-build": f"{_RUN_HELPER} prepare",
             "before-test": f"{_RUN_HELPER} install-torch",
-            "environment": self._assignments(own),
+            "environment": self._assignments(),
             "environment-pass": [*self.variables, "PIP_INDEX_URL"],
             "config-settings": with_prefix(settings.config_settings, self.libraries.prefix),
             "inherit": {
@@ -186,11 +194,11 @@ class Invocation:
                 **dict.fromkeys(("environment", "environment-pass", "config-settings"), "append"),
             },
         }
-        if not any("repair-wheel-command" in table for table in _tables_for(cell, own)):
+        if self._own.get("repair-wheel-command") is None:
             override["repair-wheel-command"] = f'{_RUN_HELPER} repair "{{wheel}}" "{{dest_dir}}"'
-        image = settings.container or cell.backend.facts.image
+        image = settings.container or (None if self._own.image else cell.backend.facts.image)
         if image and cell.platform.container_option:
-            override[cell.platform.container_option] = image.replace("{backend}", cell.backend)
+            override[cell.platform.container_option] = image_of(image, cell)
         return override
 
     def _search_paths(self) -> dict[str, str]:
@@ -198,17 +206,23 @@ class Invocation:
         prefix, folders = self.libraries.prefix, self.libraries.folders
         if self._cell.platform.binary_format is BinaryFormat.ELF:
             return {**library_variables([prefix]), "PATH": str(prefix / "bin")} if prefix else {}
-        paths = {"CMAKE_PREFIX_PATH": str(prefix or ""), "PATH": ";".join(map(str, folders))}
-        return {name: value for name, value in paths.items() if value}
+        homes = [*filter(None, [prefix, self.libraries.cuda_home])]
+        paths = {
+            "CMAKE_PREFIX_PATH": [prefix] if prefix else [],
+            "PATH": list(folders),
+            "INCLUDE": [home / "include" for home in homes],
+            "LIB": [home / ("lib" if home == prefix else "lib/x64") for home in homes],
+        }
+        return {name: ";".join(map(str, each)) for name, each in paths.items() if each}
 
     def _values(self) -> dict[str, str]:
-        cuda_home = self.libraries.cuda_home or _installed_toolkit(self._cell)
+        cuda_home = self.libraries.cuda_home
         told = build_variables(self.request) | {
             **prefix_variables(self.request.build.settings, self.libraries.root, self.libraries.prefix),
             "SOURCE_DATE_EPOCH": source_date_epoch(),
             "MAX_JOBS": str(self.request.jobs),
         }
-        yields_to = _own_variables(self._cell, _own_options(self.request.source)) - cell_variables(self._cell).keys()
+        yields_to = self._own.variables - cell_variables(self._cell).keys()
         if self.request.build.settings.gpu_architectures:
             yields_to -= {"TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH"}
         return {
@@ -217,62 +231,18 @@ class Invocation:
             **with_prefix(self.request.build.settings.environment, self.libraries.prefix),
         }
 
-    def _assignments(self, own: Mapping[str, Any]) -> str:
+    def _assignments(self) -> str:
         assignments = [f'{name}="${{{_SET}{at}}}"' for at, name in enumerate(self._values())]
         for name in self._search_paths():
             separator = " " if name == "LDFLAGS" else self._cell.platform.path_separator
             # To gcc, an empty entry in an include path means the current folder.
-            is_unset = name.endswith("INCLUDE_PATH") and name not in {*_own_variables(self._cell, own), *self._values()}
+            is_unset = name.endswith("INCLUDE_PATH") and name not in {*self._own.variables, *self._values()}
             before = "" if is_unset else f"${{{name}}}{separator}"
             assignments.append(f'{name}="{before}${{{_ADD}{name}}}"')
         return " ".join(assignments)
 
 
-def identifier_of(cell: Cell) -> str:
-    return f"{cell.cpython_tag}-{cell.platform.cibuildwheel}"
-
-
-def _own_options(source: Path) -> dict[str, Any]:
-    file = source / "pyproject.toml"
-    try:
-        return dict(tomllib.loads(read_text(file)).get("tool", {}).get("cibuildwheel", {})) if file.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise StepError(f"pyproject.toml is not valid TOML: {error}") from error
-
-
-def _own_variables(cell: Cell, own: Mapping[str, Any]) -> set[str]:
-    """The variables that the project sets for a cell, in a table or as a shell's assignments."""
-    settings = [table.get("environment", {}) for table in _tables_for(cell, own)]
-    return {
-        name for each in settings for name in (re.findall(r"(?:^|\s)(\w+)=", each) if isinstance(each, str) else each)
-    }
-
-
-def _tables_for(cell: Cell, own: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The project's tables that apply to a cell, from the most general on."""
-
-    def selects(override: Mapping[str, Any]) -> bool:
-        patterns = override.get("select", "")
-        return selector_matches(patterns if isinstance(patterns, str) else " ".join(patterns), identifier_of(cell))
-
-    return [own, own.get(cell.platform.system, {}), *filter(selects, own.get("overrides", []))]
-
-
-def _installed_toolkit(cell: Cell) -> str | None:
-    """The cell's toolkit on this host, by the variable that NVIDIA's installer for Windows leaves."""
-    cuda = cell.backend.cuda
-    return (
-        os.environ.get(f"CUDA_PATH_V{cuda.replace('.', '_')}") if cuda and not cell.platform.container_option else None
-    )
-
-
-def _has_own_toolkit(build: Build) -> bool:
-    return bool(
-        build.settings.container if build.target.platform.container_option else _installed_toolkit(build.target)
-    )
-
-
-def _check_host(cell: Cell, source: Path) -> None:
+def _check_host(cell: Cell, own: OwnOptions, source: Path) -> None:
     known = ALL_PLATFORM_MODULES[cast(PlatformName, cell.platform.system)].all_python_configurations()
     if identifier_of(cell) not in (python.identifier for python in known):
         raise UnavailableError(f"cibuildwheel has no Python {cell.python}; use --engine local, or exclude the cell")
@@ -283,10 +253,7 @@ def _check_host(cell: Cell, source: Path) -> None:
         )
     if not platform.container_option:
         return
-    named = [
-        table["container-engine"] for table in _tables_for(cell, _own_options(source)) if "container-engine" in table
-    ]
-    setting = os.environ.get("CIBW_CONTAINER_ENGINE") or (named[-1] if named else "docker")
+    setting = os.environ.get("CIBW_CONTAINER_ENGINE") or own.get("container-engine") or "docker"
     engine = "podman" if "podman" in (setting if isinstance(setting, str) else setting.get("name", "")) else "docker"
     try:
         capture([engine, "version"], env=tool_environment(), cwd=source)

@@ -48,7 +48,8 @@ def _prepare(order: dict[str, Any]) -> None:
         Path(order["prefix"]).parent.mkdir(parents=True, exist_ok=True)
         Path(order["prefix"]).symlink_to(_FOLDER / "libraries")
     _install_torch(order)
-    _install_beside_torch(["build", *order["added"]], order)
+    # Without ninja, torch falls back to setuptools' compiler, and with MSVC drops its own flags and the project's.
+    _install_beside_torch(["build", "ninja", *order["added"]], order)
     _install_beside_torch(_builder(order).build_system_requires, order)
 
 
@@ -56,7 +57,8 @@ def _finish(order: dict[str, Any]) -> None:
     """Take the config's own steps and install what the backend asks for, after the project's own before-build."""
     for command in order["before_build"]:
         print(f"[wheelkiln] $ {' '.join(command.splitlines())}", flush=True)
-        shell = command if os.name == "nt" else ["/bin/sh", "-e", "-c", command]
+        lines = filter(None, map(str.strip, command.splitlines()))  # cmd.exe would run the first alone
+        shell = "&& ".join(lines) if os.name == "nt" else ["/bin/sh", "-e", "-c", command]
         if status := subprocess.call(shell, shell=os.name == "nt", cwd=_FOLDER.parent / order["root"]):
             sys.exit(status)
     _check_torch(order)
