@@ -322,6 +322,25 @@ def test_each_configured_rocm_architecture_is_there(library, errors):
     assert_one(errors(files, label="rocm7.1.stable", gpu_architectures=("gfx942",)), "backend", "has gfx90a gfx1100")
 
 
+def dlopen_note(*texts):
+    padded = [text.encode() + bytes(4 - len(text) % 4) for text in texts]
+    return section(".note.dlopen", b"".join(struct.pack("<III4s", 4, len(x), 0x407C0C0A, b"FDO") + x for x in padded))
+
+
+def test_a_gpu_library_that_is_loaded_at_run_time_counts_only_by_its_note(library, errors):
+    note, rocm = dlopen_note('[{"soname":["libz.so.1"]}]', '[{"soname":["librocjpeg.so.1"]}]'), "rocm7.1.stable"
+    loads = '#include <dlfcn.h>\nvoid* load() { return dlopen("librocjpeg.so.1", RTLD_NOW); }\n'
+    noted = library(note + loads)
+    assert errors(noted, label=rocm) == []
+    assert errors(noted, label="cpu.stable") == []
+    assert_one(errors(noted, label=rocm, kernels={"rocm"}), "backend", "holds no kernel")
+    assert_one(errors(noted, label="cu128.stable"), "backend", "holds no cuda code")
+    for half in (note, loads):
+        assert_one(errors(library(half), label=rocm), "backend", "holds no rocm code")
+    with pytest.raises(InputError, match="not a JSON list"):
+        errors(library(dlopen_note("[1]") + loads))
+
+
 def test_cuda_sources_must_become_kernels_of_the_projects_own(library, errors):
     files = {"pkg/ops.so": library(needs=["libcudart.so.12"]), "pkg.libs/libnvjpeg.so.12": library(cuda_code("sm_80"))}
     assert errors(files, label="cu128.stable") == []

@@ -14,6 +14,8 @@ from wheels import make_wheel
 
 from wheelkiln.cli import main
 
+ROCM_ON_NO_HOST = '[[override]]\nmatch.backend = "rocm"\nengine = "cibuildwheel"\npure-python = true\n'
+
 
 def test_one_failed_cell_withholds_its_shared_wheel_and_stops_no_other(tiny):
     assert build(tiny, "--backend=xpu").wheels  # an earlier run's wheel must not outlive the failure below
@@ -21,6 +23,7 @@ def test_one_failed_cell_withholds_its_shared_wheel_and_stops_no_other(tiny):
         "smoke.py",
         "import os, sys\nassert (os.environ['WHEELKILN_BACKEND'], sys.version_info[1]) != ('xpu', 10), 'unlucky'\n",
     )
+    tiny.append("matrix/matrix.toml", ROCM_ON_NO_HOST)
     backends = [f"--backend={name}" for name in ("rocm", "cu128", "xpu", "cpu")]
 
     result = build(tiny, "--no-base", "--python=3.10", "--python=3.14", *backends)
@@ -39,13 +42,14 @@ def test_one_failed_cell_withholds_its_shared_wheel_and_stops_no_other(tiny):
     assert result.status == 1
     assert [wheel.name for wheel in result.wheels] == ["tiny-1.0+cpu.stable-py3-none-manylinux_2_28_x86_64.whl"]
     assert len({job["log"] for job in result.jobs}) == len(result.jobs)
-    for words in ("holds no cuda code", "ROCM_PATH", "stood in for the cpu build"):
+    for words in ("holds no cuda code", "cibuildwheel", "stood in for the cpu build"):
         assert words in result.summary
 
 
 def test_an_unavailable_cell_fails_the_command_unless_it_is_optional(tiny):
+    tiny.append("matrix/matrix.toml", ROCM_ON_NO_HOST)
     assert build(tiny, "--backend=rocm").status == 1
-    tiny.append("matrix/matrix.toml", '[[override]]\nmatch.backend = "rocm"\noptional = true\n')
+    tiny.append("matrix/matrix.toml", "optional = true\n")
     assert build(tiny, "--backend=rocm").status == 0
 
 

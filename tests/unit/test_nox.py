@@ -12,6 +12,7 @@ def nox(tmp_path):
     (tmp_path / "noxfile.py").write_text("from wheelkiln.nox import register_sessions\nregister_sessions()\n")
     (tmp_path / "build.py").write_text("raise SystemExit('the project shadowed a dependency')")
     config = '[tool.wheelkiln]\npython = [3.10, 3.12, 3.14]\ntorch = 2.14\nbackend = ["cu132", "rocm"]\n'
+    config += 'engine = "cibuildwheel"\npure-python = true\n'  # which no host can build, so nothing is installed
     (tmp_path / "pyproject.toml").write_text(config)
     return lambda *arguments: subprocess.run(
         [sys.executable, "-m", "nox", *arguments], cwd=tmp_path, capture_output=True, text=True

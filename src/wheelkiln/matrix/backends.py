@@ -14,8 +14,6 @@ class Family:
     architectures_variable: str | None = None  # tells torch what to compile `.cu` files for, where it compiles them
     architecture_pattern: str | None = None  # of the values in that variable
     image: str | None = None  # the vendor's, for cibuildwheel
-    needs_sdk: bool = False  # the local engine takes the toolkit from the host
-    accepts_stand_in: bool = True  # PyPI's torch may stand in for its own
 
 
 FAMILIES = {

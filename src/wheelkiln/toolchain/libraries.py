@@ -1,14 +1,11 @@
 """The native libraries that a build links: those that the config names, and the backend's toolkit."""
 
-import os
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.platforms import Platform
 from wheelkiln.matrix.settings import BuildSettings
@@ -103,17 +100,3 @@ def unpack_toolkit_wheels(cache: Cache, log: Log, platform: Platform, requiremen
                 link_tree(package / name, toolkit / name)
         for dll in list(package.glob("bin/**/*.dll")):
             dll.rename(toolkit / "bin" / dll.name)
-
-
-def find_rocm(backend: str) -> Path:
-    """The host's ROCm SDK of the backend's version."""
-    wanted = backend.removeprefix("rocm")
-    named = [Path(os.environ["ROCM_PATH"])] if os.environ.get("ROCM_PATH") else []
-    for folder in (*named, *sorted(Path("/opt").glob("rocm*"))):
-        version_file = folder / ".info" / "version"
-        if version_file.is_file() and re.match(rf"{re.escape(wanted)}\b", version_file.read_text(encoding="utf-8")):
-            return folder
-    raise UnavailableError(
-        f"this host has no ROCm {wanted} SDK; install it and set ROCM_PATH, "
-        "or build in a container with `--engine cibuildwheel`"
-    )

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import httpx
 
-from wheelkiln.errors import InputError, StepError, UnavailableError
+from wheelkiln.errors import InputError, StepError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
@@ -61,9 +61,6 @@ def choose_source(
         reason = None if source.index is None or is_cached(source) else why_index_lacks(cell, source.index)
         if reason is None:
             return source, None
-    if not cell.backend.facts.accepts_stand_in:
-        problem = reason or f"no {cell.backend} build of torch can be had"
-        raise UnavailableError(f"{problem}; set WHEELKILN_TORCH_INDEX to reach one")
     return TorchSource(str(cell.pypi_backend)), reason
 
 

@@ -20,6 +20,7 @@ class Binary:
     is_library: bool
     soname: str | None = None
     needed: tuple[str, ...] = ()
+    loaded_later: tuple[str, ...] = ()  # what it calls dlopen for, by its own note
     search_paths: tuple[str, ...] = ()
     has_runpath: bool = False  # unlike an RPATH, it does not serve the libraries that this one loads
     has_executable_stack: bool = False

@@ -1,5 +1,6 @@
 """Reads ELF files. A general parser takes seconds over the symbols of a library like torch's, so this one is ours."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -32,6 +33,7 @@ _SHT_NULL, _SHT_NOBITS, _SHT_DYNSYM = 0, 8, 11
 _STB_LOCAL, _STB_WEAK = 0, 2
 _DT_NEEDED, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 5, 6, 10, 14, 15, 29
 _DT_VERDEF, _DT_VERNEED = 0x6FFFFFFC, 0x6FFFFFFE
+_NT_FDO_DLOPEN, _MAX_NOTES_BYTES = 0x407C0C0A, 1 << 16
 
 
 class _Layouts(NamedTuple):
@@ -72,6 +74,7 @@ def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> 
             is_library=elf.type == _ET_DYN and not elf.has_interpreter,
             soname=next(iter(elf.texts(_DT_SONAME)), None),
             needed=tuple(elf.texts(_DT_NEEDED)),
+            loaded_later=tuple(elf.noted_libraries()) if "dlopen" in imports else (),
             search_paths=tuple(entry for text in paths if text for entry in text.split(":")),
             has_runpath=_DT_RUNPATH in elf.tags,
             has_executable_stack=elf.has_executable_stack,
@@ -128,6 +131,22 @@ class _Elf:
 
     def sections(self, *names: str) -> list[Span]:
         return [span for name, _, span in self._sections if name in names and span.end > span.start]
+
+    def noted_libraries(self) -> Iterator[str]:
+        """The sonames in the notes of the "dlopen() Metadata for ELF Files" specification."""
+        for at, end in self.sections(".note.dlopen")[:1]:
+            if end - at > _MAX_NOTES_BYTES:
+                raise CorruptError(f"its .note.dlopen is larger than {_MAX_NOTES_BYTES >> 10} KiB")
+            while at + 16 <= end:
+                owner_size, size, kind, owner = self._image.unpack(f"{self.order}III4s", at)
+                start = at + 12 + owner_size + -owner_size % 4
+                at = start + size + -size % 4
+                if (kind, owner) == (_NT_FDO_DLOPEN, b"FDO\0"):
+                    try:
+                        entries = json.loads(self._image.read(start, min(size, end - start)).rstrip(b"\0"))
+                        yield from (str(name) for entry in entries for name in entry["soname"])
+                    except (ValueError, TypeError, KeyError, RecursionError) as error:
+                        raise CorruptError("its .note.dlopen is not a JSON list of objects with `soname`") from error
 
     def symbols(self) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
         """The imports, the weak ones among them, and the exports."""

@@ -1,6 +1,9 @@
 """What only the double can show. test_rocjpeg.py runs these beside the equivalence suite."""
 
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import kiln_image
 import pytest
@@ -8,10 +11,39 @@ import torch
 from gpus import assert_like_the_cpu, decoded_by_the_gpu, jpeg, with_sampling
 from rocm_double import DOUBLE
 
+ROCJPEG = Path(os.environ["ROCM_PATH"], "lib", "librocjpeg.so.1")
+
 
 @pytest.fixture(autouse=True)
 def fresh_counts():
     DOUBLE.double_races(), DOUBLE.double_refusals(), DOUBLE.double_batches()
+
+
+def test_rocjpeg_is_looked_for_at_each_call_until_it_is_found(tmp_path, monkeypatch):
+    """It comes first, since a rocJPEG that was found stays."""
+
+    def assert_raises(words):
+        with pytest.raises(RuntimeError, match=words):
+            kiln_image.decode_jpeg(jpeg(), device="cuda")
+
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    assert_raises("rocJPEG is not installed")
+    assert kiln_image.decode_jpeg(jpeg()).numel()
+
+    (tmp_path / "lib").mkdir()
+    shutil.copy(ROCJPEG, tmp_path / "lib" / "librocjpeg.so.10")
+    assert_raises(r"lib/librocjpeg\.so\.10 is an unknown version of rocJPEG")
+
+    (tmp_path / "lib" / "librocjpeg.so.0").write_bytes(ROCJPEG.read_bytes().replace(b"libjpeg.so", b"libvaaa.so"))
+    assert_raises(r"librocjpeg\.so\.0 cannot be loaded: libvaaa\.so")
+
+    (tmp_path / "lib" / "librocjpeg.so.1").symlink_to(os.environ["ROCM_DOUBLE"])
+    assert_raises("unknown version of rocJPEG: .*undefined symbol: rocJpegCreate")
+
+    from_pip = Path(kiln_image.__file__).parent.with_name("_rocm_sdk_core") / "lib"
+    from_pip.mkdir(parents=True)
+    shutil.copy(ROCJPEG, from_pip)
+    assert decoded_by_the_gpu([jpeg()]) == [True]
 
 
 def test_the_build_says_what_it_has():

@@ -1,6 +1,7 @@
 """The decoders built with USE_ROCJPEG and run against double/, which stands in for rocJPEG, HIP and ROCm's torch."""
 
 import os
+import re
 import shutil
 import subprocess
 import tomllib
@@ -16,6 +17,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.libraries import provide_libraries
 from wheelkiln.toolchain.torch import make_torch_environment
+from wheelkiln.wheel.archive import read_wheel
 
 HERE = Path(__file__).parent
 AXES = {"python": ("3.10",), "torch": ("2.10",), "backend": ("cpu",), "os": ("linux",)}
@@ -35,11 +37,11 @@ class Workshop:
             "PATH": os.pathsep.join([*map(str, tools), os.environ["PATH"]]),
             "CXX": "g++",
             "CMAKE_PREFIX_PATH": str(self.codecs),
-            "LD_LIBRARY_PATH": f"{self.codecs / 'lib'}:{self.rocm / 'lib'}",
+            "LD_LIBRARY_PATH": str(self.codecs / "lib"),
             "OMP_WAIT_POLICY": "passive",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONPATH": f"{HERE}:{ROOT / 'tests' / 'native'}",
-            "ROCM_DOUBLE": str(self.rocm / "lib" / "libtorch_hip.so"),
+            "ROCM_DOUBLE": str(folder / "torch" / "libtorch_hip.so"),
             "ROCM_PATH": str(self.rocm),
             "WHEELKILN_BACKEND": "rocm7.1",
             "WHEELKILN_DEVICE": "cuda",
@@ -51,18 +53,18 @@ class Workshop:
         return subprocess.run(command, cwd=cwd or self.folder, env=self.variables, **options)
 
     def install_the_double(self):
-        """One library under the three names that the decoder looks for."""
-        shutil.copytree(HERE / "double" / "include", self.rocm / "include")
-        (self.rocm / "share" / "doc" / "rocjpeg").mkdir(parents=True)
-        (self.rocm / "share" / "doc" / "rocjpeg" / "LICENSE").write_text("The double's licence.")
-        library = Path(self.variables["ROCM_DOUBLE"])
-        library.parent.mkdir()
-        flags = ["-O1", "-shared", "-fPIC", "-D__HIP_PLATFORM_AMD__", f"-Wl,-soname,{library.name}", "-o", library]
-        places = [f"-I{self.rocm}/include", f"-I{self.codecs}/include", f"-L{self.codecs}/lib"]
-        done = self.run("g++", *flags, *places, *(HERE / "double").glob("*.cpp"), "-ljpeg")
-        assert done.returncode == 0, done.stdout
-        for name in ("librocjpeg.so", "libamdhip64.so"):
-            library.with_name(name).symlink_to(library)
+        """Two libraries, as on a real host: torch's with the HIP runtime, and rocJPEG."""
+        torch_hip, headers = Path(self.variables["ROCM_DOUBLE"]), HERE / "double" / "include"
+        flags = ["-O1", "-shared", "-fPIC", "-D__HIP_PLATFORM_AMD__", f"-I{headers}", f"-I{self.codecs}/include"]
+        for library, source, needs in (
+            (torch_hip, "device.cpp", []),
+            (self.rocm / "lib" / "librocjpeg.so.1", "rocjpeg.cpp", [torch_hip, f"-L{self.codecs}/lib", "-ljpeg"]),
+        ):
+            library.parent.mkdir(parents=True)
+            done = self.run(
+                "g++", *flags, f"-Wl,-soname,{library.name}", "-o", library, HERE / "double" / source, *needs
+            )
+            assert done.returncode == 0, done.stdout
 
     def build_wheel(self):
         settings = {"cmake.define.USE_ROCJPEG": "ON", "cmake.define.KILN_STABLE_ONLY": "ON"}
@@ -76,25 +78,50 @@ def workshop(tmp_path_factory):
     return Workshop(tmp_path_factory.mktemp("rocm"))
 
 
-def test_a_missing_rocjpeg_fails_the_build(workshop, monkeypatch, tmp_path):
-    monkeypatch.setitem(workshop.variables, "ROCM_PATH", str(tmp_path))
-    done = workshop.build_wheel()
-
-    assert done.returncode != 0
-    assert "rocJPEG was not found" in done.stdout
-
-
-def test_the_equivalence_suite_and_the_smoke_test_pass_on_the_double(workshop):
-    workshop.install_the_double()
+@pytest.fixture(scope="module")
+def installed(workshop):
+    """The wheel, built before there is any rocJPEG, and the double."""
     built = workshop.build_wheel()
     assert built.returncode == 0, built.stdout
+    assert "building without its headers" in built.stdout
     workshop.environment.install([], workshop.log, *workshop.folder.glob("*.whl"))
-    assert list(workshop.environment.site_packages.glob("kiln_image-*/licenses/licenses/rocjpeg/LICENSE"))
+    workshop.install_the_double()
+    return workshop
 
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("", "", None),
+        ("ROCJPEG_OUTPUT_Y = 2", "ROCJPEG_OUTPUT_Y = 3", "ROCJPEG_OUTPUT_Y"),
+        ("int16_t left", "int32_t left", "RocJpegDecodeParams"),
+        ("int count", "size_t count", "rocJpegDecodeBatched"),
+    ],
+)
+def test_the_declarations_are_held_to_an_installed_header(workshop, tmp_path, old, new, named):
+    header = shutil.copytree(HERE / "double" / "include", tmp_path / "include") / "rocjpeg" / "rocjpeg.h"
+    header.write_text(header.read_text().replace(old, new))
+    sources = ROOT / "native" / "csrc"
+    done = workshop.run(
+        "g++", "-fsyntax-only", f"-I{sources}", f"-I{tmp_path}/include", sources / "codecs/rocjpeg_check.cpp"
+    )
+
+    assert (done.returncode == 0) == (named is None), done.stdout
+    assert named is None or f"disagrees with AMD's {named}" in done.stdout
+
+
+def test_the_wheel_links_nothing_of_rocm_and_notes_what_it_loads(installed):
+    (binary,) = (each for each in read_wheel(next(installed.folder.glob("*.whl"))).binaries if each.loaded_later)
+
+    assert binary.loaded_later == ("librocjpeg.so.1", "librocjpeg.so.0")
+    assert not [name for name in binary.needed if re.search("roc|hip|libva|drm", name)]
+
+
+def test_the_equivalence_suite_and_the_smoke_test_pass_on_the_double(installed):
     suite = ROOT / "tests" / "native"
-    tests = [suite / "test_gpu_jpeg.py", HERE / "double_checks.py", f"{ROOT / 'native' / 'smoke.py'}::Device"]
+    tests = [HERE / "double_checks.py", suite / "test_gpu_jpeg.py", f"{ROOT / 'native' / 'smoke.py'}::Device"]
     options = ["-c", suite / "pytest.ini", "--noconftest", "-p", "rocm_double", "-p", "no:cacheprovider", "-q"]
-    done = workshop.run(workshop.environment.python, "-m", "pytest", *options, *tests)
+    done = installed.run(installed.environment.python, "-m", "pytest", *options, *tests)
 
     assert done.returncode == 0, done.stdout
     assert "GPU" not in "".join(line for line in done.stdout.splitlines() if line.startswith("SKIPPED"))

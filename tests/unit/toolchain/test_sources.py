@@ -7,9 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.toolchain.libraries import find_rocm
+from wheelkiln.matrix.backends import Backend
+from wheelkiln.toolchain.rocm import find_host_sdk
 from wheelkiln.toolchain.torch import TorchSource, exact_source, why_index_lacks
 
 CELL = Cell("3.12", "2.10", "cu126", "linux")
@@ -56,6 +56,5 @@ def test_the_rocm_sdk_must_be_the_backends_version(tmp_path, monkeypatch):
     (tmp_path / ".info").mkdir()
     (tmp_path / ".info" / "version").write_text("7.14.0-12\n")
     monkeypatch.setenv("ROCM_PATH", str(tmp_path))
-    assert find_rocm("rocm7.14") == tmp_path
-    with pytest.raises(UnavailableError, match=r"no ROCm 7\.1 SDK"):
-        find_rocm("rocm7.1")
+    assert find_host_sdk(Backend("rocm7.14")) == tmp_path
+    assert find_host_sdk(Backend("rocm7.1")) is None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
@@ -21,7 +22,8 @@ from wheelkiln.toolchain.cuda import provide_toolkit
 from wheelkiln.toolchain.files import replace_text, write_script
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
-from wheelkiln.toolchain.libraries import find_rocm, libraries_for_build
+from wheelkiln.toolchain.libraries import libraries_for_build
+from wheelkiln.toolchain.rocm import find_host_sdk
 from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
@@ -57,12 +59,12 @@ class Gcc:
 
     def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
         check_local_host(build.target.platform)
-        _sdks_of(build.target.backend)
+        _sdks_of(build.target.backend, facts)
         return ()
 
     def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
         cell, settings, cache, work = request.build.target, request.build.settings, request.cache, request.work
-        rocm = _sdks_of(cell.backend)
+        rocm = _sdks_of(cell.backend, request.facts)
         cache.used.untracked |= bool(rocm)
         gcc = provide_gcc(cache, log)
         tools = provide_build_tools(cache, log)
@@ -119,8 +121,12 @@ class Gcc:
 ENGINE: Engine = Gcc()
 
 
-def _sdks_of(backend: Backend) -> list[Path]:
-    return [find_rocm(backend)] if backend.facts.needs_sdk else []
+def _sdks_of(backend: Backend, facts: ProjectFacts) -> list[Path]:
+    if backend.family != "rocm":
+        return []
+    if not (sdk := find_host_sdk(backend)) and (facts.needs_nvcc or "rocm" in facts.kernels):
+        raise UnavailableError(f"this host has no ROCm {backend.version} SDK; install it and set ROCM_PATH")
+    return [sdk] if sdk else []
 
 
 def _under_one_name(prefix: Path, work: Path) -> Path:

@@ -119,7 +119,7 @@ def _check_kernels(wheel: Wheel, backend: Backend, expected: Expectations) -> It
     own = [binary.gpu_code for binary in wheel.binaries if not _is_vendors(binary)]
     codes = [code for code in own if code and code.family == family]
     remedy = f"make the build turn {family} on, or drop this backend"
-    if not any(found == family for binary in wheel.binaries for found, _ in gpu_evidence(binary)):
+    if not any(family in _families_used(binary) for binary in wheel.binaries):
         yield error_if(
             expected.from_build or family in expected.kernels,
             "backend",
@@ -149,6 +149,11 @@ def _check_kernels(wheel: Wheel, backend: Backend, expected: Expectations) -> It
                     f"gpu-architectures has {entry}, but the wheel has {' '.join(in_order(present))}, so {outcome}; "
                     "make the build follow the list, or take that out of it",
                 )
+
+
+def _families_used(binary: Binary) -> set[str | None]:
+    """What it loads at run time counts as use of a GPU, but never as a need, since it loads without that."""
+    return {family for family, _ in gpu_evidence(binary)} | set(map(providers.gpu_family_of, binary.loaded_later))
 
 
 def _is_vendors(binary: Binary) -> bool:

@@ -22,6 +22,19 @@ bool has_queued_work() {
 
 extern "C" {
 
+// Each returns its count since it was last asked.
+int double_races() {
+  return races.exchange(0);
+}
+
+int double_refusals() {
+  return refusals.exchange(0);
+}
+
+int double_batches() {
+  return batches.exchange(0);
+}
+
 void double_queue_work() {
   ++current.queued;
 }

@@ -1,6 +1,12 @@
 // What the double's two halves share.
 #pragma once
 
+#include <atomic>
+
+inline std::atomic<int> races;
+inline std::atomic<int> refusals;
+inline std::atomic<int> batches;
+
 // Device 0 works, and device 1 has no JPEG engine.
 constexpr int kDevicesWithEngine = 1;
 

@@ -18,10 +18,6 @@ namespace {
 constexpr uint32_t kShortestSide = 64;
 constexpr uint32_t kLongestSide = 4096;
 
-std::atomic<int> races;
-std::atomic<int> refusals;
-std::atomic<int> batches;
-
 struct Decoder {
   std::atomic<bool> is_busy{false};
 };
@@ -120,19 +116,6 @@ void write(const File& file, RocJpegOutputFormat format, const RocJpegImage& out
 }  // namespace
 
 extern "C" {
-
-// Each returns its count since it was last asked.
-int double_races() {
-  return races.exchange(0);
-}
-
-int double_refusals() {
-  return refusals.exchange(0);
-}
-
-int double_batches() {
-  return batches.exchange(0);
-}
 
 RocJpegStatus rocJpegCreate(RocJpegBackend backend, int device, RocJpegHandle* handle) {
   if (backend != ROCJPEG_BACKEND_HARDWARE) {
