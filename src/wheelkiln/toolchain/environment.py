@@ -17,6 +17,7 @@ from wheelkiln.toolchain.uv import foreign_options, resolve, run_uv, run_uv_offl
 
 # PyPI has these for its own torch's backend only.
 _BUILT_FOR_ONE_TORCH = re.compile(r"(?i)torch(vision|audio|codec)(?![\w.-])")
+_DATA_FOLDERS = ("Library", "bin", "etc", "share")
 _BY_URL = re.compile(r"\s*([\w.-]+)[^;]*@")
 # Added to Python's build settings, which setuptools passes on to the compiler.
 _DROP_FLAGS_INTO_PREFIX = """
@@ -70,7 +71,18 @@ class Environment:
         endings = (".py", ".h", ".cuh", ".cmake") if with_own_headers else (".py",)
         shared = [] if with_own_headers or os.name == "nt" else list(map(str, self._headers))
         link_tree(self.path, path, copied=lambda file: file.startswith(torch) and file.endswith(endings), shared=shared)
-        return replace(self, path=path, template=self)
+        copy = replace(self, path=path, template=self)
+        copy.place_data_files()
+        return copy
+
+    def place_data_files(self) -> None:
+        """Link wheels' data files to where an install into the prefix has them, such as Intel's DLLs for XPU torch.
+
+        uv knows only the layout of a Python that it can run, so it is given site-packages and puts them there.
+        """
+        for name in () if self.platform.has_venv else _DATA_FOLDERS:
+            if (folder := self.site_packages / name).is_dir() and not (folder / "__init__.py").exists():
+                link_tree(folder, self.path / name)
 
     def install(self, requirements: Sequence[str], log: Log, wheel: Path | None = None) -> None:
         """Install requirements and a wheel. They must hold the wheel's own, so that their versions are tracked."""
@@ -94,6 +106,7 @@ class Environment:
         # The index was asked just now, so it has nothing to add if the packages are in the cache.
         if not (resolution and run_uv_offline(self.cache, log, arguments)):
             run_uv(self.cache, log, arguments)
+        self.place_data_files()
 
     def check_template(self) -> None:
         """Raise StepError if what ran here has written to the template through a link."""

@@ -178,6 +178,7 @@ class TorchTemplate:
         metadata = next(template.site_packages.glob("torch-*.dist-info/METADATA")).read_bytes()
         if b"Requires-Dist: setuptools" in metadata and not (template.site_packages / "setuptools").exists():
             run_uv(self.cache, log, ["pip", "install", *template.uv_options, "setuptools"])
+        template.place_data_files()
         found = read_torch(template.site_packages)
         if found.backend != backend:
             raise StepError(f"asked for the {backend} build of torch {cell.torch}, but got {found}")
