@@ -14,7 +14,7 @@ import nox
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.backends import Backend
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, PYTHON_ENDS, Selection
 
 __all__ = ["register_sessions"]
@@ -26,7 +26,7 @@ def register_sessions(*, project: str | Path = ".", config: str | Path | None = 
     """Register `build(...)` for each backend, `cell(...)` for each cell, and `wheelkiln` for the command."""
     where = {"project": [str(project)], "config": [str(config)] if config else []}
     try:
-        cells = list(make_plan(Selection(project=Path(project), config=Path(config) if config else None)).cells)
+        cells = list(plan_project(Selection(project=Path(project), config=Path(config) if config else None)).cells)
     except InputError as error:  # the other sessions must still load; a build stops with the same message
         print(f"wheelkiln: no cell sessions: {error}", file=sys.stderr)
         cells = []

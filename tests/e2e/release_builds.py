@@ -15,11 +15,11 @@ from e2e.fuzz.campaign import PACKAGES
 from e2e.test_cibuildwheel import parse
 from repositories import ROOT
 
-from wheelkiln.matrix.plan import make_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.engines import engine_for
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.facts import read_facts
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix
@@ -28,7 +28,7 @@ from wheelkiln.toolchain.gcc import provide_build_tools
 from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.toolchain.uv import run_uv
 
-BUILDS = {build.id: build for build in make_plan(Selection(project=ROOT, profile="release")).builds}
+BUILDS = {build.id: build for build in plan_project(Selection(project=ROOT, profile="release")).builds}
 BANNER = "Microsoft (R) C/C++ Optimizing Compiler Version {} for x64"
 
 

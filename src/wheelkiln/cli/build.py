@@ -7,7 +7,7 @@ from wheelkiln.cli.outcome import run_and_show
 from wheelkiln.cli.plan import add_skip_published, read_published
 from wheelkiln.cli.selection import add_proving, add_selection, read_selection
 from wheelkiln.flows.build import build_and_judge
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.report.json_report import dump_json, nothing_built_as_json
 
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     selection, published = read_selection(options), None
     if options.skip_published is not None:
-        plan = make_plan(selection)
+        plan = plan_project(selection)
         published = read_published(plan, options)
         if not published.leave_out(plan).builds:
             if options.format == "json":

@@ -13,7 +13,7 @@ from wheelkiln.cli.triage import add_trunk_records
 from wheelkiln.flows.collect.places import file_locator
 from wheelkiln.flows.collect.run import NOTHING_TO_BUILD, collect_and_judge, record_nothing_to_build
 from wheelkiln.flows.judging import Outcome
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.report.annotations import render_annotations
 from wheelkiln.report.json_report import dump_json, nothing_built_as_json
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     selection, published = read_selection(options), None
     if options.skip_published is not None:
-        plan = make_plan(selection)
+        plan = plan_project(selection)
         published = read_published(plan, options)
         if not published.leave_out(plan).builds:
             record_nothing_to_build(plan, options.out)

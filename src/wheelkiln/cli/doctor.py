@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wheelkiln.cli.selection import add_selection, read_selection
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.platforms import host_system
 from wheelkiln.pipeline.prospects import Prospect, find_prospects
 from wheelkiln.pipeline.source import check_project
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    plan = make_plan(read_selection(options))
+    plan = plan_project(read_selection(options))
     check_project(plan.config)
     cache = Cache.from_environment()
     prospects, host = find_prospects(plan, cache), _host(cache)

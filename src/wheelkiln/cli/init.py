@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelkiln.matrix.plan import make_plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
 from wheelkiln.report.text import inert_for_terminal
 from wheelkiln.scaffold.adoption import Adoption, adopt
@@ -50,8 +50,8 @@ def _next_commands(adoption: Adoption) -> Iterator[str]:
     project = "" if root == "." else " " + shlex.quote(f"--project={root}")
     commands = {f"plan{project}": "list the cells", f"build{project}": "build and prove them"}
     if adoption.proposal:
-        (cell,) = make_plan(Selection(project=adoption.root)).cells
-        release = make_plan(Selection(project=adoption.root, profile="release"))
+        (cell,) = plan_project(Selection(project=adoption.root)).cells
+        release = plan_project(Selection(project=adoption.root, profile="release"))
         commands = {
             f"build{project}": f"one wheel, for {cell.id}",
             f"build{project} --profile release": f"once all is committed; wheels: {len(release.builds)}",

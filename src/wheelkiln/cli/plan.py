@@ -6,7 +6,8 @@ import sys
 from typing import TYPE_CHECKING
 
 from wheelkiln.cli.selection import add_selection, read_selection
-from wheelkiln.matrix.plan import Plan, make_plan
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.report.plan import plan_as_json, plan_as_text
 from wheelkiln.report.text import inert_for_terminal
 
@@ -38,7 +39,7 @@ def read_published(plan: Plan, options: argparse.Namespace) -> "Published":
 
 
 def run(options: argparse.Namespace) -> int:
-    plan = make_plan(read_selection(options))
+    plan = plan_project(read_selection(options))
     skipped: dict[str, object] = {}
     if options.skip_published is not None:
         published = read_published(plan, options)

@@ -23,7 +23,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         "--config", type=Path, metavar="FILE", help="default: matrix/matrix.toml, pyproject.toml or wheelkiln.toml"
     )
     group.add_argument("--profile", metavar="NAME", help="a [profile.NAME] of the config")
-    group.add_argument("--engine", choices=ENGINES, help="default: the config's, else local on Linux")
+    group.add_argument("--engine", choices=ENGINES, help="default: the config's, else local where that can build")
     for axis, text in _AXIS_HELP.items():
         group.add_argument(f"--{axis}", action="append", help=text)
     group.add_argument("--build", action="append", default=[], metavar="ID", help="keep only this build of the plan")

@@ -11,6 +11,7 @@ from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import settings_of
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.facts import ProjectFacts
+from wheelkiln.pipeline.planning import CrossBuilding
 from wheelkiln.wheel.archive import Wheel, read_wheel
 from wheelkiln.wheel.audit import audit_wheel
 from wheelkiln.wheel.audit.model import Audit, Expectations
@@ -29,7 +30,7 @@ def _expectations_of(wheel: Wheel, config: Config) -> Expectations:
     backends = config.axes.get("backend", ())
     if label.backend is None and len(backends) == 1:  # as with local-version = false
         label = replace(label, backend=Backend(backends[0]))
-    settings = settings_of(_cell_of(wheel, label, config), config, Selection())[0]
+    settings = settings_of(_cell_of(wheel, label, config), config, Selection(), CrossBuilding())[0]
     # Only what the config states: the wheel may come from other sources than those that are here.
     return Expectations(label=label, settings=settings, kernels=ProjectFacts().under(settings).kernels)
 

@@ -13,7 +13,8 @@ from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.matrix.plan import Plan, covers_release, make_plan
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
@@ -31,7 +32,7 @@ def build_and_judge(
     reuse: bool = True,
     narrow: Callable[[Plan], Plan] | None = None,
 ) -> Outcome:
-    plan = make_plan(selection)
+    plan = plan_project(selection)
     notes = plan.lost_pythons
     if narrow is not None:
         plan = narrow(plan)

@@ -9,7 +9,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.published import NO_INDEX, load_catalog
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.config import load_config
-from wheelkiln.matrix.plan import covers_release, make_plan, release_plan
+from wheelkiln.pipeline.planning import covers_release, plan_project, release_plan
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.source import describe_checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
@@ -62,7 +62,7 @@ def decide_release(
     folder = record_file.parent.resolve()
     if selection.profile is None and "release" in load_config(selection.project, selection.config).profiles:
         selection = replace(selection, profile="release")
-    plan = make_plan(selection)
+    plan = plan_project(selection)
     expected = find_distribution(plan.config.source, stated_distribution)
     catalog = None if index is None else load_catalog(index)
     head, has_changes = describe_checkout(plan.config.root, ignoring=[folder])

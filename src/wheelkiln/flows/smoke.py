@@ -10,7 +10,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
-from wheelkiln.matrix.plan import covers_release, make_plan
+from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.runner import FinishedWheel, Runner, check_before_running
 from wheelkiln.pipeline.source import Snapshot, describe_checkout, take_snapshot
@@ -29,7 +29,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     pythons = {f"3.{tag.abi[3:]}" for tag in wheel.tags if re.fullmatch(r"cp3\d+t?", tag.abi)}
     named = {"backend": label.backend, "torch": label.torch, "python": min(pythons, default=None)}
     said = {axis: (value,) for axis, value in named.items() if value}
-    plan = make_plan(selection if selection.builds else replace(selection, axes={**said, **selection.axes}))
+    plan = plan_project(selection if selection.builds else replace(selection, axes={**said, **selection.axes}))
     cells = [cell for cell in plan.cells if serves(wheel, cell)]
     if not cells:
         raise InputError(

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
 from wheelkiln.errors import InputError
@@ -60,23 +60,30 @@ class Plan:
         )
 
 
-def make_plan(selection: Selection) -> Plan:
+# Whether the local engine can cross-build a cell with these settings. Only the project's files can tell.
+CanCrossBuild = Callable[[Config, Cell, BuildSettings], bool]
+
+
+def make_plan(selection: Selection, can_cross_build: CanCrossBuild | None = None) -> Plan:
     config = load_config(selection.project, selection.config, selection.profile)
     axes = _choose_axes(config, selection)
     ends = [word for word in axes["python"] if word in PYTHON_ENDS]
     named = [python for python in axes["python"] if python not in PYTHON_ENDS]
+
+    def why_dropped(cell: Cell) -> str | None:
+        return config.compatibility.why_impossible(cell) or _why_excluded(cell, config, selection, can_cross_build)
 
     kept: dict[Cell, tuple[BuildSettings, CellSettings]] = {}
     dropped: dict[Cell, str] = {}
     for os, torch, spelling in itertools.product(axes["os"], axes["torch"], axes["backend"]):
         template = Cell("", torch, Backend(config.compatibility.resolve_backend(torch, spelling)), os)
         template = replace(template, pypi_backend=config.compatibility.pypi_backend(template))
-        for python in sorted({*named, *_pick_ends(ends, template, config, selection)}, key=version_key):
+        for python in sorted({*named, *_pick_ends(ends, template, config, why_dropped)}, key=version_key):
             cell = replace(template, python=python)
-            if reason := _why_dropped(cell, config, selection):
+            if reason := why_dropped(cell):
                 dropped[cell] = reason
             else:
-                kept[cell] = settings_of(cell, config, selection)
+                kept[cell] = settings_of(cell, config, selection, can_cross_build)
     if not kept:
         reasons = "\n".join(f"  {reason}" for reason in list(dict.fromkeys(dropped.values()))[:8])
         raise InputError(f"the selection matches no cell; change it, or see `wheelkiln plan`:\n{reasons}")
@@ -87,21 +94,6 @@ def make_plan(selection: Selection) -> Plan:
         dropped=dropped,
     )
     return _only_builds(plan, selection.builds) if selection.builds else plan
-
-
-def release_plan(selection: Selection) -> Plan | None:
-    """What the config's `release` profile plans, or its matrix. None where the options alone make the matrix."""
-    profile = "release" if "release" in load_config(selection.project, selection.config).profiles else None
-    try:
-        return make_plan(Selection(project=selection.project, config=selection.config, profile=profile))
-    except InputError:
-        return None
-
-
-def covers_release(selection: Selection, plan: Plan) -> bool:
-    """Whether a plan has every cell of a release."""
-    release = release_plan(selection)
-    return release is None or release.cells.keys() <= plan.cells.keys()
 
 
 def _only_builds(plan: Plan, wanted: tuple[str, ...]) -> Plan:
@@ -139,35 +131,44 @@ def _choose_axes(config: Config, selection: Selection) -> dict[str, tuple[str, .
     return {axis: axes[axis] for axis in AXES}
 
 
-def _pick_ends(ends: list[str], template: Cell, config: Config, selection: Selection) -> list[str]:
+def _pick_ends(ends: list[str], template: Cell, config: Config, why_dropped: Callable[[Cell], str | None]) -> list[str]:
     """The config's oldest and newest Pythons, among those that this torch, backend and system have."""
     if not ends:
         return []
     listed = sorted({**_default_axes(), **config.axes}["python"], key=version_key)
-    usable = [python for python in listed if not _why_dropped(replace(template, python=python), config, selection)]
+    usable = [python for python in listed if not why_dropped(replace(template, python=python))]
     return [(usable or listed)[0 if end == "oldest" else -1] for end in ends]
 
 
-def _engine_of(cell: Cell, config: Config, selection: Selection) -> str:
+def _engine_of(cell: Cell, config: Config, selection: Selection, can_cross_build: CanCrossBuild | None) -> str:
+    """The engine that is named, else the host's, unless that would be a cross-build that cannot work."""
+    layers = (override.layer for override in reversed(config.overrides) if override.match.accepts(cell, None))
+    if named := selection.engine or next((layer["engine"] for layer in layers if "engine" in layer), None):
+        return str(named)
     engine = PLATFORMS[host_name()].engine if host_name() in PLATFORMS else "cibuildwheel"
-    for override in config.overrides:
-        if override.match.accepts(cell, None):
-            engine = override.layer.get("engine", engine)
-    return selection.engine or engine
+    is_cross_build = engine == "local" and cell.os in PLATFORMS and cell.platform.cross_from
+    if is_cross_build and can_cross_build and not any(each.match.accepts(cell, engine) for each in config.excludes):
+        settings, _ = _settings_under(engine, cell, config, selection)
+        if not settings.pure_python and not can_cross_build(config, cell, settings):
+            return cell.platform.engine
+    return engine
 
 
-def _why_dropped(cell: Cell, config: Config, selection: Selection) -> str | None:
-    if reason := config.compatibility.why_impossible(cell):
-        return reason
-    engine = _engine_of(cell, config, selection)
+def _why_excluded(cell: Cell, config: Config, selection: Selection, can_cross_build: CanCrossBuild | None) -> str | None:
+    engine = _engine_of(cell, config, selection, can_cross_build) if config.excludes else None
     for exclude in config.excludes:
         if exclude.match.accepts(cell, engine):
             return "excluded by the config" + (f": {exclude.reason}" if exclude.reason else "")
     return None
 
 
-def settings_of(cell: Cell, config: Config, selection: Selection) -> tuple[BuildSettings, CellSettings]:
-    engine = _engine_of(cell, config, selection)
+def settings_of(
+    cell: Cell, config: Config, selection: Selection, can_cross_build: CanCrossBuild | None = None
+) -> tuple[BuildSettings, CellSettings]:
+    return _settings_under(_engine_of(cell, config, selection, can_cross_build), cell, config, selection)
+
+
+def _settings_under(engine: str, cell: Cell, config: Config, selection: Selection) -> tuple[BuildSettings, CellSettings]:
     layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
     build_settings, cell_settings = combine([*layers, {"engine": engine}])
     # Each vendor's compiler refuses the other's names.

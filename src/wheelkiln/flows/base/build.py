@@ -9,7 +9,8 @@ from pathlib import Path
 from wheelkiln.errors import InputError
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.matrix.plan import Plan, make_plan
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
@@ -47,7 +48,7 @@ def plan_on_base(selection: Selection, head: Path, base: Path) -> Plan:
         raise InputError(f"it has no folder {selection.project}")
     config, smoke = if_present(selection.config), if_present(selection.smoke)
     host_only = selection.host_only and not selection.builds
-    plan = make_plan(replace(selection, project=project, config=config, smoke=smoke, builds=(), host_only=host_only))
+    plan = plan_project(replace(selection, project=project, config=config, smoke=smoke, builds=(), host_only=host_only))
     return replace(
         plan,
         config=replace(plan.config, source=moved(plan.config.source)),

@@ -18,7 +18,8 @@ from wheelkiln.flows.pull_request.trunk import fetch_trunk_records
 from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.workflow_jobs import spread_over_jobs
 from wheelkiln.git import Checkout
-from wheelkiln.matrix.plan import Plan, covers_release, make_plan
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import RunRecord, read_record, write_record
@@ -40,7 +41,7 @@ def collect_and_judge(
     published: Published | None,
 ) -> Outcome:
     """Merge the jobs' records and judge them. Without files, the base and the history are those that GitHub has."""
-    plan = make_plan(selection)
+    plan = plan_project(selection)
     judge = Judge(plan.config.root)
     wheelhouse = Wheelhouse(out.resolve())
     if not results.is_dir():

@@ -18,6 +18,7 @@ from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
+from wheelkiln.pipeline.cross_building import why_not_cross_built
 from wheelkiln.pipeline.engines.cibuildwheel_msvc import prepare_msvc
 from wheelkiln.pipeline.engines.cibuildwheel_options import OwnOptions, identifier_of, image_of
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine
@@ -61,10 +62,12 @@ class Cibuildwheel:
                 'cibuildwheel refuses a wheel with no native code; set engine = "local" for this cell'
             )
         own = OwnOptions.read(source, cell)
-        _check_host(cell, own, source)
+        _check_host(build, source, facts)
         if not cell.platform.container_option:
             find_compilers()
-        elif "cuda" in facts.kernels and cell.backend.cuda and not own.has_toolkit(build.settings, facts):
+            return ()
+        _check_container_engine(own, source)
+        if "cuda" in facts.kernels and cell.backend.cuda and not own.has_toolkit(build.settings, facts):
             raise UnavailableError(
                 f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; set `container` to an image that has it, "
                 "such as pytorch/manylinux2_28-builder:{backend_tag}"
@@ -242,17 +245,21 @@ class Invocation:
         return " ".join(assignments)
 
 
-def _check_host(cell: Cell, own: OwnOptions, source: Path) -> None:
+def _check_host(build: Build, source: Path, facts: ProjectFacts) -> None:
+    cell = build.target
     known = ALL_PLATFORM_MODULES[cast(PlatformName, cell.platform.system)].all_python_configurations()
     if identifier_of(cell) not in (python.identifier for python in known):
         raise UnavailableError(f"cibuildwheel has no Python {cell.python}; use --engine local, or exclude the cell")
     if not (platform := cell.platform).is_host:
+        if platform.cross_from and (reason := why_not_cross_built(build, source, facts)):
+            raise UnavailableError(reason)
         or_cross = ", or cross-build with --engine local" if platform.cross_from else ""
         raise UnavailableError(
             f"cibuildwheel builds {platform.title} wheels on {platform.title}; use such a machine{or_cross}"
         )
-    if not platform.container_option:
-        return
+
+
+def _check_container_engine(own: OwnOptions, source: Path) -> None:
     setting = os.environ.get("CIBW_CONTAINER_ENGINE") or own.get("container-engine") or "docker"
     engine = "podman" if "podman" in (setting if isinstance(setting, str) else setting.get("name", "")) else "docker"
     try:
