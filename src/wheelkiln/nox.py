@@ -14,8 +14,8 @@ import nox
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.backends import Backend
-from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, PYTHON_ENDS, Selection
+from wheelkiln.pipeline.planning import plan_project
 
 __all__ = ["register_sessions"]
 

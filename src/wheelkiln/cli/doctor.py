@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wheelkiln.cli.selection import add_selection, read_selection
-from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.platforms import host_system
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.pipeline.prospects import Prospect, find_prospects
 from wheelkiln.pipeline.source import check_project
 from wheelkiln.record import Proof

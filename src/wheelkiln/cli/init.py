@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.report.text import inert_for_terminal
 from wheelkiln.scaffold.adoption import Adoption, adopt
 from wheelkiln.scaffold.origin import installed_origin, parse_origin

@@ -14,8 +14,8 @@ from wheelkiln.flows.reproduce import reproduce_command
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
-from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse

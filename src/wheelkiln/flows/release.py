@@ -9,8 +9,8 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.published import NO_INDEX, load_catalog
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.config import load_config
-from wheelkiln.pipeline.planning import covers_release, plan_project, release_plan
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.planning import covers_release, plan_project, release_plan
 from wheelkiln.pipeline.source import describe_checkout
 from wheelkiln.pipeline.wheelhouse import Wheelhouse
 from wheelkiln.record import FAILED, RunRecord, read_record, write_record

@@ -10,8 +10,8 @@ from wheelkiln.errors import InputError
 from wheelkiln.flows.judging import Judge, Outcome
 from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.reproduce import reproduce_command
-from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.pipeline.runner import FinishedWheel, Runner, check_before_running
 from wheelkiln.pipeline.source import Snapshot, describe_checkout, take_snapshot
 from wheelkiln.pipeline.wheelhouse import Wheelhouse

@@ -154,7 +154,9 @@ def _engine_of(cell: Cell, config: Config, selection: Selection, can_cross_build
     return engine
 
 
-def _why_excluded(cell: Cell, config: Config, selection: Selection, can_cross_build: CanCrossBuild | None) -> str | None:
+def _why_excluded(
+    cell: Cell, config: Config, selection: Selection, can_cross_build: CanCrossBuild | None
+) -> str | None:
     engine = _engine_of(cell, config, selection, can_cross_build) if config.excludes else None
     for exclude in config.excludes:
         if exclude.match.accepts(cell, engine):
@@ -168,7 +170,9 @@ def settings_of(
     return _settings_under(_engine_of(cell, config, selection, can_cross_build), cell, config, selection)
 
 
-def _settings_under(engine: str, cell: Cell, config: Config, selection: Selection) -> tuple[BuildSettings, CellSettings]:
+def _settings_under(
+    engine: str, cell: Cell, config: Config, selection: Selection
+) -> tuple[BuildSettings, CellSettings]:
     layers = [override.layer for override in config.overrides if override.match.accepts(cell, engine)]
     build_settings, cell_settings = combine([*layers, {"engine": engine}])
     # Each vendor's compiler refuses the other's names.

@@ -7,8 +7,8 @@ from repositories import ROOT
 from wheelkiln.cli import main
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.plan import make_plan
-from wheelkiln.pipeline.planning import covers_release
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.planning import covers_release
 
 AXES = 'python = ["3.10", "3.14"]\ntorch = ["2.10", "2.14"]\nbackend = ["cpu", "cu130"]\nos = ["linux"]\n'
 

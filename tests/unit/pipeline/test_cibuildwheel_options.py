@@ -1,5 +1,7 @@
 """A project's own image and toolkit under cibuildwheel, as cibuildwheel's own parser reads the result."""
 
+from pathlib import Path
+
 import pytest
 from e2e.test_cibuildwheel import parse
 
@@ -23,7 +25,7 @@ def options(tmp_path, monkeypatch):
     """The image, and CUDA_HOME in a container that has one of its own."""
 
     def libraries(*_, with_cuda):
-        return Libraries(cuda_home="/ours" if with_cuda else None)
+        return Libraries(cuda_home=Path("/ours") if with_cuda else None)
 
     monkeypatch.setattr(cibuildwheel, "libraries_for_build", libraries)
     monkeypatch.setattr(cibuildwheel, "provide_build_tools", lambda *_: tmp_path)
@@ -96,3 +98,10 @@ def test_the_image_is_the_configs_and_else_the_projects(options, own, container,
 def test_an_image_that_cannot_be_spelled_is_refused(options, container, error, words):
     with pytest.raises(error, match=words):
         options(config=f'container = "{container}"', backend="cpu")
+
+
+def test_a_cpu_torch_cannot_stand_in_for_a_cuda_extension(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(cibuildwheel, "choose_source", lambda cell: (TorchSource("cpu"), None))
+    (tmp_path / "setup.py").write_text("setup(ext_modules=[CUDAExtension('ops', ['k.cu'])])")
+    with pytest.raises(UnavailableError, match="needs a CUDA torch"):
+        options(OWN_IMAGE, facts=KERNELS)

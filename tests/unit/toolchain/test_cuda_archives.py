@@ -29,7 +29,10 @@ def fetch(tmp_path, monkeypatch):
             for name in members:
                 file.writestr(f"{FOLDER}/{name}", "of the archive")
         path, sha256 = archive.relative_to(site).as_posix(), hashlib.sha256(archive.read_bytes()).hexdigest()
-        manifest = {"release_label": "12.8.1", "cuda_nvcc": {"windows-x86_64": {"relative_path": path, "sha256": sha256}}}
+        manifest = {
+            "release_label": "12.8.1",
+            "cuda_nvcc": {"windows-x86_64": {"relative_path": path, "sha256": sha256}},
+        }
         (site / "redistrib_12.8.1.json").write_text(json.dumps(manifest))
         archive.write_bytes(archive.read_bytes() + damage)
         add_archives(toolkit, release, [component], Log(tmp_path / "log.txt"))

@@ -10,8 +10,8 @@ from wheelkiln.errors import InputError
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Plan
-from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.pipeline.runner import Runner, check_before_running
 from wheelkiln.pipeline.source import check_project, take_snapshot
 from wheelkiln.process import progress

@@ -19,8 +19,8 @@ from wheelkiln.flows.release import ask_release_gate
 from wheelkiln.flows.workflow_jobs import spread_over_jobs
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.plan import Plan
-from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.planning import covers_release, plan_project
 from wheelkiln.pipeline.wheelhouse import Wheelhouse, build_key
 from wheelkiln.record import RunRecord, read_record, write_record
 from wheelkiln.report.junit import render_junit

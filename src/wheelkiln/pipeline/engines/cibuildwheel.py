@@ -16,6 +16,7 @@ from cibuildwheel.typing import PlatformName
 from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.git import Checkout
 from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
 from wheelkiln.pipeline.cross_building import why_not_cross_built
@@ -32,6 +33,7 @@ from wheelkiln.pipeline.engines.variables import (
 )
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log, capture
+from wheelkiln.project.setup_script import SetupScript
 from wheelkiln.toolchain.files import link_tree
 from wheelkiln.toolchain.gcc import provide_build_tools
 from wheelkiln.toolchain.host import project_environment, tool_environment
@@ -80,6 +82,12 @@ class Cibuildwheel:
         source, why_stand_in = choose_source(cell)
         if why_stand_in:
             log.warning(why_stand_in)
+        lacks_cuda = cell.backend.cuda and not Backend(source.backend).cuda
+        if lacks_cuda and "CUDAExtension" in SetupScript(request.source).text:
+            raise UnavailableError(
+                f"a CUDAExtension needs a CUDA torch, and only the {source.backend} build can be had; "
+                "set WHEELKILN_TORCH_INDEX to reach one"
+            )
         with_cuda = not OwnOptions.read(request.source, cell).has_toolkit(settings, request.facts)
         if cell.platform.container_option:
             libraries = libraries_for_build(request.cache, log, cell, settings, with_cuda=with_cuda)
