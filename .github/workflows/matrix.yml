@@ -100,6 +100,7 @@ jobs:
           make-room: true
           wine: ${{ matrix.wine }}
       # Without torch: one environment would fill most of a repository's cache. A release trusts no cache.
+      # Without Intel's compiler and runtime: their licence forbids sharing them.
       - name: Restore the toolchain
         id: toolchain
         if: github.ref_type != 'tag' && runner.environment != 'self-hosted'
@@ -110,6 +111,7 @@ jobs:
             ${{ env.WHEELKILN_CACHE }}/tools/*
             !${{ env.WHEELKILN_CACHE }}/tools/*torch*
             !${{ env.WHEELKILN_CACHE }}/tools/wine-*
+            !${{ env.WHEELKILN_CACHE }}/tools/intel-*
       - name: Build
         env:
           JOB: ${{ matrix.id }}
@@ -136,6 +138,7 @@ jobs:
             ${{ env.WHEELKILN_CACHE }}/tools/*
             !${{ env.WHEELKILN_CACHE }}/tools/*torch*
             !${{ env.WHEELKILN_CACHE }}/tools/wine-*
+            !${{ env.WHEELKILN_CACHE }}/tools/intel-*
 
   gpu:
     name: GPU ${{ matrix.id }}

@@ -24,6 +24,9 @@ _MOST_BYTES_OF_FAILED_TESTS = 8 << 20
 _KEYWORD_SETTINGS = ("engine", "python-abi", "torch-abi")
 _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's statuses, read as "pending"
 
+# Unlike other stand-ins it leaves no mark on the wheel, so a later test on a real device does not inherit it.
+CPU_FOR_INTEL_GPU = "Intel's OpenCL runtime for CPUs stood in for an Intel GPU"
+
 
 class Conclusion(enum.StrEnum):
     """How an attempt ended: GitHub's words, and the last three."""

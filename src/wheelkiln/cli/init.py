@@ -11,7 +11,7 @@ from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.report.text import inert_for_terminal
 from wheelkiln.scaffold.adoption import Adoption, adopt
 from wheelkiln.scaffold.origin import installed_origin, parse_origin
-from wheelkiln.scaffold.texts import describe_abi, describe_suite
+from wheelkiln.scaffold.texts import ABOUT_SYCL, describe_abi, describe_suite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,7 @@ def _describe(adoption: Adoption) -> Iterator[str]:
         yield ""
         yield describe_abi("python-abi", proposal.python_abi)
         yield describe_abi("torch-abi", proposal.torch_abi)
+        yield from [ABOUT_SYCL] if "xpu" in proposal.backends else []
     if adoption.suite:
         yield describe_suite(adoption.suite)
     for file in adoption.files:

@@ -184,6 +184,7 @@ def _settings_under(
     if build_settings.pure_python:  # what the other cells' binaries need does not apply
         lists = ("extensions", "stable_extensions", "native_libraries", "cuda_libraries", "gpu_architectures")
         build_settings = replace(build_settings, gpu_code=False, **dict.fromkeys(lists, ()))  # type: ignore[arg-type]
+        build_settings = replace(build_settings, sycl=False)
     if selection.smoke is not None:
         cell_settings = replace(cell_settings, smoke=str(selection.smoke.resolve()))
     return build_settings, cell_settings

@@ -20,7 +20,7 @@ def why_not_cross_built(build: Build, source: Path, facts: ProjectFacts) -> str 
         return f'torch\'s classic ABI needs MSVC; {_OTHER_ENGINE}, or declare torch-abi = "stable" if that is true'
     if "cuda" in facts.kernels and backend.cuda:
         return f"nvcc cannot cross-build .cu files; {_OTHER_ENGINE}"
-    if backend.family in facts.kernels:
+    if backend.family in facts.kernels or (backend.family == "xpu" and build.settings.sycl):
         return f"{backend.family} kernels cannot be cross-built; {_OTHER_ENGINE}"
     if is_cmake_project(source):
         return None

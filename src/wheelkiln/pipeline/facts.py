@@ -43,7 +43,7 @@ class ProjectFacts:
         """The facts for one build, whose `gpu-code` replaces the guess."""
         if settings.gpu_code is None:
             return self
-        kernels = frozenset(("cuda", "rocm") if settings.gpu_code else ())
+        kernels = frozenset(("cuda", "rocm", "xpu") if settings.gpu_code else ())
         return replace(self, kernels=kernels, needs_nvcc=settings.gpu_code or self.needs_toolkit)
 
 

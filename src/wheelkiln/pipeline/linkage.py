@@ -13,7 +13,8 @@ from wheelkiln.wheel import providers
 from wheelkiln.wheel.archive import Wheel, record_hash
 
 # Where a host keeps headers and libraries. What else a project names by its full path is taken for its own.
-_OF_THE_HOST = re.compile(r"/(usr/(local/)?(include|lib\w*|cuda[^/]*)|lib\w*|opt)/")
+# Every clang reads os-release, to learn the distribution's name.
+_OF_THE_HOST = re.compile(r"(?!/usr/lib/os-release$)/(usr/(local/)?(include|lib\w*|cuda[^/]*)|lib\w*|opt)/")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.axes import Cell
-from wheelkiln.matrix.plan import Plan
+from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.pipeline.engines import engine_for
 from wheelkiln.pipeline.facts import read_facts
+from wheelkiln.pipeline.smoke.sycl import check_sycl_runtime
 from wheelkiln.record import Proof
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import gpu_families
@@ -38,15 +39,17 @@ def find_prospects(plan: Plan, cache: Cache) -> list[Prospect]:
             found |= {cell: Prospect(cell, None, str(error)) for cell in build.cells}
         else:
             for cell in build.cells:
-                found[cell] = _prospect_of_run(plan, Prospect(cell, Proof.AUDITED, None, of_torch, of_compiler), cache)
+                built = Prospect(cell, Proof.AUDITED, None, of_torch, of_compiler)
+                found[cell] = _prospect_of_run(plan, build, built, cache)
     return [found[cell] for cell in plan.cells]
 
 
-def _prospect_of_run(plan: Plan, built: Prospect, cache: Cache) -> Prospect:
+def _prospect_of_run(plan: Plan, build: Build, built: Prospect, cache: Cache) -> Prospect:
     cell = built.cell
     try:
         of_launcher = launcher_for(cell.platform).check()
         of_torch = _torch_stand_ins(cell, cache)
+        of_launcher += check_sycl_runtime(cell, build.settings, plan.cells[cell], is_real_torch=not of_torch)
     except UnavailableError as error:
         return replace(built, reason=str(error))
     can_use_device = (plan.cells[cell].smoke or plan.cells[cell].tests) and not of_torch and not of_launcher

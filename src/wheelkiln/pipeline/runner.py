@@ -20,7 +20,7 @@ from wheelkiln.pipeline.smoke.suite import check_test_paths
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.steps import BUILD_STEPS, CELL_STEPS, Stage, Task
 from wheelkiln.pipeline.wheelhouse import WITHHELD, Wheelhouse, build_key
-from wheelkiln.record import Built, Conclusion, Job, Proof, RunRecord, Step, Tested, write_record
+from wheelkiln.record import CPU_FOR_INTEL_GPU, Built, Conclusion, Job, Proof, RunRecord, Step, Tested, write_record
 from wheelkiln.release.provenance import planned_tests, recorded_settings
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
@@ -116,7 +116,8 @@ class Runner:
     def _build(self, task: Task) -> _AuditedWheel | None:
         """Take a build to an audited wheel, and start its cells."""
         if self.finished:
-            task.attempts.add_stand_ins(stand_in for job in self.finished.origin for stand_in in job.stand_ins)
+            earlier = (stand_in for job in self.finished.origin for stand_in in job.stand_ins)
+            task.attempts.add_stand_ins(each for each in earlier if each != CPU_FOR_INTEL_GPU)
             audit = [stage for stage in BUILD_STEPS if stage.step is Step.AUDIT]
             result = self._take(audit, task, Result(wheel=self.finished.file))
         else:

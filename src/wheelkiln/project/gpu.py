@@ -9,7 +9,12 @@ from wheelkiln.project.files import CMAKE, COMPILED, HEADERS, backend_family_of,
 from wheelkiln.project.setup_script import SetupScript
 
 _BUILD_FILES = (*CMAKE, "setup.cfg", "pyproject.toml", "meson.build")
-_SPEAKS_OF = {".cu": re.compile(r"(?i)cuda|nvcc"), ".hip": re.compile(r"(?i)(?<![a-z])hip|rocm")}
+_SPEAKS_OF = {
+    ".cu": re.compile(r"(?i)cuda|nvcc"),
+    ".hip": re.compile(r"(?i)(?<![a-z])hip|rocm"),
+    ".sycl": re.compile(r"(?i)sycl|icpx"),
+}
+_TURNS_SYCL_ON = re.compile(r"\bSyclExtension\b|-fsycl|add_sycl_to_target")
 _TURNS_CUDA_ON = re.compile(r"\bCUDAExtension\b|(?i:project|enable_language|check_language)\s*\([^)]*\bCUDA\b")
 _PLAIN_IMPORT = re.compile(r"(?m)^\s*from \S+ import (?!.*Extension as ).*")
 _INCLUDES_CUDA = re.compile(r'#[ \t]*include[ \t]*[<"](?:((?:ATen|c10)/cuda/)|cuda(?:_runtime(?:_api)?)?\.h)')
@@ -54,7 +59,8 @@ def find_gpu_use(folder: Path) -> GpuUse:
         if _names_files(build, suffix):
             return bool(files)
         own = [] if leaves_out(suffix) or _names_files(data, suffix) else [file for file in files if not is_aside(file)]
-        return any(turns_on or not _is_in_package(folder, file) for file in own)
+        is_on = _TURNS_SYCL_ON.search(build) if suffix == ".sycl" else turns_on
+        return any(is_on or not _is_in_package(folder, file) for file in own)
 
     includes: set[tuple[bool, bool]] = set()  # whether by code that says little, and whether of torch's CUDA headers
     uses_nvrtc, leaves_cuda_out = False, leaves_out(".cu")
@@ -70,7 +76,7 @@ def find_gpu_use(folder: Path) -> GpuUse:
     above = any(path.suffix == ".cu" and path.parts[0] == ".." and not is_aside(path) for path in reached)
     asks = takes_cu or above or _names_files(build, ".cu")
     return GpuUse(
-        kernels=frozenset(["cuda"] * (takes_cu and not may_embed) + ["rocm"] * takes_hip),
+        kernels=frozenset(["cuda"] * (takes_cu and not may_embed) + ["rocm"] * takes_hip + ["xpu"] * compiles(".sycl")),
         needs_toolkit=turns_on or any(of_torch for _, of_torch in includes),
         may_need_nvcc=asks or any(_TURNS_CUDA_ON.search(text) for path, text in build_files.items() if is_aside(path)),
         # CUDAExtension builds .hip files too.

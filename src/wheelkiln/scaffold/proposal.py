@@ -100,12 +100,14 @@ def _backends(project: Project, cuda_backends: Sequence[str]) -> list[str]:
     """The backends that the project has code for. `cuda_backends` are those that `pip install torch` gives."""
     classes = project.declarations.script.extension_classes()
     gpu = find_gpu_use(project.folder)
-    cuda, rocm = gpu.is_for_cuda, "rocm" in gpu.kernels
-    gpu_only = classes == {"CUDAExtension"} or (cuda and project.file_using("cuda required", own=True))
+    cuda, rocm, xpu = gpu.is_for_cuda, "rocm" in gpu.kernels, "xpu" in gpu.kernels or "SyclExtension" in classes
+    only_gpu_classes = classes and classes <= {"CUDAExtension", "SyclExtension"}
+    gpu_only = only_gpu_classes or (cuda and project.file_using("cuda required", own=True))
     return [
         *([] if gpu_only else ["cpu"]),
         *(dict.fromkeys(cuda_backends) if cuda else []),
         *(["rocm"] if rocm else []),
+        *(["xpu"] if xpu else []),
     ]
 
 

@@ -11,6 +11,10 @@ from wheelkiln.scaffold.proposal import Proposal, Suggestion
 from wheelkiln.scaffold.suite import Suite
 
 SCHEMA_LINE = f"#:schema ./{SCHEMA_FILE.name}"
+ABOUT_SYCL = (
+    "sycl is left as a comment: the xpu cells need Intel's compiler (3 GB), and `sycl = true` installs it and accepts "
+    "Intel's licence for it."
+)
 NOXFILE = '''\
 """Sessions that build and prove this project's wheels. `nox --list` shows them."""
 
@@ -42,6 +46,7 @@ def config_text(proposal: Proposal, suite: Suite | None, source: str) -> str:
         '# smoke = "tests/smoke.py"',
         "",
         *(_tests(suite) if suite else []),
+        *([*_comment(ABOUT_SYCL), "# sycl = true", ""] if "xpu" in proposal.backends else []),
     ]
     if "rocm" in proposal.backends:
         lines += [

@@ -13,6 +13,7 @@ from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import read_gpu_code
 from wheelkiln.wheel.image import CorruptError, Image, Span
+from wheelkiln.wheel.sycl_code import read_sycl_code
 
 ELF_MAGIC = b"\x7fELF"
 _MACHINES = {
@@ -67,6 +68,7 @@ def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> 
         imports, weak_imports, exports = elf.symbols()
         paths = elf.texts(_DT_RUNPATH) or elf.texts(_DT_RPATH)
         cuda, rocm = elf.sections(".nv_fatbin", "__nv_relfatbin"), elf.sections(".hip_fatbin")
+        sycl = read_sycl_code(image, elf.named_sections(), imports) if with_gpu_code else None
         return Binary(
             path=path,
             format=BinaryFormat.ELF,
@@ -83,7 +85,7 @@ def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> 
             exports=exports,
             symbol_versions=elf.needed_versions(),
             defined_versions=elf.defined_versions(),
-            gpu_code=read_gpu_code(image, cuda, rocm) if with_gpu_code else None,
+            gpu_code=read_gpu_code(image, cuda, rocm) or sycl if with_gpu_code else None,
         )
 
 
@@ -147,6 +149,9 @@ class _Elf:
                         yield from (str(name) for entry in entries for name in entry["soname"])
                     except (ValueError, TypeError, KeyError, RecursionError) as error:
                         raise CorruptError("its .note.dlopen is not a JSON list of objects with `soname`") from error
+
+    def named_sections(self) -> list[tuple[str, Span]]:
+        return [(name, span) for name, _, span in self._sections]
 
     def symbols(self) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
         """The imports, the weak ones among them, and the exports."""

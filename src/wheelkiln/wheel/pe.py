@@ -9,6 +9,7 @@ from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.wheel.binary import Binary
 from wheelkiln.wheel.gpu_code import read_gpu_code
 from wheelkiln.wheel.image import CorruptError, Image, Span
+from wheelkiln.wheel.sycl_code import read_sycl_code
 
 PE_MAGIC = b"MZ"
 _MACHINES = {0x8664: "amd64", 0x14C: "win32", 0xAA64: "arm64"}
@@ -28,16 +29,18 @@ def read_pe(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> B
         for library, names in pe.imports():
             imports[library] = (*imports.get(library, ()), *names)
         cuda, rocm = pe.sections(b".nv_fatb", b"__nv_rel"), pe.sections(b".hip_fat")
+        symbols = frozenset(name for names in imports.values() for name in names)
+        sycl = read_sycl_code(image, pe.named_sections(), symbols) if with_gpu_code else None
         return Binary(
             path=path,
             format=BinaryFormat.PE,
             machine=_MACHINES.get(pe.machine, "unknown"),
             is_library=bool(pe.flags & _IS_DLL),
             needed=tuple(imports),
-            imports=frozenset(name for names in imports.values() for name in names),
+            imports=symbols,
             imports_by_library=imports,
             exports=pe.exports(),
-            gpu_code=read_gpu_code(image, cuda, rocm) if with_gpu_code else None,
+            gpu_code=read_gpu_code(image, cuda, rocm) or sycl if with_gpu_code else None,
         )
 
 
@@ -57,6 +60,9 @@ class _Pe:
 
     def sections(self, *names: bytes) -> list[Span]:
         return [span for name, _, span in self._sections if name in names]
+
+    def named_sections(self) -> list[tuple[str, Span]]:
+        return [(name.rstrip(b"\0").decode(errors="replace"), span) for name, _, span in self._sections]
 
     def imports(self) -> Iterator[tuple[str, list[str]]]:
         for lookup, library, addresses in self._records(_IMPORTS, "<I8xII", key=1):

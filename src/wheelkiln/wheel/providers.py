@@ -75,6 +75,10 @@ def is_driver(library: str) -> bool:
     return _matches(library, _DATA.strings("driver"))
 
 
+def is_of_intel_compiler(library: str) -> bool:
+    return _matches(library, _DATA.strings("intel-compiler"))
+
+
 def is_interpreter(library: str) -> bool:
     return _matches(library, _DATA.strings("interpreter"))
 

@@ -49,6 +49,17 @@ def workflow(repository, name="wheels.yml"):
     return yaml.safe_load((repository.path / ".github" / "workflows" / name).read_text(encoding="utf-8"))
 
 
+@pytest.mark.parametrize("has_sycl", [False, True])
+def test_intels_licence_is_mentioned_and_left_to_the_user(repository, init, has_sycl):
+    repository.commit(EXTENSION | ({"a/ops.sycl": ""} if has_sycl else {}))
+    assert ("`sycl = true`" in init()) == has_sycl
+    assert not any(build.settings.sycl for build in make_plan(Selection(profile="release")).builds)
+    if has_sycl:
+        repository.replace("matrix/matrix.toml", "# sycl = true", "sycl = true")
+        builds = make_plan(Selection(profile="release")).builds
+        assert {build.settings.sycl for build in builds if "xpu" in build.id} == {True}
+
+
 def test_the_config_plans_and_fits_its_schema_and_the_noxfile_lists_sessions(repository, init):
     repository.commit(EXTENSION)
     output = init()

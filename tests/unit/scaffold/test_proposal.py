@@ -159,6 +159,9 @@ def test_it_agrees_with_what_the_audit_proves_of_the_projects_that_are_built(fol
         (setup("CUDAExtension('b', ['a.cpp', 'b.cu'])") | {"b.cu": "", "b.hip": ""}, ["cu128", "cu130"]),
         (cmake() | {"b.cu": "", "b.hip": ""}, ["cpu", "cu128", "cu130", "rocm"]),
         (cmake("project(a LANGUAGES CXX CUDA)") | {"b.cu": ""}, ["cu128", "cu130"]),
+        (setup("SyclExtension('b')") | {"b.sycl": ""}, ["xpu"]),
+        (setup("CppExtension('a'), SyclExtension('b')") | {"b.sycl": ""}, ["cpu", "xpu"]),
+        (setup() | {"b.sycl": ""}, ["cpu"]),
     ],
 )
 def test_backends_follow_the_sources_and_what_pypi_ships(proposal, files, backends):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from unit.workflow.uploads import (
     COMPILE_ERROR,
@@ -9,6 +11,8 @@ from unit.workflow.uploads import (
     cells_of,
     wheel_of,
 )
+
+from wheelkiln.record import CPU_FOR_INTEL_GPU
 
 CUDA = cells_of("cu128")
 WITHOUT_CUDA = [wheel_of("cpu")]
@@ -29,6 +33,16 @@ def test_a_pass_raises_the_proof_and_adds_no_attempt(run):
     assert (result.status, result.verdicts, len(result.wheels)) == (0, {}, 2)
     assert result.history(CUDA[0]) == [(1, "success")]
     assert [job["proof"] for job in result.record["jobs"]] == ["ran", "ran", "ran-on-device", "ran-on-device"]
+
+
+def test_a_real_device_ends_the_stand_in_for_it_and_no_other(run):
+    file = run.build("cu128") / "run.json"
+    record = json.loads(file.read_text())
+    record["jobs"] = [job | {"stand_ins": ["another torch", CPU_FOR_INTEL_GPU]} for job in record["jobs"]]
+    file.write_text(json.dumps(record))
+    run.gpu()
+
+    assert run.collect().last(CUDA[0])["stand_ins"] == ["another torch"]
 
 
 def test_a_failure_fails_the_cell_and_withholds_the_shared_wheel(run):

@@ -9,7 +9,7 @@ from wheelkiln.flows.collect.results import Entries, JobOutput
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.wheelhouse import WITHHELD
-from wheelkiln.record import Conclusion, Job, Proof, Step
+from wheelkiln.record import CPU_FOR_INTEL_GPU, Conclusion, Job, Proof, Step
 
 _NO_GPU_RECORD = "Passed where it was built, but its GPU job left no record of this wheel."
 _NO_DEVICE = (
@@ -77,7 +77,8 @@ def _other_wheel(passed: Job, attempts: Sequence[Entries]) -> bool:
 
 
 def _with_gpu_result(passed: Job, result: Job) -> Job:
-    job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*passed.stand_ins, *result.stand_ins))))
+    inherited = (each for each in passed.stand_ins if each != CPU_FOR_INTEL_GPU)
+    job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*inherited, *result.stand_ins))))
     job = replace(job, tested=result.tested or passed.tested, warnings=result.warnings or passed.warnings)
     if result.passed and result.proof == Proof.RAN_ON_DEVICE:
         return replace(job, proof=result.proof)

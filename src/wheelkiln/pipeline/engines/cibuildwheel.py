@@ -23,6 +23,7 @@ from wheelkiln.pipeline.cross_building import why_not_cross_built
 from wheelkiln.pipeline.engines.cibuildwheel_msvc import prepare_msvc
 from wheelkiln.pipeline.engines.cibuildwheel_options import OwnOptions, identifier_of, image_of
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine
+from wheelkiln.pipeline.engines.sycl import check_own_icpx
 from wheelkiln.pipeline.engines.variables import (
     build_variables,
     cell_variables,
@@ -65,6 +66,7 @@ class Cibuildwheel:
             )
         own = OwnOptions.read(source, cell)
         _check_host(build, source, facts)
+        check_own_icpx(build, facts, may_bring_it=bool(own.image or own.get("before-all") or own.get("before-build")))
         if not cell.platform.container_option:
             find_compilers()
             return ()

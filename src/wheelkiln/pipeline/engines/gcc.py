@@ -15,6 +15,7 @@ from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_p
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
+from wheelkiln.pipeline.engines.sycl import check_local_icpx, provide_sycl
 from wheelkiln.pipeline.engines.variables import library_variables, local_variables, prefix_variables
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
@@ -59,6 +60,7 @@ class Gcc:
 
     def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
         check_local_host(build.target.platform)
+        check_local_icpx(build, facts)
         _sdks_of(build.target.backend, facts)
         return ()
 
@@ -96,11 +98,15 @@ class Gcc:
         prefix = libraries.prefix and _under_one_name(libraries.prefix, work)
         prefixes = [*filter(None, [prefix]), *rocm]
         programs += [prefix / "bin"] if prefix else []
+        sycl = provide_sycl(request, log, gcc, torch_folder, torch)
+        programs += sycl.programs
+        prefixes += sycl.prefixes
         toolchain_file = write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
         variables = {
             **project_environment(work, *programs),
             **local_variables(request, torch_folder, cuda_home),
             **_COMPILERS,
+            **sycl.variables,
             **prefix_variables(settings, prefix, prefix),
             **(library_variables(prefixes) if prefixes else {}),
             **({"ROCM_PATH": str(rocm[0])} if rocm else {}),

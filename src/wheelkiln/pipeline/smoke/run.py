@@ -4,7 +4,7 @@ import contextlib
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from wheelkiln.pipeline.smoke.mirror import mirror_script
 from wheelkiln.pipeline.smoke.outcomes import Outcomes
 from wheelkiln.pipeline.smoke.script import Script, read_script
 from wheelkiln.pipeline.smoke.suite import SuiteRun
+from wheelkiln.pipeline.smoke.sycl import SyclRuntime, provide_sycl_runtime
 from wheelkiln.pipeline.smoke.tree import copy_tree
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.process import Log
@@ -69,18 +70,22 @@ def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Resul
         environment, torch = make_torch_environment(cache, log, cell, work / "env", with_own_headers=False)
         attempts.add_stand_ins(stand_ins_for(cell, torch.backend))
         is_real = torch.backend == cell.backend
-        preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, log)
+        sycl = provide_sycl_runtime(
+            cell, test.build_settings, test.settings, test.wheel, environment, log, is_real_torch=is_real
+        )
+        preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, sycl, log)
         dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
         requirements = [*dependencies, *test.settings.smoke_requires]
         environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
         events = Events(environment.site_packages, work / "events.jsonl")
         external = list(filter(None, [provide_external_libraries(cache, log, cell, test.build_settings).prefix]))
-        with launcher.start(environment.python, cache, work, log, external) as python:
+        with launcher.start(environment.python, cache, work, log, [*external, *sycl.prefixes]) as started:
+            python = replace(started, variables={**started.variables, **sycl.variables})
             if external and cell.platform.binary_format is BinaryFormat.PE:  # where Python does not search PATH
                 line = f"import os; os.add_dll_directory({python.spell(external[0] / 'bin')!a})\n"
                 (environment.site_packages / "wheelkiln-external.pth").write_text(line, encoding="utf-8")
-            attempts.add_stand_ins(launcher_stand_ins)
-            device = cell.backend.facts.device if is_real else None
+            attempts.add_stand_ins([*launcher_stand_ins, *sycl.stand_ins])
+            device = cell.backend.facts.device if is_real and not sycl.stand_ins else None
             run = _Driver(test, script, environment, python, events, work, preload, device, log)
             try:
                 reports = [run.drive(with_pytest=not script.runs_itself)]
@@ -214,12 +219,15 @@ def _check_report(report: dict[str, Any], cell: Cell, torch: InstalledTorch) -> 
         )
 
 
-def _make_up_for_stand_in(test: SmokeTest, environment: Environment, torch: InstalledTorch, log: Log) -> list[Path]:
+def _make_up_for_stand_in(
+    test: SmokeTest, environment: Environment, torch: InstalledTorch, sycl: SyclRuntime, log: Log
+) -> list[Path]:
     """The libraries that the wheel needs, the cell's real torch would have loaded, and the stand-in lacks."""
     family = test.cell.backend.family
     present = {
         file.name for place in ("torch/lib/*", "nvidia/*/lib/*") for file in environment.site_packages.glob(place)
     }
+    present |= sycl.libraries
     supplied = []
     for library in sorted({name for binary in test.wheel.binaries for name in binary.needed} - present):
         if providers.gpu_family_of(library) != family:

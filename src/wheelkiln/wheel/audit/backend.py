@@ -40,6 +40,16 @@ def check_backend(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
                 )
     if backend.facts.architectures_variable:  # an xpu wheel may be CPU code built against XPU torch
         yield from _check_kernels(wheel, backend, expected)
+    elif backend.family in expected.kernels and not any(
+        binary.gpu_code and binary.gpu_code.family == backend.family and not _is_vendors(binary)
+        for binary in wheel.binaries
+    ):
+        yield Finding(
+            "backend",
+            f"the project has SYCL sources, but the wheel for {backend} holds no kernel, so its operators would fail "
+            "on a GPU or run on the CPU; make the build compile and link them with `icpx -fsycl`, or set "
+            "gpu-code = false if it is meant to compile none",
+        )
 
 
 def gpu_evidence(binary: Binary) -> Iterator[tuple[str, str]]:

@@ -36,6 +36,12 @@ def check_bundled(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
                 f"{binary.path} is a copy of a library that must be the user's own, and two in one process crash; "
                 "exclude it from the repair",
             )
+        elif expected.settings.sycl and expected.family == "xpu" and any(map(providers.is_of_intel_compiler, names)):
+            yield untruth(
+                "bundled",
+                f"{binary.path} is a copy of a library of Intel's compiler, which is under Intel's licence; "
+                "keep it out of the wheel, since the XPU torch brings the runtime",
+            )
         elif is_python_dll or (with_torch and providers.is_brought_by_torch(names[0], expected.family)):
             yield error_if(
                 expected.from_build,
