@@ -70,7 +70,8 @@ def test_causal_conv1d_for_one_architecture(tmp_path):
     [
         ("torch-cluster", "1.6.3", set()),
         ("torch-harmonics", "0.8.1", set()),
-        ("sphericart-torch", "2.0.4", set()),
+        ("sphericart-torch", "1.0.3", set()),
+        ("torch-kdtree", "1.0", set()),
         ("torch-sparse-solve", "0.0.5", {"libklu", "libbtf", "libamd", "libcolamd", "libsuitesparseconfig"}),
         ("mpi4torch", "0.1.3", set()),
     ],
