@@ -19,6 +19,7 @@ class Cell:
     backend: Backend
     os: str
     pypi_backend: str | None = field(default=None, compare=False, repr=False)  # of its torch there, once planned
+    linux_pypi_backend: str | None = field(default=None, compare=False, repr=False)  # for a cross-build's setup.py
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "backend", Backend(self.backend))

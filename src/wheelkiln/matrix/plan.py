@@ -78,6 +78,7 @@ def make_plan(selection: Selection, can_cross_build: CanCrossBuild | None = None
     for os, torch, spelling in itertools.product(axes["os"], axes["torch"], axes["backend"]):
         template = Cell("", torch, Backend(config.compatibility.resolve_backend(torch, spelling)), os)
         template = replace(template, pypi_backend=config.compatibility.pypi_backend(template))
+        template = replace(template, linux_pypi_backend=config.compatibility.releases[torch].pypi_backend)
         for python in sorted({*named, *_pick_ends(ends, template, config, why_dropped)}, key=version_key):
             cell = replace(template, python=python)
             if reason := why_dropped(cell):

@@ -38,4 +38,4 @@ def is_cmake_project(source: Path) -> bool:
     """Whether CMake does the compiling, and the build has no use for more of torch than its paths."""
     script = SetupScript(source).text
     names_cmake = re.search(r"(?i)cmake|scikit.build|skbuild", read_code(source / "pyproject.toml") + script)
-    return bool(names_cmake) and not re.search(r"\b(Cpp|CUDA|Sycl)Extension\b", script)
+    return bool(names_cmake) and not re.search(r"\b(Build|Cpp|CUDA|Sycl)Extension\b", script)

@@ -135,7 +135,7 @@ def _copy_log(log: Path, start: int, copy: Path) -> None:
 def _own_code() -> str:
     digest = hashlib.sha256(sys.version.encode())
     for file in sorted(Path(wheelkiln.__file__).parent.rglob("*")):
-        if file.suffix in (".py", ".toml", ".c"):
+        if file.suffix in (".py", ".toml", ".c", ".cpp"):
             digest.update(file.read_bytes())
     installed = sorted(
         package.name for folder in filter(None, sys.path) for package in Path(folder).glob("*.dist-info")

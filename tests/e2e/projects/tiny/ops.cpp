@@ -2,7 +2,6 @@
 #include <torch/csrc/stable/tensor.h>
 
 #include <array>
-#include <cstdio>
 #include <vector>
 
 #ifdef _WIN32
@@ -22,17 +21,6 @@ Tensor channels_first(Tensor image) {
   return torch::stable::detail::to<Tensor>(stack[0]);
 }
 
-// No exception may leave a GCC-built kernel on Windows, so torch does the throwing.
-void guarded(StableIValue* stack, uint64_t inputs, uint64_t outputs) {
-  char message[512];
-  try {
-    return TORCH_BOX(channels_first)(stack, inputs, outputs);
-  } catch (const std::exception& error) {
-    std::snprintf(message, sizeof message, "%s", error.what());
-  }
-  aoti_torch_check(false, __func__, __FILE__, __LINE__, message);
-}
-
 }  // namespace
 
 STABLE_TORCH_LIBRARY(tiny, library) {
@@ -40,7 +28,7 @@ STABLE_TORCH_LIBRARY(tiny, library) {
 }
 
 STABLE_TORCH_LIBRARY_IMPL(tiny, CPU, library) {
-  library.impl("channels_first", &guarded);
+  library.impl("channels_first", TORCH_BOX(&channels_first));
 }
 
 extern "C" EXPORT void* PyInit_ops() {
