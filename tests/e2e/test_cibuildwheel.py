@@ -47,7 +47,7 @@ torch = 2.10
 native-libraries = "libdeflate"
 build-requires = ["iniconfig==2.0.0"]
 before-build = [
-    'pip show iniconfig | grep "Version: 2.0.0"',
+    'pip show iniconfig | grep "Version: 2.0.0" && python -c "import ninja"',
     '''printf '%s\n' 'import os, warnings; warnings.warn(os.getenv("BUILD_VERSION", "{project}"))' >> setup.py''',
     '''sed -i 's/version="2.0+local"/version=__import__("os").getenv("BUILD_VERSION", "2.0+own")/' setup.py''',
 ]

@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from e2e.release_builds import BUILDS, activate_double, check_that_cmake_finds_everything, provisioned
 from repositories import ROOT
 
@@ -52,6 +53,7 @@ for compiler in find_compilers():
         found[compiler.version] = str(error)
 pathlib.Path(out).write_text(json.dumps(found))
 """
+TAKE_A_STEP = "import runpy, sys; runpy.run_path(sys.argv[1])['_take_step'](sys.argv[2], '.')"
 
 
 def test_cmake_finds_everything_in_cuda_12s_wheels(tmp_path, monkeypatch):
@@ -86,9 +88,26 @@ def test_intels_dlls_are_installed_where_xpu_torch_looks(tmp_path):
         assert (environment.path / "Library" / "bin" / "tcm.dll").is_file()
 
 
-def test_each_installed_msvc_is_found_and_activated_through_cmd(tmp_path):
+@pytest.fixture(scope="module")
+def windows():
+    """A Windows Python under Wine."""
+    cache = Cache.from_environment()
+    with cache.workspace() as work:
+        python = provide_python(cache, log := Log(work / "log.txt"), "3.14", WINDOWS) / "python.exe"
+        with launcher_for(WINDOWS).start(python, cache, work, log) as started:
+            yield started
+
+
+def test_a_step_of_several_lines_runs_them_all_in_one_shell(windows, tmp_path):
+    """Wine 8's cmd.exe goes on after a failed `&&`, so this cannot show that a failure stops the step."""
+    step = "set A=b\n\n  set A> second.txt"
+    helper = ROOT / "src" / "wheelkiln" / "pipeline" / "engines" / "cibuildwheel_helper.py"
+    windows.run(["-c", TAKE_A_STEP, windows.spell(helper), step], Log(tmp_path / "log.txt"))
+    assert "A=b" in (windows.cwd / "second.txt").read_text().splitlines()
+
+
+def test_each_installed_msvc_is_found_and_activated_through_cmd(windows, tmp_path):
     cache, log = Cache.from_environment(), Log(tmp_path / "log.txt")
-    python = provide_python(cache, log, "3.14", WINDOWS) / "python.exe"
     installer = tmp_path / "Program Files (x86)" / "Microsoft Visual Studio" / "Installer"
     installer.mkdir(parents=True)
     gcc = provide_mingw(cache, log, WINDOWS) / f"{WINDOWS.triplet}-gcc"
@@ -101,10 +120,9 @@ def test_each_installed_msvc_is_found_and_activated_through_cmd(tmp_path):
         (studio / "VC/Tools/MSVC/14.38.33130").mkdir()  # what an update leaves behind
         (studio / "VC/Auxiliary/Build/vcvarsall.bat").write_text(VCVARS.format(toolset=toolsets[0]), newline="\r\n")
 
-    with cache.workspace() as work, launcher_for(WINDOWS).start(python, cache, work, log) as windows:
-        (installer / "studios.txt").write_text("".join(f"{windows.spell(each)}\n" for each in studios))
-        paths = map(windows.spell, (ROOT / "src", installer.parents[1], tmp_path / "found.json"))
-        windows.run(["-B", "-c", ACTIVATE_EACH, *paths], log)
+    (installer / "studios.txt").write_text("".join(f"{windows.spell(each)}\n" for each in studios))
+    paths = map(windows.spell, (ROOT / "src", installer.parents[1], tmp_path / "found.json"))
+    windows.run(["-B", "-c", ACTIVATE_EACH, *paths], log)
 
     found = json.loads((tmp_path / "found.json").read_text())
     assert list(found) == ["1950", "1944", "1929"]

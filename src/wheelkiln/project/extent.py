@@ -1,5 +1,6 @@
 """Which files of a checkout belong to one project, and not to a neighbour."""
 
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -20,7 +21,8 @@ def files_of_project(folder: Path, top: Path, script: str) -> list[Path]:
     files = list(walk(folder))
     build = _build_text(folder, files, script)
     if folder != top and _REACHES_ABOVE.search(build):
-        outside = [file for file in walk(top) if not file.is_relative_to(folder)]
+        inside = f"{folder}{os.sep}"
+        outside = [file for file in walk(top) if not str(file).startswith(inside)]
         if "cmake" in build.lower() or (folder / "CMakeLists.txt").is_file():  # which may go on from any folder
             files += outside
             build = _build_text(folder, files, script)
@@ -29,7 +31,12 @@ def files_of_project(folder: Path, top: Path, script: str) -> list[Path]:
             named = {name for name in set(branches.values()) if not name or _names(build, name)}
             files += [file for file in outside if branches[file] in named]
     others = {other for other in _other_projects(folder, files) if not _names(build, other.name)}
-    return [Path(os.path.relpath(file, folder)) for file in files if others.isdisjoint(file.parents)]
+
+    @functools.cache  # for each folder and not each file, since `plan` waits for this
+    def place_of(parent: Path) -> Path | None:
+        return Path(os.path.relpath(parent, folder)) if others.isdisjoint((parent, *parent.parents)) else None
+
+    return [place / file.name for file in files if (place := place_of(file.parent))]
 
 
 def _other_projects(folder: Path, files: Sequence[Path]) -> set[Path]:

@@ -56,11 +56,7 @@ def _prepare(order: dict[str, Any]) -> None:
 def _finish(order: dict[str, Any]) -> None:
     """Take the config's own steps and install what the backend asks for, after the project's own before-build."""
     for command in order["before_build"]:
-        print(f"[wheelkiln] $ {' '.join(command.splitlines())}", flush=True)
-        lines = filter(None, map(str.strip, command.splitlines()))  # cmd.exe would run the first alone
-        shell = "&& ".join(lines) if os.name == "nt" else ["/bin/sh", "-e", "-c", command]
-        if status := subprocess.call(shell, shell=os.name == "nt", cwd=_FOLDER.parent / order["root"]):
-            sys.exit(status)
+        _take_step(command, _FOLDER.parent / order["root"])
     _check_torch(order)
     if order["before_build"]:  # which may have edited them
         _install_beside_torch(_builder(order).build_system_requires, order)
@@ -69,6 +65,14 @@ def _finish(order: dict[str, Any]) -> None:
     _install_beside_torch(_builder(order).get_requires_for_build("wheel", order["config_settings"]), order)
     if order["reads_build_version"]:
         _set_build_version(order, site_packages)
+
+
+def _take_step(command: str, folder: Path) -> None:
+    print(f"[wheelkiln] $ {' '.join(command.splitlines())}", flush=True)
+    lines = filter(None, map(str.strip, command.splitlines()))  # cmd.exe would run the first alone
+    shell = "&& ".join(lines) if os.name == "nt" else ["/bin/sh", "-e", "-c", command]
+    if status := subprocess.call(shell, shell=os.name == "nt", cwd=folder):
+        sys.exit(status)
 
 
 def _set_build_version(order: dict[str, Any], site_packages: Path) -> None:
