@@ -72,7 +72,8 @@ def _build(session: nox.Session, defaults: Mapping[str, Sequence[str]]) -> None:
 
 
 def _run(session: nox.Session, arguments: Sequence[str]) -> None:
-    launcher = "./nox" if Path("nox").is_file() else "nox"
+    wrapper = "python nox" if sys.platform == "win32" else "./nox"
+    launcher = wrapper if Path("nox").is_file() else "nox"
     environment = {LAUNCHER_VARIABLE: f"{launcher} -s wheelkiln --"}
     # On Ctrl-C, leave wheelkiln the time to stop its programs and clean up.
     session.run(sys.executable, "-P", "-m", "wheelkiln", *arguments, env=environment, interrupt_timeout=30)

@@ -11,7 +11,7 @@ import pytest
 from e2e.builds import build, wheelkiln
 from repositories import ROOT
 
-from wheelkiln.errors import CommandTimeoutError
+from wheelkiln.errors import CommandError, CommandTimeoutError
 from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
@@ -89,12 +89,15 @@ def test_a_real_abi3_module_is_cross_built_against_windows_python(tiny):
 
 
 @needs_wine
-def test_a_hung_program_is_stopped_and_leaves_no_process(tmp_path):
+def test_a_crash_is_named_and_a_hung_program_leaves_no_process(tmp_path):
     cache, log = Cache.from_environment(), Log(tmp_path / "log.txt")
     hang = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import time; time.sleep(600)'])"
     with cache.workspace() as work:
         environment = make_empty_environment(cache, log, "3.10", work / "env", PLATFORMS["windows"])
         with UnderWine().start(environment.python, cache, work, log) as python:
+            for status, words in [(5, "exit status 5"), (-1073741819, r"0xC0000005 \(access violation\)")]:
+                with pytest.raises(CommandError, match=f"{words}$"):  # to Linux, both are 5
+                    python.run(["-S", "-c", f"import os; os._exit({status})"], log)
             with pytest.raises(CommandTimeoutError):
                 python.run(["-c", hang], log, timeout=3)
             assert processes_of(work)

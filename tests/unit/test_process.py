@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from wheelkiln.errors import CommandError, CommandTimeoutError, StepError
-from wheelkiln.process import Log
+from wheelkiln.process import Log, describe_ending
 
 START_CHILD = "import subprocess; print(subprocess.Popen(['/bin/sleep', '600']).pid, flush=True)"
 
@@ -40,6 +40,18 @@ def test_the_log_says_how_a_program_ended_on_a_line_of_its_own(log, ending, line
     with pytest.raises(CommandError):
         run(log, f"print('no newline', end='', flush=True); {ending}")
     assert log.path.read_text().splitlines()[1:] == ["no newline", f"[wheelkiln] {line}"]
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (3221225781, "crashed with status 0xC0000135 (a DLL was not found)"),
+        (0xC0000420, "crashed with status 0xC0000420"),
+        (0xFFFFFFFF, "exit status 4294967295"),  # exit(-1)
+    ],
+)
+def test_a_crash_on_windows_is_told_from_an_exit(status, words):
+    assert describe_ending(status) == words
 
 
 def test_a_time_limit_stops_the_program_and_its_children(log):

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from wheelkiln.cli.wildcards import expand_wildcards
 from wheelkiln.flows.audit import audit_files
 from wheelkiln.matrix.config import load_config
 from wheelkiln.report.audit import audit_as_text, audits_as_json
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     is_configured = options.project or options.config or options.profile
     config = load_config(options.project or Path(), options.config, options.profile) if is_configured else None
-    audits = audit_files(options.wheels, config)
+    audits = audit_files(expand_wildcards(options.wheels), config)
     if options.format == "json":
         print(json.dumps(audits_as_json(audits), indent=1))
     else:

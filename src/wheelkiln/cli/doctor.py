@@ -17,7 +17,7 @@ from wheelkiln.report.text import align, inert_for_terminal
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import usable_cores, usable_memory
 from wheelkiln.toolchain.host import gpu_families
-from wheelkiln.toolchain.wine import find_wine
+from wheelkiln.toolchain.wine import find_wine, wine_around
 
 _CAN = {
     None: "nothing",
@@ -57,7 +57,7 @@ def _host(cache: Cache) -> dict[str, Any]:
         "cores": usable_cores(),
         "memory": usable_memory(),
         "gpus": gpu_families(),
-        "wine": wine and wine.version,
+        "wine": wine_around() or (wine and wine.version),
         "git": shutil.which("git") is not None,
         "cache": str(cache.root),
         "free_disk": shutil.disk_usage(cache.root).free,
@@ -66,8 +66,10 @@ def _host(cache: Cache) -> dict[str, Any]:
 
 def _describe_host(host: dict[str, Any]) -> Iterator[str]:
     gpus = f"a GPU for {' and '.join(host['gpus'])}" if host["gpus"] else "no GPU"
-    wine = f"Wine {host['wine']}" if host["wine"] else "no Wine"
-    yield f"This host: {host['os']}, {host['cores']} cores, {host['memory'] / 1e9:.0f} GB of memory, {gpus}, {wine}."
+    facts = [host["os"], f"{host['cores']} cores", f"{host['memory'] / 1e9:.0f} GB of memory", gpus]
+    if host["wine"] or host["os"] != "windows":
+        facts.append(f"Wine {host['wine']}" if host["wine"] else "no Wine")
+    yield f"This host: {', '.join(facts)}."
     yield f"The cache is {host['cache']}, with {host['free_disk'] / 1e9:.0f} GB free."
     if host["free_disk"] < _BYTES_PER_TORCH:
         yield "That is too little for another Linux torch; run `wheelkiln cache prune`, or set WHEELKILN_CACHE."

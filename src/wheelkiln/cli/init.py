@@ -2,10 +2,11 @@
 
 import argparse
 import os
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from wheelkiln.flows.reproduce import shell_words
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
 from wheelkiln.pipeline.planning import plan_project
 from wheelkiln.report.text import inert_for_terminal
@@ -32,7 +33,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _describe(adoption: Adoption) -> Iterator[str]:
     for file in adoption.files:
-        yield f"{'Kept ' if file.text is None else 'Wrote'} {os.path.relpath(file.path)}"
+        yield f"{'Kept ' if file.text is None else 'Wrote'} {_shown(file.path)}"
     if proposal := adoption.proposal:
         yield ""
         yield describe_abi("python-abi", proposal.python_abi)
@@ -42,13 +43,13 @@ def _describe(adoption: Adoption) -> Iterator[str]:
         yield describe_suite(adoption.suite)
     for file in adoption.files:
         if file.to_do:
-            yield from ("", *f"To do in {os.path.relpath(file.path)}: {file.to_do}".split("\n"))
+            yield from ("", *f"To do in {_shown(file.path)}: {file.to_do}".split("\n"))
     yield from ("", "Next:", *_next_commands(adoption))
 
 
 def _next_commands(adoption: Adoption) -> Iterator[str]:
-    root = os.path.relpath(adoption.root)
-    project = "" if root == "." else " " + shlex.quote(f"--project={root}")
+    root = _shown(adoption.root)
+    project = "" if root == "." else " " + shell_words([f"--project={root}"])
     commands = {f"plan{project}": "list the cells", f"build{project}": "build and prove them"}
     if adoption.proposal:
         (cell,) = plan_project(Selection(project=adoption.root)).cells
@@ -60,4 +61,13 @@ def _next_commands(adoption: Adoption) -> Iterator[str]:
     commands[f"release{project} wheelhouse/run.json"] = "check that every cell is proven"
     commands["index wheelhouse --out site"] = "write the package index"
     launcher, width = os.environ.get(LAUNCHER_VARIABLE, "wheelkiln"), max(map(len, commands))
-    return (f"  {launcher} {command:{width}}  # {purpose}" for command, purpose in commands.items())
+    for command, purpose in commands.items():
+        if host_system() == "windows":  # cmd.exe would take a comment for arguments
+            yield from (f"  {purpose}:", f"    {launcher} {command}")
+        else:
+            yield f"  {launcher} {command:{width}}  # {purpose}"
+
+
+def _shown(path: Path) -> str:
+    on_this_drive = path.absolute().drive.lower() == Path.cwd().drive.lower()
+    return Path(os.path.relpath(path) if on_this_drive else path).as_posix()

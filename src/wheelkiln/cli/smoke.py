@@ -5,6 +5,8 @@ from pathlib import Path
 
 from wheelkiln.cli.outcome import run_and_show
 from wheelkiln.cli.selection import add_proving, add_selection, read_selection
+from wheelkiln.cli.wildcards import expand_wildcards
+from wheelkiln.errors import InputError
 from wheelkiln.flows.smoke import smoke_and_judge
 
 
@@ -16,4 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     selection = read_selection(options)
-    return run_and_show(lambda: smoke_and_judge(options.wheel, selection, options.out), options)
+    wheel, *others = expand_wildcards([options.wheel])
+    if others:
+        raise InputError(f"{options.wheel} matches {len(others) + 1} files; name one wheel")
+    return run_and_show(lambda: smoke_and_judge(wheel, selection, options.out), options)

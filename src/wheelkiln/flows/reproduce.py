@@ -1,11 +1,14 @@
 """The command that builds and tests one cell again."""
 
 import os
+import re
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from wheelkiln.matrix.axes import AXES, Cell
 from wheelkiln.matrix.plan import Build
+from wheelkiln.matrix.platforms import host_system
 from wheelkiln.matrix.selection import LAUNCHER_VARIABLE, Selection
 
 
@@ -26,9 +29,22 @@ def reproduce_command(selection: Selection, build: Build, cell: Cell, *, wheel: 
         "--smoke": selection.smoke and _shown(selection.smoke),
     }
     arguments += [word for option, value in given.items() if value for word in (option, value)]
-    return f"{os.environ.get(LAUNCHER_VARIABLE) or 'wheelkiln'} {shlex.join(arguments)}"
+    return f"{os.environ.get(LAUNCHER_VARIABLE) or 'wheelkiln'} {shell_words(arguments)}"
+
+
+def shell_words(words: Iterable[str]) -> str:
+    """Arguments as they are typed into this host's shell."""
+    return " ".join(map(_quote_for_cmd if host_system() == "windows" else shlex.quote, words))
+
+
+def _quote_for_cmd(word: str) -> str:
+    if re.fullmatch(r"[\w+:./=-]+", word):
+        return word
+    # cmd.exe expands %NAME% even inside quotes, but not %"NAME"%. A backslash before a quote would be an escape.
+    parts = (re.sub(r'(\\+)(?="|$)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
+    return "%".join(f'"{part}"' for part in parts)
 
 
 def _shown(path: Path) -> str:
     path = path.absolute()
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()

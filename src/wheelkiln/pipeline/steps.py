@@ -28,6 +28,7 @@ from wheelkiln.record import Proof, Step
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import gpu_families
+from wheelkiln.toolchain.launcher import host_stand_ins
 from wheelkiln.toolchain.libraries import provide_external_libraries
 from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.wheel.archive import Wheel, read_wheel
@@ -92,7 +93,7 @@ def provision(task: Task, result: Result) -> Result:
         reuse=task.reuse,
     )
     environment = task.engine.provision(request, task.log)
-    task.attempts.add_stand_ins([*stand_ins, *environment.stand_ins])
+    task.attempts.add_stand_ins([*host_stand_ins(), *stand_ins, *environment.stand_ins])
     for cell in task.build.cells:
         task.scheduler.fetch_ahead(partial(_fetch_torch, task.cache.watched(), cell))
     return replace(result, environment=environment)

@@ -3,12 +3,13 @@
 import logging
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from wheelkiln.atomic import naming
 from wheelkiln.errors import CommandError, CommandTimeoutError
-from wheelkiln.process.running import Command, describe_ending, run_program
+from wheelkiln.process.endings import describe_ending
+from wheelkiln.process.running import Command, run_program
 
 progress = logging.getLogger("wheelkiln")
 
@@ -74,7 +75,14 @@ class Log:
             self.note(line.removeprefix("[wheelkiln] "))
 
     def run(
-        self, command: Command, *, env: Mapping[str, str], cwd: Path, timeout: float = 3600, quiet: bool = False
+        self,
+        command: Command,
+        *,
+        env: Mapping[str, str],
+        cwd: Path,
+        timeout: float = 3600,
+        quiet: bool = False,
+        describe: Callable[[int], str] = describe_ending,
     ) -> None:
         """Run a program to its end. Whatever it started is stopped with it, also on Ctrl-C."""
         self._say(f"$ {shlex.join(map(str, command))}")
@@ -87,8 +95,8 @@ class Log:
             self._say(f"timed out after {timeout:.0f} s")
             raise CommandTimeoutError(f"timed out after {timeout:.0f} s")
         if status != 0:
-            self._say(describe_ending(status))
-            raise CommandError(describe_ending(status))
+            self._say(ending := describe(status))
+            raise CommandError(ending)
 
     def _beat(self, seconds: float) -> None:
         if seconds >= self._next_heartbeat:

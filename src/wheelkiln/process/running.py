@@ -1,10 +1,8 @@
 """Runs a program so that nothing that it starts outlives it."""
 
 import atexit
-import contextlib
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import threading
@@ -14,6 +12,12 @@ from pathlib import Path
 from typing import IO
 
 from wheelkiln.errors import StepError
+from wheelkiln.process.endings import describe_ending
+
+if sys.platform == "win32":
+    from wheelkiln.process.job import Job as Group
+else:
+    from wheelkiln.process.group import Group
 
 POLL_SECONDS = 0.1
 
@@ -51,22 +55,25 @@ def run_program(
     """The exit status, or None if the time ran out. Without `errors`, both streams go to `output`."""
     check_stop()
     _start_watchdog()
+    group = Group()
     try:
         process = subprocess.Popen(
             command,
-            env={**env, _MARK: "1"},
+            env={**env, **group.variables, _MARK: "1"},
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE if output else subprocess.DEVNULL,
             stderr=subprocess.PIPE if errors else subprocess.STDOUT,
             bufsize=0,
             start_new_session=True,
+            creationflags=group.creation_flags,
             umask=0o022,  # the user's must not reach a wheel
         )
     except OSError as error:
         raise StepError(f"cannot run {command[0]}: {error.strerror}") from error
     start, ended, readers = time.monotonic(), threading.Event(), []
     try:
+        group.adopt(process)
         _in_background(_report_end, process, ended)
         for pipe, sink in ((process.stdout, output), (process.stderr, errors)):
             if pipe and sink:
@@ -78,11 +85,13 @@ def run_program(
             while_waiting(time.monotonic() - start)
         return process.returncode
     except KeyboardInterrupt:
-        _signal_group(process, signal.SIGINT)  # so that it can clean up, such as by removing its container
+        group.interrupt()  # so that it can clean up, such as by removing its container
         ended.wait(_DRAIN_SECONDS)
         raise
     finally:
-        _kill_tree(process)
+        group.kill()
+        process.kill()  # in case it was never adopted
+        process.wait()
         for reader in readers:
             reader.join(_DRAIN_SECONDS)
 
@@ -96,12 +105,6 @@ def capture(command: Command, *, env: Mapping[str, str], cwd: Path) -> str:
     if status != 0:
         raise StepError(errors.decode(errors="replace").strip() or describe_ending(status))
     return os.fsdecode(bytes(output))
-
-
-def describe_ending(status: int) -> str:
-    if -status in set(signal.Signals):
-        return f"killed by signal {signal.Signals(-status).name}"
-    return f"exit status {status}"
 
 
 def _start_watchdog() -> None:
@@ -127,17 +130,3 @@ def _copy(pipe: IO[bytes], sink: Sink) -> None:
     with pipe:
         while chunk := pipe.read(65536):
             sink(chunk)
-
-
-def _signal_group(process: "subprocess.Popen[bytes]", number: int) -> None:
-    if sys.platform != "win32":  # where the console tells every process of Ctrl-C
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
-
-
-def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform != "win32":
-        _signal_group(process, signal.SIGKILL)
-    elif process.poll() is None:
-        subprocess.run(["taskkill", "/f", "/t", "/pid", str(process.pid)], capture_output=True, check=False)
-    process.wait()

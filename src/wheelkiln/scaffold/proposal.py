@@ -10,6 +10,7 @@ from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import host_python, version_key
 from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.compatibility import Compatibility
+from wheelkiln.matrix.platforms import PLATFORMS, Platform, host_platform
 from wheelkiln.project.files import is_aside
 from wheelkiln.project.gpu import find_gpu_use
 from wheelkiln.scaffold.project import Project, torch_target_in
@@ -31,6 +32,7 @@ class Proposal:
     torches: list[str]  # the oldest and the newest
     other_torches: list[str]
     backends: list[str]  # the first suits the oldest torch
+    platform: Platform
     python_abi: Suggestion
     torch_abi: Suggestion
 
@@ -44,6 +46,8 @@ def propose(project: Project, compatibility: Compatibility) -> Proposal:
     with_both = [python for python in with_oldest if python in with_newest] or with_oldest
     pythons = sorted({*with_oldest, *with_newest}, key=version_key)
     backends = _backends(project, [compatibility.releases[torch].pypi_backend for torch in torches])
+    platform = _platform(backends)
+    backends = [backend for backend in backends if Backend(backend).family in platform.backends]
     built = project.built_for({Backend(backend).family for backend in backends})
     return Proposal(
         first_python=host_python() if host_python() in with_both else with_both[0],
@@ -51,6 +55,7 @@ def propose(project: Project, compatibility: Compatibility) -> Proposal:
         torches=torches,
         other_torches=[torch for torch in pythons_by_torch if torch not in torches],
         backends=backends,
+        platform=platform,
         python_abi=_suggest_python_abi(built, pythons[0], torches[0]),
         torch_abi=_suggest_torch_abi(built),
     )
@@ -109,6 +114,12 @@ def _backends(project: Project, cuda_backends: Sequence[str]) -> list[str]:
         *(["rocm"] if rocm else []),
         *(["xpu"] if xpu else []),
     ]
+
+
+def _platform(backends: Sequence[str]) -> Platform:
+    """This host's, unless torch has none of the project's backends for it."""
+    host = host_platform()
+    return host if host and any(Backend(each).family in host.backends for each in backends) else PLATFORMS["linux"]
 
 
 def _suggest_torch_abi(project: Project) -> Suggestion:

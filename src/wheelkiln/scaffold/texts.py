@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 
 from wheelkiln.matrix.config import SCHEMA_FILE
+from wheelkiln.matrix.platforms import Platform
 from wheelkiln.scaffold.origin import PLACEHOLDER, Origin
 from wheelkiln.scaffold.proposal import Proposal, Suggestion
 from wheelkiln.scaffold.suite import Suite
@@ -37,7 +38,7 @@ def config_text(proposal: Proposal, suite: Suite | None, source: str) -> str:
         "",
         "# A plain `wheelkiln build`: one wheel, for a quick answer.",
         *_axes([proposal.first_python], proposal.torches[:1], [first]),
-        'os = ["linux"]',
+        *_system(proposal.platform),
         "",
         *_abi("python-abi", proposal.python_abi),
         *_abi("torch-abi", proposal.torch_abi),
@@ -136,6 +137,12 @@ def how_to_fill_placeholder(origin: Origin | None) -> str:
 def _axes(pythons: Sequence[str], torches: Sequence[str], backends: Sequence[str]) -> list[str]:
     axes = {"python": pythons, "torch": torches, "backend": backends}
     return [f"{axis} = {json.dumps(values)}" for axis, values in axes.items()]
+
+
+def _system(platform: Platform) -> list[str]:
+    """The platform, and its own engine where a workflow that is planned on another host would cross-build."""
+    engine = [f'engine = "{platform.engine}"  # as on this host, and not a cross-build'] if platform.cross_from else []
+    return [f'os = ["{platform.name}"]', *engine]
 
 
 def _abi(key: str, suggestion: Suggestion) -> list[str]:

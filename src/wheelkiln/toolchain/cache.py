@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from wheelkiln.errors import InputError
-from wheelkiln.toolchain.files import folders_named, remove_tree
+from wheelkiln.toolchain.files import SET_ASIDE, folders_named, remove_tree
 from wheelkiln.toolchain.locks import Locks, Memo
 from wheelkiln.toolchain.store import Store
 
@@ -84,7 +84,11 @@ class Cache:
                     lock_file.unlink()
 
     def sweep_workspaces(self) -> int:
-        """Remove the workspaces of runs that were killed, and count those in use."""
+        """Remove what earlier runs could not, such as those that were killed, and count the workspaces in use."""
+        for folder in ("results", "tools", "work", "uv/archive-v*", "conda/packages") if os.name == "nt" else ():
+            for file in self.root.glob(f"{folder}/{SET_ASIDE}"):
+                with contextlib.suppress(OSError):  # it is still loaded
+                    file.unlink()
         in_use = 0
         for path in folders_named(self.root / "work", r"tmp[0-9a-f]{8}"):
             try:

@@ -1,5 +1,6 @@
 """How many cores and how much memory this process may use, also inside a container."""
 
+import ctypes
 import os
 import sys
 from pathlib import Path
@@ -27,6 +28,11 @@ def usable_cores(cgroups: Path = _CGROUPS) -> int:
 
 
 def usable_memory(cgroups: Path = _CGROUPS) -> int:
+    if sys.platform == "win32":
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which starts with its own size
+        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(status):
+            raise ctypes.WinError()
+        return int(status[2])  # the physical memory that is available
     if sys.platform != "linux":
         return usable_cores() << 31
     lines = Path("/proc/meminfo").read_text(encoding="ascii").splitlines()

@@ -158,5 +158,5 @@ def _hide_dependencies(prefix: Path) -> None:
 
 def _remove_unix_lib(prefix: Path) -> None:
     """Remove a `lib` beside `Lib`, which Python under Wine takes for its own."""
-    if "lib" in (folder.name for folder in prefix.iterdir()):
+    if {"lib", "Lib"} <= {folder.name for folder in prefix.iterdir()}:  # on Windows, the two are one
         remove_tree(prefix / "lib")

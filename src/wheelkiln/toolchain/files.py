@@ -9,6 +9,8 @@ import stat
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
+SET_ASIDE = "in-use-" + "[0-9a-f]" * 16  # the name of a file that could not be removed yet
+
 
 def folders_named(parent: Path, pattern: str) -> list[Path]:
     """The folders whose names fit. WHEELKILN_CACHE may be a folder that holds other things too."""
@@ -17,6 +19,9 @@ def folders_named(parent: Path, pattern: str) -> list[Path]:
 
 def remove_tree(path: Path) -> None:
     """Remove whatever is at a path, also where a build left read-only folders in it."""
+    if os.name == "nt":
+        _remove_on_windows(path)
+        return
     if path.is_symlink() or path.is_file():
         path.unlink(missing_ok=True)
     shutil.rmtree(path, ignore_errors=True)
@@ -29,13 +34,33 @@ def remove_tree(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def _remove_on_windows(path: Path) -> None:
+    """Windows removes no read-only file, and no DLL that is loaded, even through another link. It does move a DLL."""
+
+    def insist(remove: Callable[[str], object], name: str, _: object = None) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            Path(name).chmod(stat.S_IWRITE)
+            try:
+                remove(name)
+            except PermissionError:
+                if remove is not os.unlink:
+                    raise
+                Path(name).rename(path.with_name(f"in-use-{secrets.token_hex(8)}"))
+
+    if path.is_dir() and not path.lstat().st_reparse_tag:  # type: ignore[attr-defined, unused-ignore]
+        shutil.rmtree(path, onerror=insist)
+    elif os.path.lexists(path):
+        insist(os.unlink, str(path))
+
+
 def remove_download(folder: Path) -> None:
     """Remove an unpacked download. It is renamed first, or an installer would take half of it for whole."""
     try:
         renamed = folder.rename(folder.with_name(f"removed-{secrets.token_hex(8)}"))
     except FileNotFoundError:  # another run has removed it
         return
-    shutil.rmtree(renamed, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        remove_tree(renamed)
 
 
 def statuses_under(path: Path) -> Iterator[os.stat_result]:

@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -23,7 +24,18 @@ _INSTALLER_VARIABLES = (
 )
 _PROJECT_VARIABLES = ("TZ", "SOURCE_DATE_EPOCH", "MAX_JOBS", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _WINDOWS_VARIABLES = (
-    *("SYSTEM*", "WINDIR", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "*APPDATA"),
+    *(
+        "SYSTEMROOT",
+        "SYSTEMDRIVE",
+        "WINDIR",
+        "COMSPEC",
+        "PATHEXT",
+        "TEMP",
+        "TMP",
+        "USERNAME",
+        "USERPROFILE",
+        "*APPDATA",
+    ),
     *("PROGRAM*", "COMMONPROGRAM*", "PROCESSOR_*", "NUMBER_OF_PROCESSORS"),
 )
 _SYSTEM_VARIABLES = _WINDOWS_VARIABLES if os.name == "nt" else ()
@@ -82,7 +94,18 @@ def project_environment(work: Path, *path: Path) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "NO_COLOR": "1",
         "PYTHONUNBUFFERED": "1",
+        **(_windows_places(home, temporary, path) if os.name == "nt" else {}),
     }
+
+
+def _windows_places(home: Path, temporary: Path, path: Sequence[Path]) -> dict[str, str]:
+    """The names under which Windows' programs look for the home, and the folders of its basic utilities."""
+    data = {"APPDATA": home / "AppData" / "Roaming", "LOCALAPPDATA": home / "AppData" / "Local"}
+    for folder in data.values():
+        folder.mkdir(parents=True, exist_ok=True)
+    places = {"USERPROFILE": home, **data, "TEMP": temporary, "TMP": temporary}
+    system = Path(os.environ["SYSTEMROOT"])
+    return {name: str(place) for name, place in places.items()} | {"PATH": join_paths(*path, system / "System32")}
 
 
 def driver_folders() -> list[Path]:

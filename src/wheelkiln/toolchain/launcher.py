@@ -8,10 +8,12 @@ from typing import Protocol
 
 from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.platforms import BinaryFormat, Platform, host_platform
-from wheelkiln.process import Command, Log
+from wheelkiln.process import Command, Log, describe_ending
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.host import driver_folders, join_paths, project_environment
-from wheelkiln.toolchain.wine import Wine, find_wine, running_wine, windows_path
+from wheelkiln.toolchain.wine import WINE_VARIABLES, Wine, find_wine, running_wine, windows_path, wine_around
+
+_RELAY = Path(__file__).with_name("wine_relay.py")
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,18 @@ class Interpreter:
     variables: Mapping[str, str]
     cwd: Path  # an empty folder
     spell: Callable[[Path], str] = str  # gives a path as this Python knows it
+    status_file: Path | None = None  # where `command` leaves the exit status, if it cannot return all of it
 
     def run(self, arguments: Command, log: Log, variables: Mapping[str, str] | None = None, timeout: int = 600) -> None:
         environment = {**self.variables, **(variables or {})}
-        log.run([*self.command, "-I", "-u", *arguments], env=environment, cwd=self.cwd, timeout=timeout)
+        if self.status_file:
+            self.status_file.write_bytes(b"")
+        command = [*self.command, "-I", "-u", *arguments]
+        log.run(command, env=environment, cwd=self.cwd, timeout=timeout, describe=self._describe_ending)
+
+    def _describe_ending(self, status: int) -> str:
+        whole = self.status_file.read_bytes() if self.status_file else b""
+        return describe_ending(int(whole) if whole.isdigit() else status)
 
 
 class Launcher(Protocol):
@@ -46,13 +56,15 @@ class Native:
         return platform is host
 
     def check(self) -> tuple[str, ...]:
-        return ()
+        return host_stand_ins()
 
     @contextlib.contextmanager
     def start(
         self, python: Path, cache: Cache, work: Path, log: Log, prefixes: Sequence[Path] = ()
     ) -> Iterator[Interpreter]:
         variables = project_environment(work, python.parent, *(prefix / "bin" for prefix in prefixes))
+        if wine_around():
+            variables |= WINE_VARIABLES
         if folders := [*driver_folders(), *(prefix / "lib" for prefix in prefixes)]:
             variables["LD_LIBRARY_PATH"] = join_paths(*folders)
         yield Interpreter([python], variables, _empty_folder(work))
@@ -63,7 +75,7 @@ class UnderWine:
         return platform.binary_format is BinaryFormat.PE and platform.local_host is host
 
     def check(self) -> tuple[str, ...]:
-        return (f"Wine {self._wine.version} stood in for Windows",)
+        return (_stand_in(self._wine.version),)
 
     @contextlib.contextmanager
     def start(
@@ -71,7 +83,9 @@ class UnderWine:
     ) -> Iterator[Interpreter]:
         with running_wine(self._wine, cache, work, log) as variables:
             variables["WINEPATH"] = ";".join(windows_path(prefix / "bin") for prefix in prefixes)
-            yield Interpreter([self._wine.loader, python], variables, _empty_folder(work), windows_path)
+            status_file = work / "exit-status"
+            command: Command = [self._wine.loader, python, "-I", "-S", *map(windows_path, (_RELAY, status_file))]
+            yield Interpreter(command, variables, _empty_folder(work), windows_path, status_file)
 
     @property
     def _wine(self) -> Wine:
@@ -101,6 +115,15 @@ def can_launch(platform: Platform) -> bool:
     except UnavailableError:
         return False
     return True
+
+
+def host_stand_ins() -> tuple[str, ...]:
+    """What stands in for this host's own system, in whatever wheelkiln builds or runs on it."""
+    return (_stand_in(version),) if (version := wine_around()) else ()
+
+
+def _stand_in(wine_version: str) -> str:
+    return f"Wine {wine_version} stood in for Windows"
 
 
 def _empty_folder(work: Path) -> Path:

@@ -130,5 +130,5 @@ def _describe(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
             elif entry.is_dir():
                 yield from _describe(entry.path, f"{prefix}{entry.name}/")
             else:
-                status = entry.stat()
+                status = os.lstat(entry)  # on Windows, entry.stat misses a write through another link
                 yield prefix + entry.name, f"{status.st_size} {int(status.st_mtime)}"  # archives keep whole seconds

@@ -1,9 +1,11 @@
 """The system's Wine, with a prefix and a server that belong to one use alone."""
 
 import contextlib
+import ctypes
 import functools
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +20,13 @@ from wheelkiln.toolchain.host import project_environment
 _MICROSOFT_RUNTIME = (
     "ucrtbase,vcruntime140,vcruntime140_1,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,concrt140,vcomp140"
 )
+WINE_VARIABLES = {"KMP_AFFINITY": "disabled"}  # Intel's OpenMP cannot read Wine's processor topology
 _SETTINGS = {
     "WINEARCH": "win64",
     "WINEDEBUG": "-all",
     # No installer prompts, no crash dialog, and no WMI, whose half-implemented calls abort Python.
     "WINEDLLOVERRIDES": f"mscoree,mshtml,winedbg.exe,winemenubuilder.exe,wbemprox=;{_MICROSOFT_RUNTIME}=n,b",
-    "KMP_AFFINITY": "disabled",  # Intel's OpenMP cannot read Wine's processor topology
+    **WINE_VARIABLES,
 }
 _IDLE_SECONDS = 60  # a server that outlives a killed wheelkiln ends by itself after this
 
@@ -46,6 +49,14 @@ def find_wine() -> Wine | None:
         return None
     version = re.search(r"\d+(\.\d+)+", banner)
     return Wine(Path(loader), Path(server), version[0] if version else "of unknown version")
+
+
+def wine_around() -> str | None:
+    """The version of the Wine under which wheelkiln itself runs, if it does."""
+    if sys.platform == "win32" and (get_version := getattr(ctypes.CDLL("ntdll"), "wine_get_version", None)):
+        get_version.restype = ctypes.c_char_p
+        return str(get_version().decode())
+    return None
 
 
 def windows_path(path: Path) -> str:

@@ -13,6 +13,7 @@ from repositories import Repository
 
 from wheelkiln.cli import main
 from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.platforms import PLATFORMS
 from wheelkiln.matrix.selection import Selection
 
 ORIGIN = "some-org/kiln@" + "0123456789" * 4
@@ -77,6 +78,18 @@ def test_the_config_plans_and_fits_its_schema_and_the_noxfile_lists_sessions(rep
     sessions = subprocess.check_output([sys.executable, "-m", "nox", "--list"], text=True)
     assert f"cell({first.id})" in sessions
     assert "build(cuda=12.8)" in sessions
+
+
+def test_on_windows_every_profile_is_for_msvc_wherever_it_is_planned(repository, init, monkeypatch):
+    repository.commit(EXTENSION)
+    with monkeypatch.context() as patch:
+        patch.setattr("wheelkiln.scaffold.proposal.host_platform", lambda: PLATFORMS["windows"])
+        init()
+
+    assert "rocm" not in (repository.path / "matrix" / "matrix.toml").read_text()
+    builds = [build for name in (None, "pr", "release") for build in make_plan(Selection(profile=name)).builds]
+    assert {(build.target.os, build.settings.engine) for build in builds} == {("windows", "cibuildwheel")}
+    assert {build.target.backend.family for build in builds} == {"cpu", "cuda"}
 
 
 def test_a_second_run_changes_nothing(repository, init):
