@@ -322,6 +322,13 @@ def test_each_configured_rocm_architecture_is_there(library, errors):
     assert_one(errors(files, label="rocm7.1.stable", gpu_architectures=("gfx942",)), "backend", "has gfx90a gfx1100")
 
 
+def test_a_bundle_that_cannot_be_read_is_reported(library, errors, tmp_path):
+    files = {"pkg/ops.so": library(section(".hip_fatbin", b"CCOB\x09" + bytes(40)))}
+    assert errors(files, label="rocm7.1.stable") == []
+    assert_one(errors(files, label="rocm7.1.stable", gpu_architectures=("gfx942",)), "backend", "bundle of version 9")
+    assert any("warning backend" in each and "version 9" in each for each in findings_alone(tmp_path, files))
+
+
 def dlopen_note(*texts):
     padded = [text.encode() + bytes(4 - len(text) % 4) for text in texts]
     return section(".note.dlopen", b"".join(struct.pack("<III4s", 4, len(x), 0x407C0C0A, b"FDO") + x for x in padded))

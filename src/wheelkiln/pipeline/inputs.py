@@ -12,6 +12,7 @@ from wheelkiln.pipeline.smoke.tree import lies_in_snapshot
 from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.launcher import can_launch
+from wheelkiln.toolchain.rocm import find_host_sdk
 from wheelkiln.toolchain.torch import TorchTemplate
 
 
@@ -20,6 +21,8 @@ def build_result_key(plan: Plan, build: Build, snapshot: Snapshot, cache: Cache)
     settings = build.settings
     torches = _torches([build.target, *one_cell_of_each_torch(build)], cache)
     if torches is None or _names_host_path([*settings.environment.values(), *settings.config_settings.values()]):
+        return None
+    if find_host_sdk(build.target.backend):  # what was built without it does not count
         return None
     project = plan.config.source.relative_to(snapshot.original).as_posix()
     return result_key(snapshot.files_digest, snapshot.history, project, build.oldest_python, settings, torches)

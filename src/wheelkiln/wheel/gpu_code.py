@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from wheelkiln.wheel.image import Image, Span
+from wheelkiln.wheel.offload_bundles import Bundles
 
 _FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
 _FATBIN_HEADER, _FATBIN_ENTRY = "<4s2xHQ", "<H2xIQ12xI8xQ"
@@ -13,7 +14,6 @@ _SUFFIX_FLAGS = {1 << 20: "a", 1 << 21: "f"}
 _RELEASE_MARKER = b"Cuda compilation tools, release "
 # Older cubins name no release in words. Their ELF header, with this ABI, has it as the version: 126 for 12.6.
 _OLD_CUBIN_MAGIC, _EM_CUDA = b"\x7fELF\x02\x01\x01\x33\x07" + bytes(7), 190
-_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class GpuCode:
     family: str
     architectures: frozenset[str]  # such as sm_90a, compute_90 (PTX) and gfx942; none if they cannot be read
     cuda_releases: frozenset[str] = frozenset()  # of the nvcc that made it, where that left its name
+    unread: frozenset[str] = frozenset()  # its parts whose architectures are not listed, such as "a corrupt bundle"
 
 
 def read_gpu_code(image: Image, cuda: Iterable[Span], rocm: Iterable[Span]) -> GpuCode | None:
@@ -31,7 +32,10 @@ def read_gpu_code(image: Image, cuda: Iterable[Span], rocm: Iterable[Span]) -> G
             frozenset(release for span in spans for release in _cuda_releases(image, span)),
         )
     if spans := list(rocm):
-        return GpuCode("rocm", frozenset(name for span in spans for name in _bundle_architectures(image, span)))
+        bundles = Bundles()
+        for span in spans:
+            bundles.add_section(image, span)
+        return GpuCode("rocm", frozenset(bundles.architectures), unread=frozenset(bundles.unread))
     return None
 
 
@@ -71,16 +75,3 @@ def _cuda_releases(image: Image, section: Span) -> Iterator[str]:
         machine, version = image.unpack("<18xHI", start) if start + 24 <= section.end else (0, 0)
         if machine == _EM_CUDA and 80 <= version < 200:
             yield f"{version // 10}.{version % 10}"
-
-
-def _bundle_architectures(image: Image, section: Span) -> Iterator[str]:
-    """The targets that Clang's offload bundles list. A compressed bundle hides that list."""
-    for start in image.find_all(_BUNDLE_MAGIC, section):
-        at = start + len(_BUNDLE_MAGIC) + 8
-        for _ in range(image.unpack("<Q", at - 8)[0] if at <= section.end else 0):
-            length = image.unpack("<16xQ", at)[0] if at + 24 <= section.end else 0
-            if not 0 < length <= min(256, section.end - at - 24):
-                break
-            if match := re.search(rb"-(gfx[0-9a-z-]+)", image.read(at + 24, length)):
-                yield match[1].decode()
-            at += 24 + length

@@ -9,6 +9,7 @@ import pytest
 
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.backends import Backend
+from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.rocm import find_host_sdk
 from wheelkiln.toolchain.torch import TorchSource, exact_source, why_index_lacks
 
@@ -58,3 +59,14 @@ def test_the_rocm_sdk_must_be_the_backends_version(tmp_path, monkeypatch):
     monkeypatch.setenv("ROCM_PATH", str(tmp_path))
     assert find_host_sdk(Backend("rocm7.14")) == tmp_path
     assert find_host_sdk(Backend("rocm7.1")) is None
+
+
+@pytest.mark.parametrize(
+    ("version", "status", "found"), [("7.14.0", 0, True), ("7.1.0", 0, False), ("7.14.0", 1, False)]
+)
+def test_amds_pip_packages_are_asked_for_their_sdk(tmp_path, monkeypatch, version, status, found):
+    """The double answers as TheRock's `rocm-sdk` does, which fails to give a path without the devel package."""
+    answers = f'case "$*" in version) echo {version};; "path --root") echo /sdk; exit {status};; *) exit 2;; esac'
+    write_script(tmp_path / "rocm-sdk", answers)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert str(find_host_sdk(Backend("rocm7.14"))) == ("/sdk" if found else "None")

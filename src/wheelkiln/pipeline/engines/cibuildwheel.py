@@ -23,6 +23,7 @@ from wheelkiln.pipeline.cross_building import why_not_cross_built
 from wheelkiln.pipeline.engines.cibuildwheel_msvc import prepare_msvc
 from wheelkiln.pipeline.engines.cibuildwheel_options import OwnOptions, identifier_of, image_of
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine
+from wheelkiln.pipeline.engines.hip import check_own_hipcc
 from wheelkiln.pipeline.engines.sycl import check_own_icpx
 from wheelkiln.pipeline.engines.variables import (
     build_variables,
@@ -71,6 +72,7 @@ class Cibuildwheel:
             find_compilers()
             return ()
         _check_container_engine(own, source)
+        check_own_hipcc(build, facts)
         if "cuda" in facts.kernels and cell.backend.cuda and not own.has_toolkit(build.settings, facts):
             raise UnavailableError(
                 f"the .cu files need the nvcc of CUDA {cell.backend.cuda}; set `container` to an image that has it, "

@@ -47,9 +47,16 @@ endif()
 """
 
 
-def write_toolchain_file(folder: Path, prefixes: Sequence[Path], settings: Mapping[str, str | Path]) -> Path:
+def write_toolchain_file(
+    folder: Path,
+    prefixes: Sequence[Path],
+    settings: Mapping[str, str | Path],
+    defaults: Mapping[str, str] | None = None,
+) -> Path:
     lines = [f"list(APPEND CMAKE_PREFIX_PATH {_quoted(prefix)})\n" for prefix in prefixes]
     lines += [f'set({name} {_quoted(value)} CACHE STRING "" FORCE)\n' for name, value in settings.items()]
+    for name, value in (defaults or {}).items():
+        lines.append(f'if(NOT DEFINED {name})\n  set({name} {_quoted(value)} CACHE STRING "")\nendif()\n')
     file = folder / "toolchain.cmake"
     multiarch = f"set(wheelkiln_multiarch {require_host().multiarch})\n"
     file.write_text(multiarch + _HIDE_THE_HOST + "".join(lines), encoding="utf-8")

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from wheelkiln.errors import UnavailableError
 from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
+from wheelkiln.pipeline.engines.hip import check_local_hipcc, provide_hip
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.sycl import check_local_icpx, provide_sycl
 from wheelkiln.pipeline.engines.variables import library_variables, local_variables, prefix_variables
@@ -24,7 +24,6 @@ from wheelkiln.toolchain.files import replace_text, write_script
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import libraries_for_build
-from wheelkiln.toolchain.rocm import find_host_sdk
 from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
@@ -61,13 +60,10 @@ class Gcc:
     def check(self, build: Build, source: Path, facts: ProjectFacts) -> tuple[str, ...]:
         check_local_host(build.target.platform)
         check_local_icpx(build, facts)
-        _sdks_of(build.target.backend, facts)
-        return ()
+        return check_local_hipcc(build, source, facts)
 
     def provision(self, request: BuildRequest, log: Log) -> BuildEnvironment:
         cell, settings, cache, work = request.build.target, request.build.settings, request.cache, request.work
-        rocm = _sdks_of(cell.backend, request.facts)
-        cache.used.untracked |= bool(rocm)
         gcc = provide_gcc(cache, log)
         tools = provide_build_tools(cache, log)
         libraries = libraries_for_build(cache, log, cell, settings)
@@ -77,9 +73,10 @@ class Gcc:
         starts = ("", f"{cell.platform.triplet}-")  # conda's wrappers, such as mpicc, call the long names
         names = {start + name: gcc / "path" / real for name, real in _GCC_NAMES.items() for start in starts}
         compilers = scripts.write_gcc(names)
-        programs = [environment.python.parent, compilers, gcc / "path", tools, *(sdk / "bin" for sdk in rocm)]
+        hip = provide_hip(request, log, gcc, torch_folder, torch)
+        programs = [environment.python.parent, compilers, gcc / "path", tools, *(each / "bin" for each in hip.prefixes)]
 
-        cuda, cuda_home, cmake_settings = cell.backend.cuda, libraries.cuda_home, {}
+        cuda, cuda_home, cmake_settings = cell.backend.cuda, libraries.cuda_home, dict(hip.cmake_settings)
         if torch.backend != cell.backend:
             name_cuda_version(torch_folder, cuda)
         if cuda and request.facts.needs_nvcc:
@@ -89,19 +86,21 @@ class Gcc:
             )
             _hold_to_architectures(cuda_home / "bin" / "nvcc", settings.gpu_architectures)
             programs.append(cuda_home / "bin")
-        elif Backend(torch.backend).cuda:  # whose own CMake package would demand nvcc
+        elif Backend(torch.backend).cuda and not cmake_settings:  # whose own CMake package would demand nvcc
             cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)
         if request.builds_gpu_code and request.facts.asks_for_gpu:
             log.note("setup.py builds GPU code only beside a GPU, so torch tells it that there is one")
             pretend_there_is_a_gpu(torch_folder, request.architectures or ("8.0",))
 
         prefix = libraries.prefix and _under_one_name(libraries.prefix, work)
-        prefixes = [*filter(None, [prefix]), *rocm]
+        prefixes = [*filter(None, [prefix]), *hip.prefixes]
         programs += [prefix / "bin"] if prefix else []
         sycl = provide_sycl(request, log, gcc, torch_folder, torch)
         programs += sycl.programs
         prefixes += sycl.prefixes
-        toolchain_file = write_toolchain_file(work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings)
+        toolchain_file = write_toolchain_file(
+            work, [sysroot_of(gcc) / "usr", torch_folder], cmake_settings, hip.cmake_defaults
+        )
         variables = {
             **project_environment(work, *programs),
             **local_variables(request, torch_folder, cuda_home),
@@ -109,30 +108,22 @@ class Gcc:
             **sycl.variables,
             **prefix_variables(settings, prefix, prefix),
             **(library_variables(prefixes) if prefixes else {}),
-            **({"ROCM_PATH": str(rocm[0])} if rocm else {}),
+            **hip.variables,
             "CMAKE_TOOLCHAIN_FILE": str(toolchain_file),
         }
         return BuildEnvironment(
-            compile=partial(compile_wheel, request, environment, variables),
+            compile=hip.within_limits(partial(compile_wheel, request, environment, variables)),
             variables=variables,
             bundling=Bundling(
-                cell.platform, (*libraries.folders, *(sdk / "lib" for sdk in rocm), sysroot_of(gcc) / "lib64")
+                cell.platform, (*libraries.folders, *(sdk / "lib" for sdk in hip.sdks), sysroot_of(gcc) / "lib64")
             ),
             libraries=libraries,
-            sdks=tuple(rocm),
+            sdks=hip.sdks,
             stand_ins=stand_ins_for(cell, torch.backend),
         )
 
 
 ENGINE: Engine = Gcc()
-
-
-def _sdks_of(backend: Backend, facts: ProjectFacts) -> list[Path]:
-    if backend.family != "rocm":
-        return []
-    if not (sdk := find_host_sdk(backend)) and (facts.needs_nvcc or "rocm" in facts.kernels):
-        raise UnavailableError(f"this host has no ROCm {backend.version} SDK; install it and set ROCM_PATH")
-    return [sdk] if sdk else []
 
 
 def _under_one_name(prefix: Path, work: Path) -> Path:

@@ -18,6 +18,7 @@ from wheelkiln.pipeline.engines.variables import cell_variables
 from wheelkiln.pipeline.results import Result
 from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try, top_level_names
 from wheelkiln.pipeline.smoke.events import Events
+from wheelkiln.pipeline.smoke.hip import HipRuntime, provide_hip_runtime
 from wheelkiln.pipeline.smoke.mirror import mirror_script
 from wheelkiln.pipeline.smoke.outcomes import Outcomes
 from wheelkiln.pipeline.smoke.script import Script, read_script
@@ -73,13 +74,16 @@ def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Resul
         sycl = provide_sycl_runtime(
             cell, test.build_settings, test.settings, test.wheel, environment, log, is_real_torch=is_real
         )
-        preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, sycl, log)
+        hip = HipRuntime() if is_real else provide_hip_runtime(cell.backend, test.wheel, environment, log)
+        preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, sycl, hip, log)
         dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
         requirements = [*dependencies, *test.settings.smoke_requires]
         environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
         events = Events(environment.site_packages, work / "events.jsonl")
         external = list(filter(None, [provide_external_libraries(cache, log, cell, test.build_settings).prefix]))
-        with launcher.start(environment.python, cache, work, log, [*external, *sycl.prefixes]) as started:
+        with launcher.start(
+            environment.python, cache, work, log, [*external, *sycl.prefixes, *hip.prefixes]
+        ) as started:
             python = replace(started, variables={**started.variables, **sycl.variables})
             if external and cell.platform.binary_format is BinaryFormat.PE:  # where Python does not search PATH
                 line = f"import os; os.add_dll_directory({python.spell(external[0] / 'bin')!a})\n"
@@ -220,15 +224,15 @@ def _check_report(report: dict[str, Any], cell: Cell, torch: InstalledTorch) -> 
 
 
 def _make_up_for_stand_in(
-    test: SmokeTest, environment: Environment, torch: InstalledTorch, sycl: SyclRuntime, log: Log
+    test: SmokeTest, environment: Environment, torch: InstalledTorch, sycl: SyclRuntime, hip: HipRuntime, log: Log
 ) -> list[Path]:
     """The libraries that the wheel needs, the cell's real torch would have loaded, and the stand-in lacks."""
     family = test.cell.backend.family
     present = {
         file.name for place in ("torch/lib/*", "nvidia/*/lib/*") for file in environment.site_packages.glob(place)
     }
-    present |= sycl.libraries
-    supplied = []
+    present |= sycl.libraries | {file.name for file in hip.preload}
+    supplied = list(hip.preload)
     for library in sorted({name for binary in test.wheel.binaries for name in binary.needed} - present):
         if providers.gpu_family_of(library) != family:
             continue

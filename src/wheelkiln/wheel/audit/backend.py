@@ -18,6 +18,7 @@ from wheelkiln.wheel.requirements import allowed_torch_versions, requirements_of
 
 
 def check_backend(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
+    yield from _check_readable(wheel, expected)
     backend = expected.label.backend
     if backend is None:
         yield from _check_unlabelled(wheel)
@@ -64,6 +65,18 @@ def gpu_evidence(binary: Binary) -> Iterator[tuple[str, str]]:
 
 def _fits(library: str, cuda: str) -> bool:
     return providers.cuda_version_of(library) in (None, cuda, cuda.partition(".")[0])
+
+
+def _check_readable(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
+    """Report GPU code that could not be read. It is an error where it keeps the config's list from being checked."""
+    for binary in wheel.binaries:
+        if binary.gpu_code and binary.gpu_code.unread:
+            yield error_if(
+                bool(expected.settings.gpu_architectures) and not _is_vendors(binary),
+                "backend",
+                f"{binary.path} holds {some_of(binary.gpu_code.unread)}, so not all of its GPU architectures are "
+                "known; build it again, without --offload-compress if the compiler is newer than wheelkiln",
+            )
 
 
 def _check_unlabelled(wheel: Wheel) -> Iterator[Finding]:
@@ -148,7 +161,7 @@ def _check_kernels(wheel: Wheel, backend: Backend, expected: Expectations) -> It
             f"the wheel is for {backend}, but its kernels come from CUDA {some_of(releases)}, so they may not run "
             f"where that torch does; build it with the CUDA {backend.cuda} toolkit",
         )
-    if codes and all(code.architectures for code in codes):
+    if codes and all(code.architectures and not code.unread for code in codes):
         present = {name for code in codes for name in code.architectures}
         for entry in expected.settings.gpu_architectures:
             if shortfall := (_cuda_shortfall if family == "cuda" else _rocm_shortfall)(entry, present):
@@ -196,4 +209,6 @@ def _cuda_shortfall(entry: str, present: Collection[str]) -> tuple[bool, str] | 
 def _rocm_shortfall(entry: str, present: Collection[str]) -> tuple[bool, str] | None:
     if not entry.startswith("gfx") or entry.partition(":")[0] in present:
         return None
-    return not any(name.endswith("generic") for name in present), "that GPU may find no kernel that it can run"
+    return not any(
+        name.endswith(("generic", "spirv")) for name in present
+    ), "that GPU may find no kernel that it can run"

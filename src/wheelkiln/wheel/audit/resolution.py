@@ -35,6 +35,10 @@ def check_resolution(wheel: Wheel, expected: Expectations) -> Iterator[Finding]:
             yield from _report(binary, missing, libraries, torch, expected)
 
 
+def is_of_torchs_gpu(symbol: str) -> bool:
+    return bool(_TORCHS_OWN.match(symbol) and _OF_A_GPU.search(symbol))
+
+
 def _read_torch(torch: TargetTorch, family: str | None) -> dict[str, Binary]:
     """Read torch's libraries, by their names in lower case. Those for a stand-in's own GPU are left out."""
     libraries = {}
@@ -103,7 +107,7 @@ def _report(
         if binary.format is BinaryFormat.PE:
             unknown = [symbol for name in real_only for symbol in binary.imports_by_library[name]]
         else:  # an ELF file does not say which library a symbol is to come from
-            unknown = [each for each in missing if real_only or (_TORCHS_OWN.match(each) and _OF_A_GPU.search(each))]
+            unknown = [each for each in missing if real_only or is_of_torchs_gpu(each)]
         missing = [symbol for symbol in missing if symbol not in unknown]
         if unknown:
             yield warning(
