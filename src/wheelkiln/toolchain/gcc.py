@@ -1,6 +1,8 @@
 """gcc for manylinux_2_28 and for Windows, and the build tools that go with it."""
 
+import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from wheelkiln.matrix.platforms import Platform, require_host
@@ -8,6 +10,7 @@ from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import GLIBC_FLOOR, conda_prefix
 from wheelkiln.toolchain.files import replace_text, write_script
+from wheelkiln.toolchain.host import project_environment
 
 _OLD_LIBSTDCXX = ("libstdcxx-ng=7.5.0",)  # GLIBCXX 3.4.24, the newest that manylinux_2_28 allows
 _BUILD_TOOLS = {
@@ -52,6 +55,22 @@ def provide_build_tools(cache: Cache, log: Log) -> Path:
         write_script(prefix / "path" / "pkg-config", f'exec {real} --define-prefix "$@"')
 
     return conda_prefix(cache, log, "build-tools", list(_BUILD_TOOLS.values()), finish=finish) / "path"
+
+
+def provide_empty_libraries(cache: Cache, log: Log, sonames: Sequence[str]) -> Path:
+    """A prefix with shared libraries that hold nothing, for a build that must name them."""
+
+    def fill(prefix: Path) -> None:
+        programs = provide_gcc(cache, log) / "path"
+        (prefix / "lib").mkdir(parents=True)
+        with cache.workspace() as work:
+            for name in sonames:
+                options = ["-shared", "-nostdlib", f"-Wl,-soname,{name}", f"-o{prefix / 'lib' / name}"]
+                log.run(
+                    [programs / "gcc", *options, "-xc", os.devnull], env=project_environment(work, programs), cwd=work
+                )
+
+    return cache.entry("empty-libraries", tuple(sonames), fill)
 
 
 def _link_old_libstdcxx_first(versions: Path, old: Path) -> None:

@@ -12,8 +12,7 @@ from wheelkiln.matrix.backends import Backend
 from wheelkiln.process import Log, capture
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix
-from wheelkiln.toolchain.gcc import provide_gcc
-from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.gcc import provide_empty_libraries
 from wheelkiln.toolchain.uv import run_uv
 
 CLANG = "20"
@@ -94,14 +93,5 @@ def provide_headers(cache: Cache, log: Log) -> Path:
 
 
 def provide_empty_hip_libraries(cache: Cache, log: Log) -> Path:
-    """A folder with empty libraries under the names of torch's HIP ones, which every CUDAExtension links."""
-
-    def fill(folder: Path) -> None:
-        programs = provide_gcc(cache, log) / "path"
-        folder.mkdir(parents=True, exist_ok=True)
-        with cache.workspace() as work:
-            for name in TORCH_HIP_LIBRARIES:
-                options = ["-shared", "-nostdlib", f"-Wl,-soname,{name}", "-o", str(folder / name), "-xc", os.devnull]
-                log.run([programs / "gcc", *options], env=project_environment(work, programs), cwd=work)
-
-    return cache.entry("empty-hip-libraries", TORCH_HIP_LIBRARIES, fill)
+    """A prefix with empty libraries under the names of torch's HIP ones, which every CUDAExtension links."""
+    return provide_empty_libraries(cache, log, TORCH_HIP_LIBRARIES)

@@ -12,8 +12,7 @@ from wheelkiln.errors import UnavailableError
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.conda import conda_prefix
-from wheelkiln.toolchain.gcc import provide_gcc
-from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.gcc import provide_empty_libraries
 from wheelkiln.toolchain.uv import run_uv
 
 TORCH_XPU_LIBRARIES = ("c10_xpu", "torch_xpu")
@@ -64,17 +63,7 @@ def provide_runtime(cache: Cache, log: Log, torch: str) -> Path:
 
 def provide_empty_xpu_libraries(cache: Cache, log: Log) -> Path:
     """A prefix with empty libraries under the names of torch's XPU ones, which every SyclExtension links."""
-
-    def fill(prefix: Path) -> None:
-        programs = provide_gcc(cache, log) / "path"
-        (prefix / "lib").mkdir(parents=True)
-        with cache.workspace() as work:
-            for name in (f"lib{each}.so" for each in TORCH_XPU_LIBRARIES):
-                options = ["-shared", "-nostdlib", f"-Wl,-soname,{name}", "-o", prefix / "lib" / name]
-                command = [programs / "gcc", *options, "-x", "c", "/dev/null"]
-                log.run(list(map(str, command)), env=project_environment(work, programs), cwd=work)
-
-    return cache.entry("empty-xpu-libraries", TORCH_XPU_LIBRARIES, fill)
+    return provide_empty_libraries(cache, log, [f"lib{name}.so" for name in TORCH_XPU_LIBRARIES])
 
 
 def _listed(key: str) -> str:

@@ -122,8 +122,8 @@ def provide_hip(request: BuildRequest, log: Log, gcc: Path, torch_folder: Path, 
         runtime = _runtime_of(torch_folder) or rocm.provide_runtime(request.cache, log) / "lib" / rocm.RUNTIME
         clang, variables = make_stand_in_sdk(request, log, home, runtime, options, architectures), {}
     if not is_real_torch:
-        for name in rocm.TORCH_HIP_LIBRARIES:
-            shutil.copyfile(rocm.provide_empty_hip_libraries(request.cache, log) / name, torch_folder / "lib" / name)
+        for empty in (rocm.provide_empty_hip_libraries(request.cache, log) / "lib").iterdir():
+            shutil.copyfile(empty, torch_folder / "lib" / empty.name)
     if settings:
         _append(settings["Torch_DIR"] / "TorchConfig.cmake", _TORCH_TARGETS)
         variables["PYTORCH_ROCM_ARCH"] = ";".join(architectures)  # a stand-in cannot follow torch's own list

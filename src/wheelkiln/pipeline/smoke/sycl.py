@@ -2,20 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from wheelkiln.errors import StepError, UnavailableError
+from wheelkiln.errors import StepError
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
+from wheelkiln.pipeline.smoke.symbols import check_symbols
 from wheelkiln.process import Log
 from wheelkiln.record import CPU_FOR_INTEL_GPU
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.host import gpu_families
 from wheelkiln.toolchain.sycl import provide_empty_xpu_libraries, provide_runtime, runtime_version
 from wheelkiln.wheel.archive import Wheel
-from wheelkiln.wheel.elf import read_elf
-from wheelkiln.wheel.torch_use import demangle, short_name
 
 _CPU_RUNTIME = "lib/libintelocl.so"
 _OF_TORCHS_XPU = re.compile(r"(?:_Z(?:T[VIS])?NK?(?:2at|3c10|5torch)|(?:aoti_)?torch_)\w*?(?i:xpu|sycl)")
@@ -61,7 +60,7 @@ def provide_sycl_runtime(
     if _is_asked_for(cell, build) and not is_real_torch:
         runtime = provide_runtime(cache, log, cell.torch)
         _check_release(wheel, runtime, cell)
-        _check_symbols(wheel, environment.site_packages / "torch" / "lib")
+        check_symbols(wheel, environment.site_packages, cell.backend, _OF_TORCHS_XPU.match)
         prefixes = (runtime, provide_empty_xpu_libraries(cache, log))
     # The package's own .icd file has a placeholder for this path.
     variables = {"OCL_ICD_FILENAMES": str(runtime / _CPU_RUNTIME), "ONEAPI_DEVICE_SELECTOR": "opencl:cpu"}
@@ -80,17 +79,3 @@ def _check_release(wheel: Wheel, runtime: Path, cell: Cell) -> None:
                 f"{runtime_version(cell.torch)}, which has another; build a wheel for that torch, with "
                 'torch-abi = "classic"'
             )
-
-
-def _check_symbols(wheel: Wheel, torch_lib: Path) -> None:
-    """Raise UnavailableError if the wheel calls into torch's XPU libraries, for which only empty ones stand in."""
-    needed = (symbol for binary in wheel.binaries for symbol in binary.imports - binary.weak_imports)
-    lacking = set(wheel.undefined(filter(_OF_TORCHS_XPU.match, needed)))
-    for name in ("libc10.so", "libtorch_cpu.so"):
-        if lacking and (library := read_elf(torch_lib / name, PurePosixPath(name), with_gpu_code=False)):
-            lacking -= library.exports
-    if lacking:
-        raise UnavailableError(
-            f"the wheel uses {short_name(demangle(min(lacking)))}, which the stand-in torch lacks; "
-            "set WHEELKILN_TORCH_INDEX to reach the xpu build"
-        )
