@@ -25,7 +25,7 @@ MODULE = """
 _Static_assert(SIZEOF_VOID_P == sizeof(void*) && SIZEOF_LONG == sizeof(long), "another platform's pyconfig.h");
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_C", NULL, -1};
 __declspec(dllexport) int marked;
-PyObject* PyInit__C(void) { return PyModule_Create(&module); }
+PyObject* PyInit__C(void) { return PyGILState_Check() ? PyModule_Create(&module) : NULL; }  // outside the stable ABI
 """
 
 

@@ -25,15 +25,15 @@ def switch_on(project, *names):
 
 
 @pytest.mark.parametrize(
-    ("switches", "tags", "suffix", "python"),
+    ("switches", "tags", "suffix"),
     [
-        ([], "cp310-abi3", ".pyd", "python3.dll"),
-        (["NO_SUFFIX", "NO_NINJA"], "cp310-abi3", ".pyd", "python3.dll"),
-        (["ONE_PYTHON", "NO_NINJA"], "cp310-cp310", ".cp310-win_amd64.pyd", "python310.dll"),
-        (["ONE_PYTHON", "NO_SUFFIX"], "cp310-cp310", ".pyd", "python310.dll"),
+        ([], "cp310-abi3", ".pyd"),
+        (["NO_SUFFIX", "NO_NINJA"], "cp310-abi3", ".pyd"),
+        (["ONE_PYTHON", "NO_NINJA"], "cp310-cp310", ".cp310-win_amd64.pyd"),
+        (["ONE_PYTHON", "NO_SUFFIX"], "cp310-cp310", ".pyd"),
     ],
 )
-def test_it_passes_under_wine_and_raises_its_errors_in_python(scaled, switches, tags, suffix, python):
+def test_it_passes_under_wine_and_raises_its_errors_in_python(scaled, switches, tags, suffix):
     if "ONE_PYTHON" in switches:
         scaled.replace("wheelkiln.toml", '"abi3"', '"cpython"')
     switch_on(scaled, *switches)
@@ -42,9 +42,8 @@ def test_it_passes_under_wine_and_raises_its_errors_in_python(scaled, switches, 
 
     assert (result.status, result.jobs[-1]["proof"]) == (0, "ran"), result.logs
     assert [wheel.name for wheel in result.wheels] == [f"scaled-1.0+cpu.stable-{tags}-win_amd64.whl"]
-    modules = {each.path.name: each for each in read_wheel(result.wheels[0]).binaries if each.path.suffix == ".pyd"}
-    assert set(modules) == {f"_C{suffix}", f"_plain{suffix}"}
-    assert all([name for name in each.needed if name.startswith("python")] == [python] for each in modules.values())
+    modules = {each.path.name for each in read_wheel(result.wheels[0]).binaries if each.path.suffix == ".pyd"}
+    assert modules == {f"_C{suffix}", f"_plain{suffix}"}
 
 
 def test_linux_raises_the_same_errors_with_no_guard(scaled):
@@ -53,7 +52,8 @@ def test_linux_raises_the_same_errors_with_no_guard(scaled):
 
 
 @pytest.mark.parametrize(
-    ("call", "words"), [("scale(torch.tensor([1]), 2.0)", "scale needs floats"), ("fail(torch.ones(1), 6)", "")]
+    ("call", "words"),
+    [("scale(torch.tensor([1]), 2.0)", "scale needs floats"), ("fail(torch.ones(1), 6)", "access violation")],
 )
 def test_an_unexpected_error_and_a_crash_stay_failures(scaled, call, words):
     scaled.write("smoke.py", f"import scaled, torch\nprint('before')\nscaled.{call}\nprint('after')\n")

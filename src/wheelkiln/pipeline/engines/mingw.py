@@ -1,6 +1,5 @@
 """The local engine for Windows cells: a cross-build with MinGW, for CMake and setuptools on torch's stable ABI."""
 
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,8 +20,6 @@ from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.variables import local_variables, pkg_config_path, prefix_variables
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
-from wheelkiln.project.files import read_code
-from wheelkiln.project.setup_script import SetupScript
 from wheelkiln.toolchain.environment import Environment, make_empty_environment
 from wheelkiln.toolchain.files import remove_tree, replace_text, write_script
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_mingw
@@ -116,7 +113,7 @@ def _provision_native(request: BuildRequest, log: Log) -> BuildEnvironment:
         build_guard(request, mingw, cached, torch_folder, log),
         torch=torch_folder,
         python=target.path,
-        python_libraries=_python_libraries(request, target.path),
+        python_libraries=_python_libraries(cell, target.path),
         libraries=libraries,
     )
     cmake_settings: dict[str, str | Path] = {
@@ -176,14 +173,10 @@ def _describe_torch(real: Path, package: Path) -> Path:
     return package
 
 
-def _python_libraries(request: BuildRequest, windows_python: Path) -> list[Path]:
-    """The import libraries that MSVC finds by itself. A call outside the stable ABI links, for the audit to name."""
-    own, stable = _import_libraries(request.build.target, windows_python)
-    how_it_builds = SetupScript(request.source).text + "".join(
-        read_code(request.source / name) for name in ("pyproject.toml", "setup.cfg")
-    )
-    is_limited = request.build.settings.python_abi != "cpython" or re.search(r"py.limited.api", how_it_builds)
-    return [stable, own] if is_limited and not request.build.target.python.endswith("t") else [own]
+def _python_libraries(cell: Cell, windows_python: Path) -> list[Path]:
+    """The import libraries for a module. It needs one version's DLL only if it calls outside the stable ABI."""
+    own, stable = _import_libraries(cell, windows_python)
+    return [own] if cell.free_threaded else [stable, own]
 
 
 def _import_libraries(cell: Cell, windows_python: Path) -> tuple[Path, Path]:

@@ -48,7 +48,7 @@ def write_compilers(
     cell, folder = request.build.target, request.work / "cross"
     folder.mkdir()
     # Windows' pyconfig.h learns these from MSVC and from setuptools.
-    defines = ["-DMS_WIN64=", *(["-DPy_GIL_DISABLED=1"] if cell.python.endswith("t") else [])]
+    defines = ["-DMS_WIN64=", *(["-DPy_GIL_DISABLED=1"] if cell.free_threaded else [])]
     prefixes = list(filter(None, [libraries.prefix, libraries.cuda_home]))
     library_folders = [str(prefix / name) for prefix in prefixes for name in ("lib", "bin")]
     for_setuptools = Rules(

@@ -28,6 +28,8 @@ setup(
             "scaled._plain",
             ["scaled/csrc/plain.c"],
             libraries=["deflate"],
+            extra_compile_args=["-fopenmp"],
+            extra_link_args=["-fopenmp"],
             runtime_library_dirs=["$ORIGIN"] if linux_only else [],
             py_limited_api=limited,
         ),

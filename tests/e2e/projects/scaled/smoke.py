@@ -27,4 +27,5 @@ expect(RuntimeError, "nknown exception", scaled.fail, values, 3)
 expect(RuntimeError, "x" * 5000, scaled.fail, values, 4)
 expect(RuntimeError, "API call failed", scaled.fail, values, 5)
 assert scaled.scale(values, 1.5).tolist() == [1.5, -3.0]
+assert scaled.threads() == 2
 assert scaled.crc32(b"kiln") == zlib.crc32(b"kiln")
