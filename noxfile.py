@@ -64,6 +64,13 @@ def projects(session: nox.Session) -> None:
     session.run("pytest", "-v", "--durations=0", "tests/e2e/real_projects/checks.py", *session.posargs)
 
 
+@nox.session(default=False)
+def targets(session: nox.Session) -> None:
+    """Check the toolchains that are too large for CI, such as SYCL's, or with `-- -k NAME` one of them."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "-v", "-o", "python_files=check_*.py", "tests/e2e/targets", *session.posargs)
+
+
 @nox.session(default=False, venv_backend="none")
 def matrix(session: nox.Session) -> None:
     """Build and prove the whole matrix, for Linux and Windows."""
