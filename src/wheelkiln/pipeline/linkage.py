@@ -1,16 +1,20 @@
 """Compares what a wheel links with the libraries that the config asks for, and finds the licences that it must hold."""
 
 import re
-from collections.abc import Collection, Iterator
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from wheelkiln.digest import sha256_of
+from wheelkiln.errors import StepError
 from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.toolchain.cache import Usage
 from wheelkiln.toolchain.packages import Package, Packages
 from wheelkiln.wheel import providers
-from wheelkiln.wheel.archive import Wheel, record_hash
+from wheelkiln.wheel.archive import Wheel, installed_path, record_hash
+from wheelkiln.wheel.elf import machine_code
 
 # Where a host keeps headers and libraries. What else a project names by its full path is taken for its own.
 # Every clang reads os-release, to learn the distribution's name.
@@ -22,6 +26,7 @@ class Linkage:
     wheel: Wheel  # after its repair
     settings: BuildSettings
     packages: Packages
+    folders: Sequence[Path]  # where their shared libraries are
     archives: Collection[str] | None  # the names of those that the linker read, or None if it was not watched
 
     @property
@@ -33,6 +38,16 @@ class Linkage:
                 if file not in files.values():
                     files[f"{package.name}/{name}"] = file
         return files
+
+    def check_external(self) -> None:
+        """Raise StepError if an external library was linked statically, which puts its code into the wheel."""
+        shared = self.packages.shared_libraries_of(self.settings.external_libraries)
+        for archive in sorted(self.archives or ()):
+            if archive.endswith(".a") and f"{archive.removesuffix('.a')}.so" in shared:
+                raise StepError(
+                    f"the build linked {archive}, and so copied one of the `external-libraries` into the wheel; "
+                    "link the shared library, or move its package to `native-libraries`"
+                )
 
     def warnings(self) -> Iterator[str]:
         keys = {"native": self.settings.native_libraries, "external": self.settings.external_libraries}
@@ -47,10 +62,30 @@ class Linkage:
         for name in (*unowned, *(each.name for each in self._inside() if not self.packages.licences_of(each))):
             yield f"The wheel holds a copy of {name}, whose licence was not found; ship it in your `license-files`."
 
-    @property
+    @cached_property
     def _bundled(self) -> list[str]:
-        paths = (binary.path for binary in self.wheel.libraries)
-        return [providers.original_name(path.name) for path in paths if providers.is_grafted(path)]
+        """The other projects' libraries in the wheel, by the names that they have in their packages."""
+        members = [member for member in self.wheel.hashes if installed_path(member) in self._grafted]
+        names = {member: providers.original_name(PurePosixPath(member).name) for member in members}
+        return [
+            name if self.packages.owner_of(name) else self._copied_from(member) or name
+            for member, name in names.items()
+        ]
+
+    @cached_property
+    def _grafted(self) -> set[PurePosixPath]:
+        return {binary.path for binary in self.wheel.libraries if providers.is_grafted(binary.path)}
+
+    def _copied_from(self, member: str) -> str | None:
+        """The library that has the same machine code. A project may rename a copy, and its symbols too."""
+        with zipfile.ZipFile(self.wheel.file) as archive, archive.open(member) as stream:
+            code = machine_code(stream)
+        for file in (file for folder in self.folders for file in sorted(folder.glob("*.so*")) if code):
+            if file.is_file() and not file.is_symlink():
+                with file.open("rb") as original:
+                    if machine_code(original, size=len(code)) == code:
+                        return file.name
+        return None
 
     def _is_linked(self, package: Package) -> bool:
         needed = {providers.original_name(name).lower() for name in (*self.wheel.needed, *self._bundled)}
@@ -71,10 +106,10 @@ class Linkage:
         return list({package.name: package for package in found if package not in external}.values())
 
 
-def host_files_in(wheel: Wheel, used: Usage, settings: BuildSettings, sdks: Collection[Path]) -> tuple[Path, ...]:
+def host_files_in(wheel: Wheel, used: Usage, settings: BuildSettings, allowed: Collection[Path]) -> tuple[Path, ...]:
     """The host's headers and libraries that a compiler or linker read, or that the build copied into the wheel."""
     values = " ".join([*settings.environment.values(), *settings.config_settings.values(), *settings.before_build])
-    declared = [*sdks, *map(Path, re.findall(r"/opt/[\w.+-]+", values))]
+    declared = [*allowed, *map(Path, re.findall(r"/opt/[\w.+-]+", values))]
 
     def is_of_the_host(file: Path) -> bool:
         is_declared = any(file.is_relative_to(folder.resolve()) for folder in declared)

@@ -127,7 +127,7 @@ def repair(task: Task, result: Result) -> Result:
         environment=environment.variables,
         build_folder=task.work,
     )
-    host_files = host_files_in(built, used, settings, environment.sdks)
+    host_files = host_files_in(built, used, settings, (task.cache.root, *environment.sdks))
     try:
         repaired = repair_wheel(built, wanted, task.emptied("repair"), task.log)
     except StepError:
@@ -135,7 +135,14 @@ def repair(task: Task, result: Result) -> Result:
             task.log.error(str(finding))
         raise
     archives = None if used.compiled is None else {file.name for file in used.compiled}
-    linkage = Linkage(wheel=read_wheel(repaired), settings=settings, packages=packages, archives=archives)
+    linkage = Linkage(
+        wheel=read_wheel(repaired),
+        settings=settings,
+        packages=packages,
+        folders=environment.libraries.folders,
+        archives=archives,
+    )
+    linkage.check_external()
     if licences := linkage.licences:
         repaired = with_licences(repaired, licences, environment.variables, task.emptied("licences"), task.log)
     return replace(

@@ -15,7 +15,7 @@ from wheelkiln.record import Job, Proof, RunRecord, Tested, short_commit
 
 # Where and how long a build runs does not shape its wheel.
 _NOT_COMPARED = ("build_timeout", "runner", "gpu_runner")
-_READ_BY_TESTS = ("environment", "extensions", "stable-extensions")
+_READ_BY_TESTS = ("environment", "extensions", "stable-extensions", "external-libraries")
 
 
 def recorded_settings(plan: Plan, build: Build) -> dict[str, str]:
@@ -82,7 +82,7 @@ def differences(job: Job, plan: Plan, build: Build, cell: Cell) -> Iterator[tupl
         elif asked.requires != ran.requires:
             yield "other-tests", f"Tested with other smoke-requires than the config gives; {remedy}"
         elif asked.settings != ran.settings and job.built and job.built.settings == recorded_settings(plan, build):
-            yield "other-tests", f"Tested with another environment or other extensions than the config's; {remedy}"
+            yield "other-tests", f"Tested with other extensions, libraries or environment than the config's; {remedy}"
 
 
 def _from_root(plan: Plan, path: Path) -> str:

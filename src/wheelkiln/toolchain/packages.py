@@ -19,6 +19,7 @@ class Package:
     depends: frozenset[str] = frozenset()
     shared: frozenset[str]  # the names of its shared libraries
     static: frozenset[str]  # and of its archives, which on Windows may be import libraries
+    links_to: frozenset[str] = frozenset()  # the files behind those of its libraries that are links
     has_headers: bool = False
     licences: dict[str, Path]  # each file, by a relative name
 
@@ -28,12 +29,14 @@ class Packages:
     all: tuple[Package, ...] = ()
 
     def parts_of(self, spec: str) -> list[Package]:
-        """The package that a spec names, and those that its recipe splits off, as `libzlib` is from `zlib`."""
+        """The package that a spec names, and those that hold its code, as `libzlib` does for `zlib`."""
         name = re.split(r"[^\w.-]", spec.rpartition("::")[2].strip())[0].lower()
         parts = [package for package in self.all if package.name == name]
         for part in parts:
             needed = (package for package in self.all if package.name in part.depends and package not in parts)
-            parts += [package for package in needed if package.version == part.version]
+            parts += [
+                package for package in needed if package.version == part.version or package.shared & part.links_to
+            ]
         return parts
 
     def shared_libraries_of(self, specs: Iterable[str]) -> frozenset[str]:
@@ -63,7 +66,10 @@ def read_conda_packages(prefix: Path) -> Iterator[Package]:
         paths = [path.replace("\\", "/") for path in record["files"]]
         # Deeper folders hold plugins, and a Python's modules.
         names = [found[1] for path in paths if (found := re.search(r"(?:^|/)(?:lib(?:64)?|bin)/([^/]+)$", path))]
-        licences = prefix / _LICENCES / record["name"]
+        links = (prefix / path for path in paths if _SHARED.fullmatch(path) and (prefix / path).is_symlink())
+        kept = prefix / _LICENCES / record["name"]
+        licences = {file.relative_to(kept).as_posix(): file for file in kept.rglob("*") if file.is_file()}
+        installed = {Path(path).name: prefix / path for path in paths if "share/licenses/" in path}  # as gcc's are
         yield Package(
             name=record["name"],
             version=record["version"],
@@ -71,7 +77,8 @@ def read_conda_packages(prefix: Path) -> Iterator[Package]:
             shared=frozenset(filter(_SHARED.fullmatch, names)),
             static=frozenset(filter(_STATIC.fullmatch, names)),
             has_headers=any("include/" in path for path in paths),
-            licences={file.relative_to(licences).as_posix(): file for file in licences.rglob("*") if file.is_file()},
+            links_to=frozenset(link.resolve().name for link in links),
+            licences=licences or installed,
         )
 
 

@@ -94,6 +94,8 @@ def why_unfinished(suite: Suite | None) -> str:
         return "the suite stopped before its last test, so it may hide another failure"
     if suite and (suite.problem or (suite.failed > len(suite.failures) and not suite.digest)):
         return "the suite did not end as usual, so it may hide another failure"
+    if suite and not suite.passed:
+        return "no test of the suite passed, so it may hide another failure"
     return ""
 
 

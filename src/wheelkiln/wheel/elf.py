@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
@@ -87,6 +87,14 @@ def read_elf(file: Path, path: PurePosixPath, *, with_gpu_code: bool = True) -> 
             defined_versions=elf.defined_versions(),
             gpu_code=read_gpu_code(image, cuda, rocm) or sycl if with_gpu_code else None,
         )
+
+
+def machine_code(stream: IO[bytes], size: int | None = None) -> bytes:
+    """An ELF file's code, which patchelf and strip leave as it is. Empty for other files, and unless it has `size`."""
+    if stream.read(len(ELF_MAGIC)) != ELF_MAGIC:
+        return b""
+    text = ELFFile(stream).get_section_by_name(".text")
+    return bytes(text.data()) if text and size in (None, text.data_size) else b""
 
 
 class _Elf:

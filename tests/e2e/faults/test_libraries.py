@@ -31,6 +31,11 @@ MODULE = """\
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_C", NULL, -1, NULL};
 PyMODINIT_FUNC PyInit__C(void) { return PyModule_Create(&module); }
 """
+LOADS_CONDAS = """\
+import probe
+assert probe.answer() == 42
+assert all("/tools/libraries-" in line for line in open("/proc/self/maps") if "libtiff" in line)
+"""
 FINDS_PNG = """\
 cmake_minimum_required(VERSION 3.20)
 project(demo C)
@@ -102,11 +107,17 @@ def test_a_library_that_is_too_new_to_bundle_is_named_and_can_be_external(probe,
     assert all(words in cause for words in ("which needs libLerc.so", "@GLIBCXX_", "move libtiff to `external-"))
 
     probe.replace("pyproject.toml", "native-", "external-")
-    external = run(probe, variables, "")
+    external = run(probe, variables, 'environment.LD_LIBRARY_PATH = "elsewhere"\n', {"smoke.py": LOADS_CONDAS})
 
     assert (external.status, external.jobs[0].get("warnings")) == (0, None), external.logs
     with zipfile.ZipFile(external.wheels[0]) as wheel:
         assert not [name for name in wheel.namelist() if "tiff" in name or "licenses" in name]
+
+
+def test_an_external_library_cannot_be_linked_statically(probe, variables):
+    link_with(probe, '"-l:libz.a"')
+    result = run(probe, variables, 'external-libraries = "zlib"\n')
+    assert "the build linked libz.a" in result.causes[0]
 
 
 @pytest.mark.parametrize(

@@ -124,10 +124,20 @@ def test_a_module_that_the_wheel_lacks_fails(run):
 
 
 def test_the_wheel_cannot_import_a_neighbour_that_a_test_can(run):
-    files = {"conftest.py": "", "tools.py": "", "needed.py": "", "pkg/user.py": "import needed"}
-    files["test/test_it.py"] = "def test_a(): import tools\ndef test_b(): import pkg.user"
-    _, suite = run(files, shipped=["pkg/user.py"])
-    assert (suite.passed, [each.test for each in suite.failures]) == (1, ["test/test_it.py::test_b"])
+    users = {
+        "pkg/plain.py": "import needed",
+        "pkg/by_name.py": "import importlib; importlib.import_module('needed')",
+        "pkg/second.py": "from tools import *",
+        "pkg/second_by_name.py": "from importlib import import_module; import_module('tools')",
+        "pkg/relative.py": "from .tools import *",
+        "pkg/tools.py": "",
+    }
+    tests = "".join(f"def test_{name[4:-3]}(): import tools, pkg.{name[4:-3]}\n" for name in users)
+    _, suite = run(
+        {"conftest.py": "", "tools.py": "", "needed.py": "", "test/test_it.py": tests, **users}, shipped=users
+    )
+    failed = [each.test.partition("::test_")[2] for each in suite.failures]
+    assert (suite.passed, failed) == (2, ["by_name", "plain", "second", "second_by_name"])
 
 
 REWRITE = "def pytest_sessionfinish(session): session.exitstatus = 0"

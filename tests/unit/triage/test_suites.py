@@ -20,9 +20,9 @@ def failed(test="test_a[1]", message="AssertionError: 1 == 2", line=5, *more):
 
 @pytest.fixture
 def job(tmp_path):
-    def job(*failures, log="", **details):
+    def job(*failures, log="", passed=3, **details):
         listed, digest = list_failures(failures)
-        suite = Suite(passed=3, failed=len(failures), failures=listed, digest=digest, **details)
+        suite = Suite(passed=passed, failed=len(failures), failures=listed, digest=digest, **details)
         made = Runs(tmp_path).failed(log, step="smoke", tested=record.Tested(tests=("test",), suite=suite))
         write_record(run(made), tmp_path / "run.json")
         assert read_record(tmp_path / "run.json").jobs == (made,)
@@ -65,7 +65,9 @@ def test_what_tests_printed_is_no_failure(job):
     assert outcome(judged([job(failed(), log=IMPORT)], [job(failed())])) == EXCUSED
 
 
-@pytest.mark.parametrize("details", [{"stopped_early": True}, {"problem": "a plugin of pytest failed the run"}])
+@pytest.mark.parametrize(
+    "details", [{"stopped_early": True}, {"passed": 0}, {"problem": "a plugin of pytest failed the run"}]
+)
 def test_an_unfinished_suite_is_never_excused(job, details):
     assert outcome(judged([job(failed(), **details)], [job(failed(), **details)])) == HIDDEN
 

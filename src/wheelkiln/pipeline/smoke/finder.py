@@ -3,6 +3,7 @@
 A .pth file starts it, and its order lies beside it, so that it needs no variable that a test could drop.
 """
 
+import builtins
 import ctypes
 import json
 import os
@@ -19,6 +20,7 @@ class _FromTheWheel:
         self._site, self._top = Path(__file__).parent, Path(os.path.realpath(ORDER["top"]))
         self.tests: dict[str, str] = ORDER["tests"]  # modules inside the wheel's packages -> the folders that hold them
         self.prefers_installed_tests = False
+        self._lent: set[str] = set()  # the modules beside the package that tests have imported
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name.partition(".")[0] in ORDER["top_level"]:
@@ -27,7 +29,7 @@ class _FromTheWheel:
         elif not self._is_left_out(name, path):
             return None
         if self._is_in_source(PathFinder.find_spec(name, path)):
-            raise ModuleNotFoundError(f"No module named {name!r}: the source has it, and the wheel does not", name=name)
+            raise _left_out(name)
         return None
 
     def _find_own(self, name: str, path: Any, target: Any) -> ModuleSpec | None:
@@ -52,17 +54,42 @@ class _FromTheWheel:
         spec = PathFinder.find_spec(name, path)
         if not any(Path(os.path.realpath(place)).is_relative_to(os.path.realpath(folder)) for place in _places(spec)):
             return False
-        frame = sys._getframe(2)
-        while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
+        if is_product or self._is_asked_for_by_the_wheel():
+            return True
+        if not self._lent:
+            builtins.__import__ = self._guarded(builtins.__import__)
+            bootstrap = sys.modules["_frozen_importlib"]  # whose function `importlib.import_module` calls
+            bootstrap._gcd_import = self._guarded(bootstrap._gcd_import)  # type: ignore[attr-defined]
+        self._lent.add(name)
+        return False
+
+    def _guarded(self, importer: Any) -> Any:
+        """Keep the wheel from a module that a test has imported, for which no finder is asked again."""
+
+        def guarded(name: str, *arguments: Any, **options: Any) -> Any:
+            level = options.get("level", arguments[-1] if arguments and isinstance(arguments[-1], int) else 0)
+            if not level and name.partition(".")[0] in self._lent and self._is_asked_for_by_the_wheel():
+                raise _left_out(name)
+            return importer(name, *arguments, **options)
+
+        return guarded
+
+    def _is_asked_for_by_the_wheel(self) -> bool:
+        frame = sys._getframe()
+        while frame.f_back and str(frame.f_globals.get("__name__")).startswith((__name__, "importlib", "_frozen_")):
             frame = frame.f_back
         importer = str(frame.f_globals.get("__name__"))
-        return bool(is_product) or (importer.partition(".")[0] in ORDER["top_level"] and importer not in self.tests)
+        return importer.partition(".")[0] in ORDER["top_level"] and importer not in self.tests
 
     def _is_in_source(self, spec: ModuleSpec | None) -> bool:
         return any(map(self._holds, _places(spec)))
 
     def _holds(self, place: str) -> bool:
         return Path(os.path.realpath(place)).is_relative_to(self._top)
+
+
+def _left_out(name: str) -> ModuleNotFoundError:
+    return ModuleNotFoundError(f"No module named {name!r}: the source has it, and the wheel does not", name=name)
 
 
 def _places(spec: ModuleSpec | None) -> list[str]:

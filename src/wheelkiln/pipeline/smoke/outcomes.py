@@ -19,7 +19,7 @@ _INTERRUPTED = 2  # pytest's exit status
 class Outcomes:
     suite: Suite
     used_device: bool
-    torches: frozenset[str]  # the versions that the tests ran with
+    other_torches: frozenset[str]  # that tests imported in place of the cell's
     is_problem_logged: bool  # pytest or the system has said why
 
 
@@ -58,8 +58,8 @@ def read_outcomes(file: Path, ending: str | None, folders: Mapping[str, str], to
         failures=listed,
         digest=digest,
     )
-    torches = frozenset(report["torch"] for report in reports if report.get("torch"))
-    return Outcomes(suite, any(report.get("used_device") for report in passes), torches, is_logged)
+    other_torches = frozenset(report["torch"] for report in reports if report.get("torch"))
+    return Outcomes(suite, any(report.get("used_device") for report in passes), other_torches, is_logged)
 
 
 def _find_problem(events: Mapping[str, list[Any]], ending: str | None, unrun: int) -> tuple[str | None, bool]:

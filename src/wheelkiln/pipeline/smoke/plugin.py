@@ -53,10 +53,16 @@ def pytest_runtest_makereport(call: Any) -> Generator[None, Any, None]:
     torch = sys.modules.get("torch")
     device = getattr(torch, _ORDER["device"] or "", None)
     report.wheelkiln = {
-        "torch": str(getattr(torch, "__version__", "")),
+        "torch": _other_torch(torch) if call.when == "teardown" else "",  # when the test's patches are undone
         "used_device": bool(device and device.is_initialized() and device.max_memory_allocated()),
         "errors": _describe(call.excinfo.value, set()) if call.excinfo and report.failed else [],
     }
+
+
+def _other_torch(torch: object) -> str:
+    """The file of a torch that is not the cell's. Its version cannot tell, since tests patch that."""
+    file = getattr(torch, "__file__", None)
+    return file if isinstance(file, str) and not Path(file).is_relative_to(Path(__file__).parent) else ""
 
 
 @pytest.hookimpl(hookwrapper=True)

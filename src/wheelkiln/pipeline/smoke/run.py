@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.platforms import BinaryFormat
 from wheelkiln.matrix.settings import BuildSettings, CellSettings
 from wheelkiln.pipeline.attempts import AttemptLog
-from wheelkiln.pipeline.engines.variables import cell_variables
+from wheelkiln.pipeline.engines.variables import cell_variables, with_prefix
 from wheelkiln.pipeline.results import Result
 from wheelkiln.pipeline.smoke.contents import Contents, contents_to_try, top_level_names
 from wheelkiln.pipeline.smoke.events import Events
@@ -185,14 +186,18 @@ class _Driver:
         )
         with self._variables({"WHEELKILN_DEVICE": device} if device else {}) as variables:
             outcomes = suite.run(variables, self.log)
-        if others := outcomes.torches - {str(torch)}:
-            raise StepError(f"the suite ran with torch {min(others)}, not the cell's torch {torch}")
+        if others := outcomes.other_torches:
+            raise StepError(f"the suite ran with the torch in {min(others)}, not the cell's torch {torch}")
         return outcomes
 
     def _variables(self, more: Mapping[str, str]) -> contextlib.AbstractContextManager[Mapping[str, str]]:
         """The variables for the project's tests. What they use within the block is traced, where that can be done."""
         test, cache = self.test, self.environment.cache
-        own = {**cell_variables(test.cell), **test.build_settings.environment, **more}
+        external = provide_external_libraries(cache, self.log, test.cell, test.build_settings).prefix
+        given = with_prefix(test.build_settings.environment, external and self.python.spell(external))
+        for name in {"PATH", "LD_LIBRARY_PATH"} & given.keys() & self.python.variables.keys() if external else ():
+            given[name] = f"{self.python.variables[name]}{os.pathsep}{given[name]}"  # or the host's would be tested
+        own = {**cell_variables(test.cell), **given, **more}
         # The tracer is built with the local engine's compiler, and cannot tell a launcher's own files from the test's.
         is_traced = test.may_be_kept and test.build_settings.engine == "local" and test.cell.platform.is_host
         cache.used.untracked |= not is_traced
