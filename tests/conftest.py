@@ -1,7 +1,11 @@
+import sys
+
 import pytest
 
 # These need an interpreter with the built wheel; tests/e2e/test_decoders.py gives them one.
 collect_ignore = ["native"]
+if sys.platform != "win32":  # where tests/e2e/test_windows_host.py runs them under Wine
+    collect_ignore.append("windows")
 
 
 @pytest.fixture(autouse=True, scope="session")

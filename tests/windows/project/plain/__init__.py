@@ -1,0 +1,3 @@
+from plain._C import answer
+
+__all__ = ["answer"]

@@ -1,0 +1,3 @@
+from setuptools import Extension, setup
+
+setup(packages=["plain"], ext_modules=[Extension("plain._C", ["module.c"])])
