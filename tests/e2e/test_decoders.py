@@ -34,6 +34,7 @@ def test_one_wheel_ran_on_the_oldest_and_newest_python(out):
     name = "kiln_image-0.1.0+cu128.torch2.10-py3-none-manylinux_2_28_x86_64.whl"
     assert [job["name"] for job in jobs] == ["py3.10-torch2.10-cu128-linux", "py3.14-torch2.10-cu128-linux"]
     assert all(job["proof"].startswith("ran") and job["wheel"] == name and "stand_ins" not in job for job in jobs)
+    assert not any("warnings" in job for job in jobs)  # its renamed copies of the codecs are known for what they are
     assert [wheel.name for wheel in out.glob("*.whl")] == [name]
     assert name in (out / "summary.md").read_text(encoding="utf-8")
 
