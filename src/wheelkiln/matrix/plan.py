@@ -149,8 +149,10 @@ def _engine_of(cell: Cell, config: Config, selection: Selection, can_cross_build
     engine = PLATFORMS[host_name()].engine if host_name() in PLATFORMS else "cibuildwheel"
     is_cross_build = engine == "local" and cell.os in PLATFORMS and cell.platform.cross_from
     if is_cross_build and can_cross_build and not any(each.match.accepts(cell, engine) for each in config.excludes):
-        settings, _ = _settings_under(engine, cell, config, selection)
-        if not settings.pure_python and not can_cross_build(config, cell, settings):
+        settings, own = _settings_under(engine, cell, config, selection)
+        # A config that makes the cell optional under this engine alone has settled what happens to it.
+        is_settled = own.optional and not _settings_under(cell.platform.engine, cell, config, selection)[1].optional
+        if not (settings.pure_python or is_settled or can_cross_build(config, cell, settings)):
             return cell.platform.engine
     return engine
 

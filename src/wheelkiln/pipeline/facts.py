@@ -43,7 +43,8 @@ class ProjectFacts:
         """The facts for one build, whose `gpu-code` replaces the guess."""
         if settings.gpu_code is None:
             return self
-        kernels = frozenset(("cuda", "rocm", "xpu") if settings.gpu_code else ())
+        with_sycl = ["xpu"] if settings.sycl else []  # since most projects' GPU code is not for Intel's
+        kernels = self.kernels.union(("cuda", "rocm"), with_sycl) if settings.gpu_code else frozenset()
         return replace(self, kernels=kernels, needs_nvcc=settings.gpu_code or self.needs_toolkit)
 
 
@@ -54,7 +55,7 @@ def read_facts(source: Path) -> ProjectFacts:
     imported = {name for statement in statements for name in re.findall(r"(?:^|,\s*)(\w+)", "".join(statement))}
     return ProjectFacts(
         source_count=sum(file.suffix in (*COMPILED, ".pyx") for file in walk(source)),
-        kernels=gpu.kernels,
+        kernels=gpu.kernels | {"rocm"} if gpu.can_hipify else gpu.kernels,
         needs_toolkit=gpu.needs_toolkit,
         needs_nvcc=gpu.needs_toolkit or gpu.may_need_nvcc,
         switches={name: value or "1" for name, value in switches.items()},

@@ -31,6 +31,7 @@ _LISTING = re.compile(r"(?i)(?:exclude[\w-]*|sdist\.include)\s*=\s*(?:\[[^\]]*\]
 @dataclass(frozen=True, kw_only=True)
 class GpuUse:
     kernels: frozenset[str]  # the families of backends whose wheels must hold some
+    can_hipify: bool  # its CUDA kernels become ROCm's where torch is for that
     needs_toolkit: bool  # with or without kernels, for CUDAExtension, CMake's CUDA or torch's CUDA headers
     may_need_nvcc: bool  # for .cu files, be they only named, or a vendored library's
     is_for_cuda: bool  # so a wheel for CUDA differs from one for the CPU
@@ -77,6 +78,7 @@ def find_gpu_use(folder: Path) -> GpuUse:
     asks = takes_cu or above or _names_files(build, ".cu")
     return GpuUse(
         kernels=frozenset(["cuda"] * (takes_cu and not may_embed) + ["rocm"] * takes_hip + ["xpu"] * compiles(".sycl")),
+        can_hipify=takes_cu and "CUDAExtension" in build,
         needs_toolkit=turns_on or any(of_torch for _, of_torch in includes),
         may_need_nvcc=asks or any(_TURNS_CUDA_ON.search(text) for path, text in build_files.items() if is_aside(path)),
         # CUDAExtension builds .hip files too.

@@ -100,6 +100,10 @@ def replace_text(file: Path, text: str) -> None:
     file.write_text(text, encoding="utf-8")
 
 
+def append_text(file: Path, text: str) -> None:
+    replace_text(file, file.read_text(encoding="utf-8") + text)
+
+
 def write_script(file: Path, body: str) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(f"#!/bin/sh\n{body}\n", encoding="utf-8")

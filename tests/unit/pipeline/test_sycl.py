@@ -71,7 +71,7 @@ def test_the_sycl_files_that_a_build_compiles_are_kernels(plan, files, has_kerne
     ("config", "options", "words"),
     [
         ("", {}, "set sycl = true"),
-        ("gpu-code = true", {"files": {}}, "set sycl = true"),
+        ("gpu-code = true", {"files": {}}, None),
         ("sycl = true", {}, None),
         ("gpu-code = false", {}, None),
         ("", {"files": {}}, None),

@@ -67,6 +67,7 @@ class Cibuildwheel:
             )
         own = OwnOptions.read(source, cell)
         _check_host(build, source, facts)
+        _check_torch_has_cuda(cell, source)
         check_own_icpx(build, facts, may_bring_it=bool(own.image or own.get("before-all") or own.get("before-build")))
         if not cell.platform.container_option:
             find_compilers()
@@ -86,12 +87,6 @@ class Cibuildwheel:
         source, why_stand_in = choose_source(cell)
         if why_stand_in:
             log.warning(why_stand_in)
-        lacks_cuda = cell.backend.cuda and not Backend(source.backend).cuda
-        if lacks_cuda and "CUDAExtension" in SetupScript(request.source).text:
-            raise UnavailableError(
-                f"a CUDAExtension needs a CUDA torch, and only the {source.backend} build can be had; "
-                "set WHEELKILN_TORCH_INDEX to reach one"
-            )
         with_cuda = not OwnOptions.read(request.source, cell).has_toolkit(settings, request.facts)
         if cell.platform.container_option:
             libraries = libraries_for_build(request.cache, log, cell, settings, with_cuda=with_cuda)
@@ -211,7 +206,7 @@ class Invocation:
         }
         if self._own.get("repair-wheel-command") is None:
             override["repair-wheel-command"] = f'{_RUN_HELPER} repair "{{wheel}}" "{{dest_dir}}"'
-        image = settings.container or (None if self._own.image else cell.backend.facts.image)
+        image = settings.container or (None if self._own.has_special_image else cell.backend.facts.image)
         if image and cell.platform.container_option:
             override[cell.platform.container_option] = image_of(image, cell)
         return override
@@ -269,6 +264,16 @@ def _check_host(build: Build, source: Path, facts: ProjectFacts) -> None:
         raise UnavailableError(
             f"cibuildwheel builds {platform.title} wheels on {platform.title}; use such a machine{or_cross}"
         )
+
+
+def _check_torch_has_cuda(cell: Cell, source: Path) -> None:
+    if cell.backend.cuda and "CUDAExtension" in SetupScript(source).text:
+        backend = choose_source(cell)[0].backend
+        if not Backend(backend).cuda:
+            raise UnavailableError(
+                f"a CUDAExtension needs a CUDA torch, and only the {backend} build can be had; "
+                "set WHEELKILN_TORCH_INDEX to reach one"
+            )
 
 
 def _check_container_engine(own: OwnOptions, source: Path) -> None:

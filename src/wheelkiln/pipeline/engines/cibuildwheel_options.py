@@ -9,7 +9,7 @@ from typing import Any
 
 from cibuildwheel.selector import selector_matches
 
-from wheelkiln.errors import StepError
+from wheelkiln.errors import StepError, UnavailableError
 from wheelkiln.fields import read_text
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.settings import BuildSettings
@@ -30,7 +30,10 @@ class OwnOptions:
             document = tomllib.loads(read_text(file)) if file.exists() else {}
         except tomllib.TOMLDecodeError as error:
             raise StepError(f"pyproject.toml is not valid TOML: {error}") from error
-        return cls(document.get("tool", {}).get("cibuildwheel", {}), cell)
+        options = document.get("tool", {}).get("cibuildwheel", {})
+        if not isinstance(options.get("overrides", []), list):
+            raise UnavailableError("pyproject.toml: write [[tool.cibuildwheel.overrides]], with two brackets")
+        return cls(options, cell)
 
     def get(self, option: str) -> Any:
         return next((table[option] for table in reversed(self._tables) if option in table), None)
@@ -42,11 +45,20 @@ class OwnOptions:
         return image
 
     @property
+    def has_special_image(self) -> bool:
+        """Whether the project names an image that may hold a GPU's toolkit."""
+        return bool(self.image and not _PYPA_IMAGE.fullmatch(self.image))
+
+    @property
     def variables(self) -> set[str]:
         """The variables that the project sets, in a table or as a shell's assignments."""
-        settings = [table.get("environment", {}) for table in self._tables]
-        names = (re.findall(r"(?:^|\s)(\w+)=", each) if isinstance(each, str) else each for each in settings)
-        return {name for each in names for name in each}
+        names: set[str] = set()
+        for table in (table for table in self._tables if "environment" in table):
+            if table.get("inherit", {}).get("environment", "none") == "none":
+                names.clear()
+            given = table["environment"]
+            names.update(re.findall(r"(?:^|\s)(\w+)=", given) if isinstance(given, str) else given)
+        return names
 
     def has_toolkit(self, settings: BuildSettings, facts: ProjectFacts) -> bool:
         """Whether the project or the config brings the CUDA toolkit, so that ours must not take its place."""
@@ -55,7 +67,7 @@ class OwnOptions:
             return True
         if not self.cell.platform.container_option:
             return False
-        if settings.container or (self.image and not _PYPA_IMAGE.fullmatch(self.image)):
+        if settings.container or self.has_special_image:
             return True
         return facts.needs_nvcc and bool(self.get("before-all") or self.get("before-build"))
 

@@ -16,11 +16,17 @@ from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, En
 from wheelkiln.pipeline.engines.hip import check_local_hipcc, provide_hip
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
 from wheelkiln.pipeline.engines.sycl import check_local_icpx, provide_sycl
-from wheelkiln.pipeline.engines.variables import library_variables, local_variables, prefix_variables
+from wheelkiln.pipeline.engines.variables import (
+    GCC_NAMES,
+    GCC_VARIABLES,
+    library_variables,
+    local_variables,
+    prefix_variables,
+)
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.toolchain.cuda import provide_toolkit
-from wheelkiln.toolchain.files import replace_text, write_script
+from wheelkiln.toolchain.files import append_text, write_script
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc, sysroot_of
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import libraries_for_build
@@ -28,8 +34,6 @@ from wheelkiln.toolchain.torch import make_torch_environment, stand_ins_for
 from wheelkiln.wheel.repair import Bundling
 
 _GENCODE = Path(__file__).with_name("gencode.py")
-_GCC_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
-_COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
 _PRETEND = """
 
 def _answer_the_project(real, answer):
@@ -71,7 +75,7 @@ class Gcc:
         torch_folder = environment.site_packages / "torch"
         scripts = CompilerScripts(request, gcc, tools, torch_folder)
         starts = ("", f"{cell.platform.triplet}-")  # conda's wrappers, such as mpicc, call the long names
-        names = {start + name: gcc / "path" / real for name, real in _GCC_NAMES.items() for start in starts}
+        names = {start + name: gcc / "path" / real for name, real in GCC_NAMES.items() for start in starts}
         compilers = scripts.write_gcc(names)
         hip = provide_hip(request, log, gcc, torch_folder, torch)
         programs = [environment.python.parent, compilers, gcc / "path", tools, *(each / "bin" for each in hip.prefixes)]
@@ -86,7 +90,8 @@ class Gcc:
             )
             _hold_to_architectures(cuda_home / "bin" / "nvcc", settings.gpu_architectures)
             programs.append(cuda_home / "bin")
-        elif Backend(torch.backend).cuda and not cmake_settings:  # whose own CMake package would demand nvcc
+        elif not cmake_settings and (Backend(torch.backend).cuda or (torch.backend == "xpu" and not settings.sycl)):
+            # That torch's own CMake package would demand its GPU's compiler.
             cmake_settings["Torch_DIR"] = write_torch_package(work / "Torch", torch_folder, torch.release)
         if request.builds_gpu_code and request.facts.asks_for_gpu:
             log.note("setup.py builds GPU code only beside a GPU, so torch tells it that there is one")
@@ -104,7 +109,7 @@ class Gcc:
         variables = {
             **project_environment(work, *programs),
             **local_variables(request, torch_folder, cuda_home),
-            **_COMPILERS,
+            **GCC_VARIABLES,
             **sycl.variables,
             **prefix_variables(settings, prefix, prefix),
             **(library_variables(prefixes) if prefixes else {}),
@@ -142,14 +147,10 @@ def _hold_to_architectures(nvcc: Path, architectures: Sequence[str]) -> None:
 
 def name_cuda_version(torch: Path, cuda: str | None) -> None:
     """Make a stand-in name the cell's CUDA, or none: projects choose by it, and torch compares it with nvcc's."""
-    _append(torch / "version.py", f"\ncuda = {cuda!r}\n")
+    append_text(torch / "version.py", f"\ncuda = {cuda!r}\n")
 
 
 def pretend_there_is_a_gpu(torch: Path, architectures: Sequence[str]) -> None:
     major, _, minor = architectures[0].partition(".")
     capability = (int(major), int(minor[0])) if major.isdigit() and minor[:1].isdigit() else (8, 0)
-    _append(torch / "cuda" / "__init__.py", _PRETEND.format(capability=capability))
-
-
-def _append(file: Path, text: str) -> None:
-    replace_text(file, file.read_text(encoding="utf-8") + text)
+    append_text(torch / "cuda" / "__init__.py", _PRETEND.format(capability=capability))

@@ -16,8 +16,9 @@ from wheelkiln.pipeline.engines.hip_stand_in import make_stand_in_sdk, write_cla
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.project.hip import header_that_all_kernels_need
+from wheelkiln.project.setup_script import SetupScript
 from wheelkiln.toolchain import rocm
-from wheelkiln.toolchain.files import replace_text
+from wheelkiln.toolchain.files import append_text
 from wheelkiln.toolchain.gcc import sysroot_of
 from wheelkiln.toolchain.torch import InstalledTorch, choose_source
 
@@ -99,9 +100,9 @@ def provide_hip(request: BuildRequest, log: Log, gcc: Path, torch_folder: Path, 
     request.cache.used.untracked |= bool(sdk)
     home.mkdir()  # if it stays empty, it still keeps a build from an SDK of another version under /opt
     if not is_real_torch:
-        _append(torch_folder / "version.py", f"\nhip = rocm = '{backend.version}.0'\n")
+        append_text(torch_folder / "version.py", f"\nhip = rocm = '{backend.version}.0'\n")
     settings = {}
-    if not (sdk and is_real_torch):  # torch's own package would demand nvcc, or all of the SDK
+    if not (compiles and sdk and is_real_torch):  # torch's own package would demand nvcc, or all of the SDK
         settings["Torch_DIR"] = write_torch_package(home / "Torch", torch_folder, torch.release)
     stand_in_headers = None if is_real_torch else torch_folder / "include"
     toolkit = HipToolkit(
@@ -125,8 +126,10 @@ def provide_hip(request: BuildRequest, log: Log, gcc: Path, torch_folder: Path, 
         for empty in (rocm.provide_empty_hip_libraries(request.cache, log) / "lib").iterdir():
             shutil.copyfile(empty, torch_folder / "lib" / empty.name)
     if settings:
-        _append(settings["Torch_DIR"] / "TorchConfig.cmake", _TORCH_TARGETS)
-        variables["PYTORCH_ROCM_ARCH"] = ";".join(architectures)  # a stand-in cannot follow torch's own list
+        append_text(settings["Torch_DIR"] / "TorchConfig.cmake", _TORCH_TARGETS)
+    # A CUDAExtension follows torch's own list, which a stand-in cannot. torch's CMake package would look for a GPU.
+    if settings or "CUDAExtension" not in SetupScript(request.source).text:
+        variables["PYTORCH_ROCM_ARCH"] = ";".join(architectures)
     return replace(
         toolkit,
         variables={**toolkit.variables, **variables, "HIPCXX": str(clang)},
@@ -153,7 +156,3 @@ def _options_for_gcc(request: BuildRequest, gcc: Path) -> list[str]:
         *(f"--ld-path={gcc / 'path' / 'ld'}", f"-L{libraries}", "-Wl,--exclude-libs,libstdc++.a"),
         *(f"-ffile-prefix-map={request.cache.root}=/wheelkiln", f"-ffile-prefix-map={request.work.parent}=/build"),
     ]
-
-
-def _append(file: Path, text: str) -> None:
-    replace_text(file, file.read_text(encoding="utf-8") + text)

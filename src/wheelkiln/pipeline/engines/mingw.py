@@ -14,10 +14,16 @@ from wheelkiln.pipeline.engines import mingw_system
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.engine import BuildEnvironment, BuildRequest, Engine, check_local_host
-from wheelkiln.pipeline.engines.mingw_compilers import PLAIN_NAMES, build_guard, write_compilers
+from wheelkiln.pipeline.engines.mingw_compilers import build_guard, write_compilers
 from wheelkiln.pipeline.engines.mingw_modules import rename_modules
 from wheelkiln.pipeline.engines.pep517 import compile_wheel
-from wheelkiln.pipeline.engines.variables import local_variables, pkg_config_path, prefix_variables
+from wheelkiln.pipeline.engines.variables import (
+    GCC_NAMES,
+    GCC_VARIABLES,
+    local_variables,
+    pkg_config_path,
+    prefix_variables,
+)
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
 from wheelkiln.toolchain.environment import Environment, make_empty_environment
@@ -32,7 +38,6 @@ _NO_COMPILER = (
     "error: the build calls a compiler, but the config says pure-python; "
     "turn its extensions off for this cell, such as with a variable under environment"
 )
-_COMPILERS = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
 
 # Windows torch cannot be imported here, so this package answers the questions that CMake builds ask of it.
 _TORCH_PATHS = {
@@ -73,12 +78,12 @@ def _provision_pure(request: BuildRequest, log: Log) -> BuildEnvironment:
     target, torch = TorchTemplate.of(request.cache, cell).provide(log)
     environment = _with_linux_torch(request, target.site_packages / "torch", log)
     mingw_system.install(environment.site_packages, request.top)
-    for name in PLAIN_NAMES:
+    for name in GCC_NAMES:
         write_script(work / "compilers" / name, f"echo '{_NO_COMPILER}' >&2; exit 1")
     variables = {
         **project_environment(work, environment.python.parent, work / "compilers"),
         **local_variables(request, environment.site_packages / "torch", None),
-        **_COMPILERS,
+        **GCC_VARIABLES,
     }
     return BuildEnvironment(
         compile=partial(compile_wheel, request, environment, variables),
@@ -130,7 +135,7 @@ def _provision_native(request: BuildRequest, log: Log) -> BuildEnvironment:
         **project_environment(work, environment.python.parent, compilers, mingw, cached, tools),
         **local_variables(request, torch_folder, libraries.cuda_home),
         **prefix_variables(settings, conda_prefix, libraries.prefix),
-        **_COMPILERS,
+        **GCC_VARIABLES,
         "AR": f"{triplet}-ar",
         "RANLIB": f"{triplet}-ranlib",
         "PKG_CONFIG_PATH": pkg_config_path(prefixes),

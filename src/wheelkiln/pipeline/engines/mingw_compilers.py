@@ -8,6 +8,7 @@ from pathlib import Path
 from wheelkiln.pipeline.engines import mingw_arguments
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.engines.mingw_arguments import Linux, Rules
+from wheelkiln.pipeline.engines.variables import GCC_NAMES
 from wheelkiln.process import Log
 from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.host import project_environment
@@ -15,7 +16,6 @@ from wheelkiln.toolchain.libraries import Libraries
 
 _GUARD = Path(__file__).with_name("mingw_guard.cpp")
 _WRAPPED = ("aoti_torch_library_impl", "torch_library_impl", "torch_parallel_for")
-PLAIN_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}
 
 
 def build_guard(request: BuildRequest, mingw: Path, cached: Path, torch: Path, log: Log) -> list[str]:
@@ -59,7 +59,7 @@ def write_compilers(
     )
     for_cmake = Rules(always=defines, for_dll=guard, linux=None)
     long_names = {f"{cell.platform.triplet}-{name}": name for name in ("gcc", "g++")}
-    for title, rules, names in (("setuptools", for_setuptools, PLAIN_NAMES), ("cmake", for_cmake, long_names)):
+    for title, rules, names in (("setuptools", for_setuptools, GCC_NAMES), ("cmake", for_cmake, long_names)):
         file = folder / f"{title}.json"
         file.write_text(json.dumps(rules), encoding="utf-8")
         for name, real in names.items():

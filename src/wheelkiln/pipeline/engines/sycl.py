@@ -10,7 +10,7 @@ from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.process import Log
-from wheelkiln.toolchain.files import replace_text, write_script
+from wheelkiln.toolchain.files import append_text, write_script
 from wheelkiln.toolchain.gcc import sysroot_of
 from wheelkiln.toolchain.sycl import (
     TORCH_XPU_LIBRARIES,
@@ -125,7 +125,7 @@ def provide_sycl(request: BuildRequest, log: Log, gcc: Path, torch_folder: Path,
         return SyclToolkit()
     home = request.work / "sycl"
     _make_home(home, provide_compiler(request.cache, log, cell.torch), gcc, request)
-    _append(torch_folder / "xpu" / "__init__.py", _PRETEND)
+    append_text(torch_folder / "xpu" / "__init__.py", _PRETEND)
     if torch.backend != cell.backend:
         _fill_in_stand_in(request, log, torch_folder)
     # The list that torch would choose needs ocloc, which comes with a GPU's driver. An empty one gives SPIR-V alone.
@@ -163,10 +163,6 @@ def _fill_in_stand_in(request: BuildRequest, log: Log, torch_folder: Path) -> No
     macros.parent.mkdir(parents=True, exist_ok=True)
     macros.write_text("#pragma once\n#define C10_XPU_BUILD_SHARED_LIBS\n", encoding="utf-8")
     year, minor, patch = runtime_version(request.build.target.torch).split(".")
-    _append(torch_folder / "version.py", f"\nxpu = '{year}{minor:0>2}{patch:0>2}'\n")
+    append_text(torch_folder / "version.py", f"\nxpu = '{year}{minor:0>2}{patch:0>2}'\n")
     if (package := request.work / "Torch" / "TorchConfig.cmake").exists():
-        _append(package, _CMAKE_TARGETS)
-
-
-def _append(file: Path, text: str) -> None:
-    replace_text(file, file.read_text(encoding="utf-8") + text)
+        append_text(package, _CMAKE_TARGETS)

@@ -12,6 +12,8 @@ from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.toolchain.cuda import cmake_architectures
 from wheelkiln.toolchain.host import join_paths
 
+GCC_NAMES = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++"}  # what builds call, and what that is
+GCC_VARIABLES = {"CC": "gcc", "CXX": "g++", "LDSHARED": "gcc -shared", "LDCXXSHARED": "g++ -shared"}
 # A search path is removed from the wheel, but the room that it took is not.
 _RPATH_LENGTH = 200
 _PREFIX = re.compile(r"\$(WHEELKILN_PREFIX\b|\{WHEELKILN_PREFIX\})")
