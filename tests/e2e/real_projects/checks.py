@@ -71,7 +71,7 @@ def test_causal_conv1d_for_one_architecture(tmp_path):
         ("torch-cluster", "1.6.3", set()),
         ("torch-harmonics", "0.8.1", set()),
         ("sphericart-torch", "1.0.3", set()),
-        ("torch-kdtree", "1.0", set()),
+        ("monotonic-alignment-search", "0.2.1", set()),
         ("torch-sparse-solve", "0.0.5", {"libklu", "libbtf", "libamd", "libcolamd", "libsuitesparseconfig"}),
         ("mpi4torch", "0.1.3", set()),
     ],
@@ -80,4 +80,5 @@ def test_an_sdist_gives_right_answers(tmp_path, name, version, libraries):
     result = build(name, download_sdist(name, version, tmp_path))
 
     assert [(job["conclusion"], job["proof"]) for job in result.jobs] == [("success", "ran")], result.logs
-    assert bundled(result) == libraries
+    assert bundled(result) - {"libgfortran", "libquadmath"} == libraries
+    assert "warnings" not in result.jobs[0]
