@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from e2e.builds import wheelkiln
-from e2e.downloads import download_sdist
 from wheels import calls, library_compiler, make_wheel
 
 from wheelkiln.wheel.archive import read_wheel
@@ -106,17 +105,3 @@ def test_cmake_with_cuda_and_pybind11_is_built_against_the_cells_torch_whatever_
 
     assert result.status == 0, result.logs
     assert "sm_90" in gpu_code(result.wheels[0])["bound"]
-
-
-def test_torchsort_from_its_sdist(tmp_path):
-    download_sdist("torchsort", "0.1.10", tmp_path)
-    (tmp_path / "smoke.py").write_text(
-        "import torch, torchsort\n"
-        "ranks = torchsort.soft_rank(torch.tensor([[30., 10., 20.]]), regularization_strength=0.1)\n"
-        "assert ranks.tolist() == [[3, 1, 2]], ranks\n"
-    )
-
-    result = wheelkiln("build", tmp_path / "torchsort-0.1.10", tmp_path / "out", *CELL, "--smoke=../smoke.py")
-
-    assert [(job["name"], job["proof"]) for job in result.jobs] == [("py3.10-torch2.10-cpu-linux", "ran")], result.logs
-    assert gpu_code(result.wheels[0]) == {}

@@ -59,8 +59,13 @@ class Linkage:
                     "have left a feature out."
                 )
         unowned = [name for name in self._bundled if not self.packages.owner_of(name)]
+        shipped = " ".join(self.wheel.metadata.get_all("License-File", [])).lower()
         for name in (*unowned, *(each.name for each in self._inside() if not self.packages.licences_of(each))):
-            yield f"The wheel holds a copy of {name}, whose licence was not found; ship it in your `license-files`."
+            if (plain := providers.plain_name(name)) not in shipped:
+                yield (
+                    f"The wheel holds a copy of {name}, whose licence was not found; "
+                    f"add it to your `license-files`, with `{plain}` in its path."
+                )
 
     @cached_property
     def _bundled(self) -> list[str]:

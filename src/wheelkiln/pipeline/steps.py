@@ -5,7 +5,7 @@ scheduling and a retry.
 """
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -111,7 +111,7 @@ def compile_wheel(task: Task, result: Result) -> Result:
 def repair(task: Task, result: Result) -> Result:
     """Label the wheel, pin its torch, and bundle the libraries that users lack, with their licences."""
     assert result.environment
-    settings, environment, used = task.build.settings, result.environment, task.cache.used
+    settings, environment = task.build.settings, result.environment
     built, packages = task.read(result.wheel), environment.libraries.packages
     python = f"cp{task.build.oldest_python.replace('.', '').removesuffix('t')}"
     own_python = f"{python}-{task.build.target.cpython_tag}" if settings.pure_python else python
@@ -127,29 +127,34 @@ def repair(task: Task, result: Result) -> Result:
         environment=environment.variables,
         build_folder=task.work,
     )
-    host_files = host_files_in(built, used, settings, (task.cache.root, *environment.sdks))
+    host_files = host_files_in(built, task.cache.used, settings, (task.cache.root, *environment.sdks))
     try:
         repaired = repair_wheel(built, wanted, task.emptied("repair"), task.log)
     except StepError:
         for finding in check_host_files(host_files):  # the likely cause, which the audit will not get to report
             task.log.error(str(finding))
         raise
-    archives = None if used.compiled is None else {file.name for file in used.compiled}
+    return _add_licences(task, replace(result, wheel=repaired, host_files=host_files))
+
+
+def _add_licences(task: Task, result: Result) -> Result:
+    """Finish a repaired wheel, and warn where it differs from the libraries that the config asks for."""
+    assert result.environment
+    assert result.wheel
+    wheel, libraries, compiled = result.wheel, result.environment.libraries, task.cache.used.compiled
     linkage = Linkage(
-        wheel=read_wheel(repaired),
-        settings=settings,
-        packages=packages,
-        folders=environment.libraries.folders,
-        archives=archives,
+        wheel=read_wheel(wheel),
+        settings=task.build.settings,
+        packages=libraries.packages,
+        folders=libraries.folders,
+        archives=None if compiled is None else {file.name for file in compiled},
     )
     linkage.check_external()
     if licences := linkage.licences:
-        repaired = with_licences(repaired, licences, environment.variables, task.emptied("licences"), task.log)
-    return replace(
-        _warned(task, result, linkage.warnings()),
-        wheel=repaired.rename(task.out / repaired.name),
-        host_files=host_files,
-    )
+        wheel = with_licences(wheel, licences, result.environment.variables, task.emptied("licences"), task.log)
+    for warning in (warnings := tuple(linkage.warnings())):
+        task.log.warning(warning)
+    return replace(result, wheel=wheel.rename(task.out / wheel.name), warnings=(*result.warnings, *warnings))
 
 
 def audit(task: Task, result: Result) -> Result:
@@ -233,12 +238,6 @@ BUILD_STEPS = (
     Stage(Step.AUDIT, audit),
 )
 CELL_STEPS = (Stage(Step.SMOKE, smoke, takes=_one_core_and_the_gpu),)
-
-
-def _warned(task: Task, result: Result, warnings: Iterable[str]) -> Result:
-    for warning in (new := tuple(warnings)):
-        task.log.warning(warning)
-    return replace(result, warnings=(*result.warnings, *new))
 
 
 def _fetch_torch(cache: Cache, cell: Cell) -> None:

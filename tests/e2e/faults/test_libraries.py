@@ -145,3 +145,6 @@ def test_a_bundled_library_of_no_known_licence_is_a_warning(probe, variables):
 
     assert result.status == 0, result.logs
     assert "a copy of libown.so, whose licence was not found" in result.summary.replace("\\", "")
+
+    probe.replace("backend.py", "Version: 1.0", "Version: 1.0\\nLicense-File: licenses/libown.txt")
+    assert "warnings" not in run(probe, variables, "").jobs[0]

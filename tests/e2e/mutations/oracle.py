@@ -42,7 +42,7 @@ class Finding:
     failed: str | None = None  # "build" or "test"
     signs: frozenset[str] = frozenset()
     uncompiled: frozenset[str] = field(default=frozenset(), compare=False)  # with an error, or including such a file
-    suite_is_unfinished: bool = field(default=False, compare=False)  # it stopped early, or ran no test
+    suite_is_unfinished: bool = field(default=False, compare=False)  # it stopped early, or passed no test
     output: str = field(default="", compare=False, repr=False)
 
 
@@ -90,7 +90,7 @@ class Oracle:
         has_failures = bool(re.search(r"\d (failed|error).* in ", totals))
         if not status and not has_failures and re.search(r"\d passed.* in ", totals):
             return Finding(output=output)
-        is_whole = has_failures and "[100%]" in output
+        is_whole = has_failures and "[100%]" in output and " passed" in totals
         return replace(read_failure("test", status, output, files), suite_is_unfinished=not is_whole)
 
     def _run(self, arguments, cwd, variables):

@@ -69,6 +69,7 @@ def test_causal_conv1d_for_one_architecture(tmp_path):
     ("name", "version", "libraries"),
     [
         ("torch-cluster", "1.6.3", set()),
+        ("torchsort", "0.1.10", set()),
         ("torch-harmonics", "0.8.1", set()),
         ("sphericart-torch", "1.0.3", set()),
         ("monotonic-alignment-search", "0.2.1", set()),

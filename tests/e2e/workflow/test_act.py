@@ -55,7 +55,8 @@ def test_trunk_is_green_and_becomes_the_base_of_a_red_pull_request(tiny, service
     assert {"base/run.json", f"base/logs/{CELL}.1.txt"} <= set(red.files("wheelkiln-run-1"))
     assert not [name for name in red.files("wheelkiln-wheelhouse-1") if name.endswith(".whl")]
     (annotation,) = [event for event in red.events if event.get("command") == "error"]
-    assert (annotation["kvPairs"]["file"], annotation["kvPairs"]["line"]) == ("ops.cpp", "20")
+    line = tiny.git("grep", "--line-number", "-h", "from(axes)", head, "--", "ops.cpp").partition(":")[0]
+    assert (annotation["kvPairs"]["file"], annotation["kvPairs"]["line"]) == ("ops.cpp", line)
     failure = ElementTree.parse(red.artifacts / "wheelkiln-run-1" / "junit.xml").find(".//failure")
     assert "axes" in failure.get("message")
     assert not (service.state / "injected").exists()
