@@ -127,4 +127,4 @@ def read_failure(step, status, output, files):
             continue
         elif _TELLING.search(line) or previous.startswith("CMake Error") or (name in files and step == "test"):
             signs.add(re.sub(r"\+0x\w+|0x\w{8,}", "", _PLACE.sub(spell_out, line)).strip())
-    return Finding(step, frozenset(signs), frozenset(uncompiled & files.keys()), output)
+    return Finding(step, frozenset(signs), frozenset(uncompiled & files.keys()), output=output)
