@@ -38,8 +38,9 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "format", "--check")
     session.run("mypy")
     session.run("lint-imports")
-    patterns = ("native/csrc/**/*.cpp", "native/csrc/**/*.h", "src/**/*.c", "tests/**/*.cpp", "tests/**/*.h")
-    sources = [str(path) for pattern in patterns for path in Path().glob(pattern)]
+    folders, suffixes = ("native/csrc", "src", "tests"), (".cpp", ".h")
+    sources = [str(path) for folder in folders for path in Path(folder).rglob("*") if path.suffix in suffixes]
+    sources += map(str, Path("src").rglob("*.c"))
     session.run("clang-format", "--dry-run", "--Werror", *sorted(sources), log=False)
 
 

@@ -1,4 +1,4 @@
-"""Times the decoders' 25 buildable Linux cells of torch 2.10, beside a plain loop over the same cells.
+"""Times the decoders' 25 Linux cells of torch 2.10 without ROCm, beside a plain loop over the same cells.
 
     python benchmarks/matrix.py [--no-peer]
 

@@ -84,9 +84,12 @@ Kernel* kernels[SLOTS];
 
 // The function of Microsoft's C++ library that throws the exception which Python knows by the same class.
 const char* thrower_of(const std::exception& error) {
-  if (dynamic_cast<const std::bad_alloc*>(&error)) return "?_Xbad_alloc@std@@YAXXZ";
-  if (dynamic_cast<const std::out_of_range*>(&error)) return "?_Xout_of_range@std@@YAXPEBD@Z";
-  if (dynamic_cast<const std::overflow_error*>(&error)) return "?_Xoverflow_error@std@@YAXPEBD@Z";
+  if (dynamic_cast<const std::bad_alloc*>(&error))
+    return "?_Xbad_alloc@std@@YAXXZ";
+  if (dynamic_cast<const std::out_of_range*>(&error))
+    return "?_Xout_of_range@std@@YAXPEBD@Z";
+  if (dynamic_cast<const std::overflow_error*>(&error))
+    return "?_Xoverflow_error@std@@YAXPEBD@Z";
   if (dynamic_cast<const std::invalid_argument*>(&error) || dynamic_cast<const std::domain_error*>(&error) ||
       dynamic_cast<const std::length_error*>(&error) || dynamic_cast<const std::range_error*>(&error)) {
     return "?_Xinvalid_argument@std@@YAXPEBD@Z";
@@ -105,7 +108,8 @@ extern "C" void wheelkiln_run(void* stack, Size inputs, Size outputs, unsigned s
   } catch (const std::exception& error) {
     const char* what = error.what();
     Size length = strnlen(what, kLongestMessage);
-    while (length && (what[length] & 0xC0) == 0x80) --length;  // half a character would not decode
+    while (length && (what[length] & 0xC0) == 0x80)
+      --length;  // half a character would not decode
     char* copy = static_cast<char*>(__builtin_alloca(length + 1));
     std::memcpy(copy, what, length);
     copy[length] = 0;
@@ -115,7 +119,8 @@ extern "C" void wheelkiln_run(void* stack, Size inputs, Size outputs, unsigned s
   }
   // torch has loaded that library.
   void* thrower = GetProcAddress(GetModuleHandleA("msvcp140.dll"), name ? name : "?_Xruntime_error@std@@YAXPEBD@Z");
-  if (thrower) reinterpret_cast<void (*)(const char*)>(thrower)(message);
+  if (thrower)
+    reinterpret_cast<void (*)(const char*)>(thrower)(message);
   std::fprintf(stderr, "A kernel failed, and msvcp140.dll cannot throw its error: %s\n", message);
   std::abort();
 }
@@ -128,7 +133,8 @@ extern "C" Kernel* wheelkiln_guarded(Kernel* kernel) {
       return reinterpret_cast<Kernel*>(reinterpret_cast<Size>(&wheelkiln_entries) + slot * kEntrySize);
     }
   }
-  if (kernel) std::fputs("This library has over " TEXT(SLOTS) " kernels; an exception in the rest is fatal.\n", stderr);
+  if (kernel)
+    std::fputs("This library has over " TEXT(SLOTS) " kernels; an exception in the rest is fatal.\n", stderr);
   return kernel;
 }
 

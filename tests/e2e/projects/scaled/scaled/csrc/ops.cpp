@@ -19,13 +19,21 @@ Tensor scale(const Tensor& values, double factor) {
 
 void fail(const Tensor&, int64_t way) {
   switch (way) {
-    case 0: throw std::invalid_argument("invalid");
-    case 1: throw std::out_of_range("outside");
-    case 2: throw std::bad_alloc();
-    case 3: throw 3;
-    case 4: throw std::runtime_error(std::string(5000, 'x'));
-    case 5: torch::stable::parallel_for(0, 64, 1, [](int64_t, int64_t end) { STD_TORCH_CHECK(end < 64); }); break;
-    case 6: *reinterpret_cast<volatile int*>(way) = 0;
+    case 0:
+      throw std::invalid_argument("invalid");
+    case 1:
+      throw std::out_of_range("outside");
+    case 2:
+      throw std::bad_alloc();
+    case 3:
+      throw 3;
+    case 4:
+      throw std::runtime_error(std::string(5000, 'x'));
+    case 5:
+      torch::stable::parallel_for(0, 64, 1, [](int64_t, int64_t end) { STD_TORCH_CHECK(end < 64); });
+      break;
+    case 6:
+      *reinterpret_cast<volatile int*>(way) = 0;
   }
 }
 
