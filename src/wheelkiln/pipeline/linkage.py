@@ -70,16 +70,13 @@ class Linkage:
     @cached_property
     def _bundled(self) -> list[str]:
         """The other projects' libraries in the wheel, by the names that they have in their packages."""
-        members = [member for member in self.wheel.hashes if installed_path(member) in self._grafted]
+        grafted = {binary.path for binary in self.wheel.libraries if providers.is_grafted(binary.path)}
+        members = [member for member in self.wheel.hashes if installed_path(member) in grafted]
         names = {member: providers.original_name(PurePosixPath(member).name) for member in members}
         return [
             name if self.packages.owner_of(name) else self._copied_from(member) or name
             for member, name in names.items()
         ]
-
-    @cached_property
-    def _grafted(self) -> set[PurePosixPath]:
-        return {binary.path for binary in self.wheel.libraries if providers.is_grafted(binary.path)}
 
     def _copied_from(self, member: str) -> str | None:
         """The library that has the same machine code. A project may rename a copy, and its symbols too."""

@@ -81,17 +81,16 @@ def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Resul
         requirements = [*dependencies, *test.settings.smoke_requires]
         environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
         events = Events(environment.site_packages, work / "events.jsonl")
-        external = list(filter(None, [provide_external_libraries(cache, log, cell, test.build_settings).prefix]))
-        with launcher.start(
-            environment.python, cache, work, log, [*external, *sycl.prefixes, *hip.prefixes]
-        ) as started:
+        external = provide_external_libraries(cache, log, cell, test.build_settings).prefix
+        prefixes = [*filter(None, [external]), *sycl.prefixes, *hip.prefixes]
+        with launcher.start(environment.python, cache, work, log, prefixes) as started:
             python = replace(started, variables={**started.variables, **sycl.variables})
             if external and cell.platform.binary_format is BinaryFormat.PE:  # where Python does not search PATH
-                line = f"import os; os.add_dll_directory({python.spell(external[0] / 'bin')!a})\n"
+                line = f"import os; os.add_dll_directory({python.spell(external / 'bin')!a})\n"
                 (environment.site_packages / "wheelkiln-external.pth").write_text(line, encoding="utf-8")
             attempts.add_stand_ins([*launcher_stand_ins, *sycl.stand_ins])
             device = cell.backend.facts.device if is_real and not sycl.stand_ins else None
-            run = _Driver(test, script, environment, python, events, work, preload, device, log)
+            run = _Driver(test, script, environment, python, events, work, preload, external, device, log)
             try:
                 reports = [run.drive(with_pytest=not script.runs_itself)]
                 if test.script and events.left_unrun(test.script, reports[0]["has_tests_for"]):
@@ -138,6 +137,7 @@ class _Driver:
     events: Events
     work: Path
     preload: list[Path]
+    external: Path | None  # the prefix of `external-libraries`
     device: str | None
     log: Log
 
@@ -192,8 +192,7 @@ class _Driver:
 
     def _variables(self, more: Mapping[str, str]) -> contextlib.AbstractContextManager[Mapping[str, str]]:
         """The variables for the project's tests. What they use within the block is traced, where that can be done."""
-        test, cache = self.test, self.environment.cache
-        external = provide_external_libraries(cache, self.log, test.cell, test.build_settings).prefix
+        test, cache, external = self.test, self.environment.cache, self.external
         given = with_prefix(test.build_settings.environment, external and self.python.spell(external))
         for name in {"PATH", "LD_LIBRARY_PATH"} & given.keys() & self.python.variables.keys() if external else ():
             given[name] = f"{self.python.variables[name]}{os.pathsep}{given[name]}"  # or the host's would be tested
