@@ -15,6 +15,7 @@ T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
 
 _MAX_TOML_MIB = 1
+_MAX_AMOUNT = 10**9
 
 _KIND_NAMES: dict[type, str] = {
     str: "a string",
@@ -128,6 +129,15 @@ class Fields:
         if value is None:
             self.fail(key, f"is missing; it must be {_name_of(kind)}")
         return value
+
+    def amount(self, key: str, *, whole: bool = False) -> float:
+        """Read a count or a duration."""
+        value = self._values.get(key)
+        number = float(value) if isinstance(value, Decimal) and not whole else value
+        if isinstance(number, bool) or not isinstance(number, int | float) or not 0 <= number <= _MAX_AMOUNT:
+            shown = value if isinstance(value, Decimal) else repr(value)
+            self.fail(key, f"must be a {'whole ' if whole else ''}number from 0 to {_MAX_AMOUNT:,}, not {shown:.60}")
+        return number
 
     def choice(self, key: str, choices: Collection[Word]) -> Word | None:
         value = self.get(key, str)

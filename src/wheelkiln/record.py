@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 from wheelkiln.atomic import replacing
 from wheelkiln.errors import InputError
@@ -131,6 +131,48 @@ class Tested:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Objects:
+    """What a build's compilers finished: source files, and the stages in which nvcc compiles its files."""
+
+    files_reused: int = 0
+    files_compiled: int = 0
+    stages_reused: int = 0
+    stages_compiled: int = 0
+
+    @property
+    def files(self) -> int:
+        return self.files_reused + self.files_compiled
+
+    @property
+    def stages(self) -> int:
+        return self.stages_reused + self.stages_compiled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """The files and stages that all builds of one command had finished when the deadline stopped it."""
+
+    reused: int = 0
+    compiled: int = 0
+    before: int = 0  # the most that an earlier such command finished, as far as the cache knows
+
+    @property
+    def done(self) -> int:
+        return self.reused + self.compiled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """Where an attempt's time went."""
+
+    build: str | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)  # by step, in this attempt alone
+    reused: tuple[str, ...] = ()  # the steps that an earlier run's result replaced
+    objects: Objects | None = None
+    progress: Progress | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """One attempt at one job. `docs/records.md` describes the fields."""
 
@@ -155,10 +197,16 @@ class Job:
     built: Built | None = None
     tested: Tested | None = None
     warnings: tuple[str, ...] = ()
+    timing: Timing | None = None
 
     @property
     def passed(self) -> bool:
         return self.conclusion == Conclusion.SUCCESS
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether the deadline stopped it, and not a limit of the config."""
+        return self.conclusion == Conclusion.TIMED_OUT and self.reason == OUT_OF_TIME
 
     @property
     def suite(self) -> Suite | None:
@@ -196,6 +244,8 @@ class RunRecord:
     def has_failures(self) -> bool:
         return any(job.conclusion in FAILED for job in self.jobs)
 
+
+Counts = TypeVar("Counts", Objects, Progress)
 
 _RUN_KEYS = respelling(["format", *RunRecord.__dataclass_fields__])
 _JOB_KEYS = respelling(Job.__dataclass_fields__, logs="log", run_attempt="attempt")
@@ -350,7 +400,26 @@ def _read_job(entry: Fields, folder: Path | None, numberings: Mapping[str, _Numb
         built=_read_built(entry.table("built")) if "built" in entry else None,
         tested=_read_tested(entry.table("tested")) if "tested" in entry else None,
         warnings=entry.strings("warnings"),
+        timing=_read_timing(entry.table("timing")) if "timing" in entry else None,
     )
+
+
+def _read_timing(table: Fields) -> Timing:
+    table.ignore_key_case()
+    seconds = table.table("seconds")
+    seconds.ignore_key_case()
+    return Timing(
+        build=table.get("build", str),
+        seconds={step: seconds.amount(step) for step in seconds if step in seconds},
+        reused=table.strings("reused", str.lower),
+        objects=_read_counts(table.table("objects"), Objects) if "objects" in table else None,
+        progress=_read_counts(table.table("progress"), Progress) if "progress" in table else None,
+    )
+
+
+def _read_counts(table: Fields, kind: type[Counts]) -> Counts:
+    table.rename_keys(respelling(kind.__dataclass_fields__))
+    return kind(**{key: int(table.amount(key, whole=True)) for key in kind.__dataclass_fields__ if key in table})
 
 
 def _read_built(table: Fields) -> Built:

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from wheelkiln.errors import InputError
-from wheelkiln.record import Job, RunRecord, read_record, write_record
+from wheelkiln.record import Job, Objects, Progress, RunRecord, Timing, read_record, write_record
 
 JOB = {"name": "build", "conclusion": "failure"}
 
@@ -36,6 +36,13 @@ def test_a_record_survives_writing_and_moving(tmp_path):
             stand_ins=("Wine stood in for Windows",),
             settings={"engine": "local"},
             reproduce="wheelkiln build",
+            timing=Timing(
+                build="py3.12-torch2.10-cpu-linux",
+                seconds={"compile": 212.4, "smoke": 0},
+                reused=("provision",),
+                objects=Objects(files_reused=1, files_compiled=2, stages_reused=3, stages_compiled=4),
+                progress=Progress(reused=4, compiled=6, before=3),
+            ),
         )
         time = datetime.datetime(2027, 1, 1, tzinfo=datetime.UTC)
         return RunRecord(commit="abc", committed_at=time, dirty=True, partial=True, planned=(job.name,), jobs=(job,))
@@ -100,6 +107,11 @@ def test_axes_that_the_matrix_lacks_are_kept(tmp_path):
         ({"jobs": [{**JOB, "attempt": 0}]}, "counts from 1"),
         ({"jobs": [{**JOB, "attempt": True}]}, "must be a whole number"),
         ({"jobs": [{**JOB, "axes": {"python": 3.1}}]}, "axes.python: .* may be 3.10 without its zero"),
+        ({"jobs": [{**JOB, "timing": {"seconds": {"compile": -1}}}]}, "seconds.compile: must be a number from 0"),
+        ({"jobs": [{**JOB, "timing": {"seconds": {"compile": float("nan")}}}]}, "must be a number from 0 .* not nan"),
+        ({"jobs": [{**JOB, "timing": {"seconds": {"compile": "3"}}}]}, "must be a number from 0 .* not '3'"),
+        ({"jobs": [{**JOB, "timing": {"objects": {"files_reused": 1.5}}}]}, "files_reused: must be a whole number"),
+        ({"jobs": [{**JOB, "timing": {"progress": {"compiled": True}}}]}, "progress.compiled: must be a whole number"),
         ({"commit": 1234567, "jobs": []}, "commit: must be a string, not 1234567; put it in quotes"),
         ({"jobs": [{**JOB, "Conclusion": "success"}]}, "Conclusion: is given twice with different values"),
         pytest.param({"jobs": [JOB] * 20_001}, "jobs: has 20001 entries, and the limit is 20000", id="many"),
