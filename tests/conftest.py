@@ -15,4 +15,5 @@ def neutral_environment():
         patch.setenv("GITHUB_API_URL", "")  # refused before any connection, so that no test reaches GitHub
         for name in ("GITHUB_BASE_REF", "GITHUB_REF_TYPE", "WHEELKILN_LAUNCHER", "WHEELKILN_DEADLINE", "ROCM_PATH"):
             patch.delenv(name, raising=False)
+        patch.delenv("WHEELKILN_OBJECTS", raising=False)
         yield

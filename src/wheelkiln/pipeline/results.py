@@ -52,7 +52,7 @@ def result_key(*inputs: object) -> str:
 
 def find_result(cache: Cache, key: str, work: Path) -> Result | None:
     """A result whose toolchains and packages are still the ones that would be used. Its files are put in `work`."""
-    folder = cache.root / "results" / key
+    folder = cache.objects / "results" / key
     try:
         kept = json.loads((folder / "result.json").read_bytes())
         if not all(sha256_of(folder / name) == digest for name, digest in kept["files"].items()):
@@ -108,12 +108,12 @@ def keep_result(cache: Cache, key: str, result: Result, used: Usage) -> None:
         }
         (folder / "result.json").write_text(json.dumps(kept), encoding="utf-8")
         forget_result(cache, key)
-        folder.rename(cache.root / "results" / key)
+        folder.rename(cache.objects / "results" / key)
 
 
 def forget_result(cache: Cache, key: str) -> None:
     with contextlib.suppress(OSError):
-        remove_tree(cache.root / "results" / key)
+        remove_tree(cache.objects / "results" / key)
 
 
 def trim_results(cache: Cache, most_bytes: int = MOST_BYTES) -> None:

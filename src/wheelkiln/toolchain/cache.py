@@ -32,8 +32,9 @@ class Usage:
 
 
 class Cache:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, objects: Path | None = None) -> None:
         self.root = root
+        self.objects = objects or root  # holds what projects' builds made: ccache/, stages/ and results/
         self.locks = Locks(root / "locks")
         self.store = Store(root, self.locks)
         self.disk = Disk(self)
@@ -47,12 +48,14 @@ class Cache:
             raise InputError(
                 f"the cache {root} has a `{os.pathsep}` in its path, which PATH cannot hold; set WHEELKILN_CACHE"
             )
-        try:
-            for folder in ("locks", "results", "tools", "work"):
-                (root / folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot keep a cache in {root}: {error.strerror}; set WHEELKILN_CACHE") from error
-        return cls(root)
+        objects = Path(os.environ.get("WHEELKILN_OBJECTS") or root).expanduser().resolve()
+        for folder in (root / "locks", root / "tools", root / "work", objects / "results"):
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                variable = "WHEELKILN_CACHE" if folder.parent == root else "WHEELKILN_OBJECTS"
+                raise InputError(f"cannot keep a cache in {folder.parent}: {error.strerror}; set {variable}") from error
+        return cls(root, objects)
 
     def watched(self) -> "Cache":
         """The same cache, with an empty `used`."""
@@ -68,7 +71,7 @@ class Cache:
         return path
 
     def results(self) -> list[Path]:
-        return folders_named(self.root / "results", r"[0-9a-f]{32}")
+        return folders_named(self.objects / "results", r"[0-9a-f]{32}")
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Path]:

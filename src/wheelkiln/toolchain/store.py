@@ -17,6 +17,7 @@ from wheelkiln.toolchain.locks import Locks, Memo, short_hash
 from wheelkiln.toolchain.sharing import UV_DOWNLOADS, is_torch_environment, share_files
 
 INVENTORY = ".wheelkiln-inventory"
+_REFILLED = ".wheelkiln-refilled"
 UNPACKED_DOWNLOADS = (UV_DOWNLOADS, "conda/packages/*")
 _CHANGED_BY_USE = ("__pycache__", ".lock", INVENTORY)
 
@@ -50,7 +51,7 @@ class Store:
             stamp = stamp_of(path)
             is_whole = stamp is not None and self._memo.once((path, stamp), lambda: self._is_whole(path))
             if not is_whole or self.current_stamp(path) is None:
-                self._fill(path, fill)
+                self._fill(path, fill, is_refill=stamp is not None)
             os.utime(path)  # when it was last used
             return path, stamp_of(path)
 
@@ -74,11 +75,13 @@ class Store:
             mark.unlink()
         remove_tree(entry)
 
-    def _fill(self, entry: Path, fill: Callable[[Path], None]) -> None:
+    def _fill(self, entry: Path, fill: Callable[[Path], None], *, is_refill: bool) -> None:
         self.remove(entry)
         self._memo.once("downloads checked", self._remove_changed_downloads)
         try:
             fill(entry)
+            if is_refill and (entry / "conda-meta").exists():
+                (entry / _REFILLED).touch()
             shared = self._share(entry) if is_torch_environment(entry) else {}
             with replacing(entry / INVENTORY) as partial:
                 partial.write_text(json.dumps(dict(_describe(str(entry), "")) | shared), encoding="utf-8")
@@ -123,6 +126,16 @@ def stamp_of(folder: Path) -> int | None:
         return (folder / INVENTORY).stat().st_mtime_ns
     except OSError:
         return None
+
+
+def identity_of(prefix: Path) -> str:
+    """A text that is the same for all installations of one recipe that have the same conda packages.
+
+    One that replaces a damaged installation has an identity of its own, so that what the damaged one made is not used.
+    """
+    packages = sorted(file.stem for file in prefix.glob("conda-meta/*.json"))  # name, version and build
+    is_standard = packages and not (prefix / _REFILLED).exists()
+    return short_hash(repr((prefix.name, packages if is_standard else stamp_of(prefix))))
 
 
 def _changed_files(folder: Path) -> list[Path]:

@@ -40,6 +40,7 @@ def tracing(cache: Cache, log: Log, variables: Mapping[str, str], *own_folders: 
     if _STARTED in records:
         cache.used.compiled = {*(cache.used.compiled or ()), *(Path(record[1:]) for record in compiled)}
     paths = {record: Path(record[1:]) for record in records - compiled - {_STARTED, _UNTRACKED}}
+    own_folders += (cache.objects / "ccache", cache.objects / "stages")
     used = [record for record, path in paths.items() if not any(map(path.is_relative_to, own_folders))]
     cache.used.files = {record: describe_use(record) for record in used} | cache.used.files  # the first state counts
     cache.used.opened |= {paths[record] for record in used if record[0] == _OPENED}

@@ -6,7 +6,7 @@ import pytest
 
 from wheelkiln.errors import InputError
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.store import INVENTORY, stamp_of
+from wheelkiln.toolchain.store import INVENTORY, identity_of, stamp_of
 
 
 @pytest.fixture
@@ -100,6 +100,31 @@ def test_an_outdated_entry_is_replaced_once_by_two_runs_and_without_its_damage(c
 
     (entry / "file").write_text("changed")
     assert (install(cache, outdated=new) / "file").read_text() == "whole"
+
+
+def test_a_compilers_identity_follows_its_packages_and_not_its_installation(tmp_path, monkeypatch):
+    def provide(root, package, recipe="13"):
+        def fill(prefix):
+            (prefix / "conda-meta").mkdir(parents=True)
+            (prefix / "conda-meta" / f"{package}.json").write_text(str(prefix))
+
+        monkeypatch.setenv("WHEELKILN_CACHE", str(tmp_path / root))
+        return Cache.from_environment().store.provide("gcc", recipe, fill)[0]
+
+    first = identity_of(provide("first", "gcc-13.4.0-h0_20"))
+    assert identity_of(prefix := provide("second", "gcc-13.4.0-h0_20")) == first
+    assert identity_of(provide("third", "gcc-13.4.0-h0_21")) != first
+    assert identity_of(provide("first", "gcc-13.4.0-h0_20", recipe="for another CPU")) != first
+
+    (prefix / "specs").write_text("what a build put there")
+    assert identity_of(provide("second", "gcc-13.4.0-h0_20")) != first
+
+
+def test_a_folder_for_objects_that_cannot_be_made_is_refused(cache, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("WHEELKILN_OBJECTS", str(tmp_path / "file"))
+    with pytest.raises(InputError, match=r"file: .*; set WHEELKILN_OBJECTS"):
+        Cache.from_environment()
 
 
 def test_a_failed_installation_gives_its_space_back(cache):

@@ -10,7 +10,7 @@ from shlex import quote
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
-from wheelkiln.toolchain.store import stamp_of
+from wheelkiln.toolchain.store import identity_of
 
 _PREPROCESS = Path(__file__).with_name("preprocess.py")
 _PREPROCESS_COMMAND = "wheelkiln-preprocess"
@@ -59,10 +59,10 @@ class CompilerScripts:
 
     def _write_cached(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
         # ccache cannot see what these scripts do, so this file counts as a part of the compiler.
-        identity = "-".join(map(str, [zlib.crc32(Path(__file__).read_bytes()), *map(stamp_of, prefixes)]))
+        identity = "-".join(map(str, [zlib.crc32(Path(__file__).read_bytes()), *map(identity_of, prefixes)]))
         settings = {
             "compiler_check": f"string:{identity}",
-            "cache_dir": self._cache.root / "ccache",
+            "cache_dir": self._cache.objects / "ccache",
             "temporary_dir": self._work / "tmp",
             "direct_mode": "false",
             "prefix_command_cpp": _PREPROCESS_COMMAND,  # by name, since ccache would split a path at its spaces
