@@ -10,6 +10,7 @@ from pathlib import Path
 from wheelkiln.matrix.backends import Backend
 from wheelkiln.matrix.plan import Build
 from wheelkiln.matrix.platforms import BinaryFormat, Platform
+from wheelkiln.pipeline.engines import compile_ahead
 from wheelkiln.pipeline.engines.cmake import write_toolchain_file, write_torch_package
 from wheelkiln.pipeline.engines.compilers import CompilerScripts
 from wheelkiln.pipeline.engines.cross import check_cross_build, provide_target
@@ -115,6 +116,8 @@ class Gcc:
         sycl = provide_sycl(request, log, gcc, torch_folder, torch)
         programs += sycl.programs
         prefixes += sycl.prefixes
+        if not (hip.prefixes or sycl.prefixes):  # whose compilers wait for no job slot
+            compile_ahead.install(environment.site_packages, request.jobs)
         toolchain_file = write_toolchain_file(
             work, [sysroot / "usr", torch_folder], {**cmake_settings, **target.cmake_settings}, hip.cmake_defaults
         )
