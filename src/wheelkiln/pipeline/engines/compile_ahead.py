@@ -289,12 +289,12 @@ def _rehearse(command: Any, build_temp: str) -> list[_Call]:
                     if extension not in command.shlibs:  # which have a linker of their own
                         with contextlib.suppress(Exception):  # the build will meet it too
                             command.build_extension(extension)
-            with open(writer, "wb") as pipe:
+            with os.fdopen(writer, "wb") as pipe:
                 pickle.dump(calls, pipe)
         finally:
             os._exit(0)
     os.close(writer)
-    with open(reader, "rb") as answer:
+    with os.fdopen(reader, "rb") as answer:
         data = answer.read()
     os.waitpid(child, 0)
     return pickle.loads(data) if data else []
@@ -304,7 +304,7 @@ def _rehearse(command: Any, build_temp: str) -> list[_Call]:
 def _answering(build_temp: str, answer: Callable[[_Call], int | None]) -> Iterator[None]:
     """Let `answer` give the status of each compiling command, in place of running it. With None, it runs."""
 
-    class Popen(_POPEN):  # type: ignore[valid-type,misc]
+    class Popen(_POPEN):  # type: ignore[type-arg]
         def __init__(self, args: Any, *more: Any, **options: Any) -> None:
             call = None if more else _read_call(args, options, build_temp)
             if call and (status := answer(call)) is not None:
