@@ -1,18 +1,22 @@
 """How the builds of a plan are spread over the jobs of a GitHub Actions workflow."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 from wheelkiln.errors import InputError
 from wheelkiln.matrix.axes import NIGHTLY
 from wheelkiln.matrix.plan import Build, Plan
-from wheelkiln.matrix.platforms import PLATFORMS
+from wheelkiln.matrix.platforms import PLATFORMS, BinaryFormat
 from wheelkiln.pipeline.engines import engine_for
+from wheelkiln.pipeline.facts import read_facts
 from wheelkiln.pipeline.nightly import choose_day
 from wheelkiln.toolchain.launcher import UnderWine, launcher_for
+
+T = TypeVar("T")
 
 MOST_JOBS = 256  # in one matrix
 _HOSTED_MINUTES, _SELF_HOSTED_MINUTES = 6 * 60, 5 * 24 * 60  # the longest that GitHub lets a job run
@@ -59,23 +63,42 @@ class WorkflowJob:
 
 
 def spread_over_jobs(plan: Plan) -> list[WorkflowJob]:
-    """A job for each build. Past GitHub's limit, neighbours on the same machine share a job, as few as can be."""
-    groups: defaultdict[Machine, list[Build]] = defaultdict(list)
+    """A job for each build, or for several that share device code. Past GitHub's limit, neighbours are joined too."""
+    together = {batch[0].id: batch for batch in _sharing_device_code(plan)}
+    later = {build.id for batch in together.values() for build in batch[1:]}
+    groups: defaultdict[Machine, list[tuple[Build, ...]]] = defaultdict(list)
     for build in plan.builds:
-        groups[Machine.of(build)].append(build)
+        if build.id not in later:
+            groups[Machine.of(build)].append(together.get(build.id, (build,)))
     _check_gpu_runners(groups)
     if len(groups) > MOST_JOBS:
         raise InputError(
             f"the builds need {len(groups)} kinds of machine, and GitHub runs at most {MOST_JOBS} jobs in a matrix; "
             "give more of them the same runner and container"
         )
-    shares = {machine: len(builds) for machine, builds in groups.items()}
-    while sum(shares.values()) > MOST_JOBS:
-        divisible = [machine for machine in groups if shares[machine] > 1]
-        shares[min(divisible, key=lambda machine: len(groups[machine]) / (shares[machine] - 1))] -= 1
-    return [
-        WorkflowJob(machine, part) for machine, builds in groups.items() for part in _divide(builds, shares[machine])
-    ]
+    parts = _divide(list(groups.values()), MOST_JOBS)
+    return [WorkflowJob(Machine.of(part[0][0]), tuple(chain(*part))) for part in parts]
+
+
+def _sharing_device_code(plan: Plan) -> Iterator[tuple[Build, ...]]:
+    """Batches of the builds that differ only in Python, where a kind of runner has more CUDA builds than it can start.
+
+    Otherwise side by side is quicker, since each further Python still compiles its host code.
+    """
+    pools: defaultdict[tuple[str, ...], list[Build]] = defaultdict(list)
+    builds = [build for build in plan.builds if build.target.backend.cuda]
+    if any(build.settings.parallel_jobs < len(builds) for build in builds):
+        facts = read_facts(plan.config.source)
+        for build in builds:
+            if "cuda" in facts.under(build.settings).kernels:
+                pools[build.settings.runner].append(build)
+    for pool in pools.values():
+        siblings: defaultdict[object, list[Build]] = defaultdict(list)
+        for build in pool:
+            cell, settings = build.target, replace(build.settings, python_abi="")
+            caches_stages = settings.engine == "local" and cell.platform.binary_format is BinaryFormat.ELF
+            siblings[(cell.torch, cell.backend, cell.os, repr(settings)) if caches_stages else build.id].append(build)
+        yield from _divide(list(siblings.values()), min(build.settings.parallel_jobs for build in pool))
 
 
 def _check_gpu_runners(machines: Iterable[Machine]) -> None:
@@ -128,5 +151,10 @@ def _time_limit(job: WorkflowJob, plan: Plan) -> int:
     return min(max(2 * seconds // 60, _HOSTED_MINUTES), _SELF_HOSTED_MINUTES)
 
 
-def _divide(builds: list[Build], parts: int) -> list[tuple[Build, ...]]:
-    return [tuple(builds[len(builds) * at // parts : len(builds) * (at + 1) // parts]) for at in range(parts)]
+def _divide(groups: list[list[T]], most: int) -> Iterator[tuple[T, ...]]:
+    """Cut each group into even parts. They are as small as can be with `most` in all, or else one for each group."""
+    shares = [1] * len(groups)
+    for _ in range(min(most, MOST_JOBS, sum(map(len, groups))) - len(groups)):
+        shares[max(range(len(groups)), key=lambda at: len(groups[at]) / shares[at])] += 1
+    for group, parts in zip(groups, shares, strict=True):
+        yield from (tuple(group[len(group) * at // parts : len(group) * (at + 1) // parts]) for at in range(parts))

@@ -12,6 +12,7 @@ from wheelkiln.matrix.label_template import read_local_version
 
 ENGINES = ("local", "cibuildwheel")
 _CUDA_LIBRARIES = ("cublas", "cufft", "curand", "cusolver", "cusparse", "npp", "nvjitlink", "nvjpeg", "nvrtc")
+_UNITS = {"max-wheel-mib": "MiB", "parallel-jobs": "jobs"}
 _IMAGE_FIELDS = ("{backend}", "{backend_tag}", "{cuda}", "{torch}")
 AUDIT_CHECKS = (
     *("extensions", "torch-abi", "torch-pin", "python-abi", "pyinit", "dependencies"),
@@ -60,6 +61,7 @@ class BuildSettings:
     container: str | None = None
     runner: tuple[str, ...] = ()
     gpu_runner: tuple[str, ...] = ()
+    parallel_jobs: int = 20  # on GitHub's free plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +81,7 @@ class CellSettings:
 def _read_positive(table: Fields, key: str) -> int:
     number = table.require(key, int)
     if number < 1:
-        table.fail(key, f"must be a positive number of {'MiB' if key.endswith('mib') else 'seconds'}")
+        table.fail(key, f"must be a positive number of {_UNITS.get(key, 'seconds')}")
     return number
 
 
@@ -195,6 +197,7 @@ _READERS: dict[str, Callable[[Fields, str], object]] = {
     "container": _read_image,
     "runner": Fields.strings,
     "gpu-runner": Fields.strings,
+    "parallel-jobs": _read_positive,
     "smoke": _read_smoke,
     "smoke-requires": lambda table, key: table.strings(key, _parse_requirement),
     "smoke-timeout": _read_positive,

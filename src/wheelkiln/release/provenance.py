@@ -14,7 +14,7 @@ from wheelkiln.matrix.settings import BuildSettings
 from wheelkiln.record import Job, Proof, RunRecord, Tested, short_commit
 
 # Where and how long a build runs does not shape its wheel.
-_NOT_COMPARED = ("build_timeout", "runner", "gpu_runner")
+_NOT_COMPARED = ("build_timeout", "runner", "gpu_runner", "parallel_jobs")
 _READ_BY_TESTS = ("environment", "extensions", "stable-extensions", "external-libraries")
 
 

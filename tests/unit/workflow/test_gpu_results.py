@@ -146,3 +146,28 @@ def test_the_versions_are_the_build_jobs_and_the_gpu_jobs_tests(run):
 
     job = run.collect().last(CUDA[0])
     assert (job["built"]["versions"], job["tested"]["versions"]) == ({"numpy": "1"}, {"numpy": "3"})
+
+
+def test_builds_that_share_a_job_are_proven_and_withheld_one_by_one(tmp_path, capsys):
+    config = CONFIG.replace('python-abi = "none"', "gpu-code = true").replace('"cpu", ', "") + GPU
+    run = WorkflowRun(tmp_path, capsys, config + "parallel-jobs = 1")
+    built, proven = (run.results / kind / f"{CUDA[0]}-and-1-more" / "1" for kind in ("build", "gpu"))
+    wheels = [wheel_of("cu128").replace("py3-none", f"{tag}-{tag}") for tag in ("cp310", "cp311")]
+    jobs = [
+        {"name": cell, "conclusion": "success", "proof": "ran", "wheel": wheel}
+        for cell, wheel in zip(CUDA, wheels, strict=True)
+    ]
+    records = {
+        built: jobs,
+        proven / "1": [jobs[0] | {"proof": "ran-on-device"}],
+        proven / "2": [{"name": CUDA[1], "conclusion": "failure", "step": "smoke"}],
+    }
+    for folder, entries in records.items():
+        folder.mkdir(parents=True)
+        (folder / "run.json").write_text(json.dumps({"commit": run.commit, "jobs": entries}))
+    for wheel in wheels:
+        (built / wheel).write_bytes(run.wheel("cu128", 1))
+    result = run.collect()
+
+    assert (result.status, result.wheels, result.last(CUDA[0])["proof"]) == (1, wheels[:1], "ran-on-device")
+    assert [result.history(cell) for cell in CUDA] == [[(1, "success")], [(1, "failure")]]

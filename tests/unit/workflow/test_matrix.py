@@ -88,3 +88,51 @@ def test_a_matrix_past_the_limit_shares_as_few_jobs_as_it_can(plan, tmp_path):
 def test_only_a_runner_of_ones_own_gets_more_than_six_hours(plan, tmp_path, settings, minutes):
     (job,) = plan(project_with(tmp_path, f'python = "3.12"\ntorch = "2.10"\n{settings}'), "github")["include"]
     assert job["minutes"] == minutes
+
+
+FIVE = 'python = ["3.10", "3.11", "3.12", "3.13", "3.14"]\ntorch = "2.10"\nbackend = ["cpu", "cu126", "cu128"]\n'
+ALONE = [1] * 5
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "sizes"),
+    [
+        ("ops.cu", "", ALONE * 3),
+        ("ops.cu", "parallel-jobs = 10", ALONE * 3),
+        ("ops.cu", "parallel-jobs = 9", [*ALONE, *ALONE, 1, 1, 1, 2]),
+        ("ops.cu", "parallel-jobs = 4", [*ALONE, 2, 3, 2, 3]),
+        ("ops.cu", "parallel-jobs = 1", [*ALONE, 5, 5]),
+        ("ops.cpp", "parallel-jobs = 1", ALONE * 3),
+        ("ops.cpp", "parallel-jobs = 1\ngpu-code = true", [*ALONE, 5, 5]),
+        ("ops.cu", 'parallel-jobs = 1\nengine = "cibuildwheel"', ALONE * 3),
+        ("ops.cu", 'parallel-jobs = 1\nos = "windows"', ALONE * 3),
+        ("ops.cu", 'parallel-jobs = 1\noverride = [{ match.python = "3.14", sdist = true }]', [*ALONE, 4, 1, 4, 1]),
+        ("ops.cu", 'override = [{ match.backend = "cu128", runner = "big", parallel-jobs = 1 }]', [*ALONE * 2, 5]),
+        ("ops.cu", 'parallel-jobs = 5\noverride = [{ match.backend = "cu128", runner = "big" }]', ALONE * 3),
+    ],
+)
+def test_pythons_share_a_job_only_where_cuda_builds_would_wait_for_a_runner(plan, tmp_path, source, settings, sizes):
+    project = project_with(tmp_path, FIVE + settings)
+    (project / "setup.py").write_text(f"Extension('ops', ['{source}'])")
+    (project / source).touch()
+    jobs = [plan(project, "json", *job["select"].split())["builds"] for job in plan(project, "github")["include"]]
+
+    assert list(map(len, jobs)) == sizes
+    assert all(len({build["id"].partition("-")[2] for build in builds}) == 1 for builds in jobs)
+    assert len({build["id"] for builds in jobs for build in builds}) == 15
+
+
+def test_a_shared_job_has_the_time_of_all_its_builds(plan, tmp_path):
+    settings = 'gpu-code = true\nparallel-jobs = 1\nrunner = "big"\nbuild-timeout = 3600'
+    job = plan(project_with(tmp_path, FIVE + settings), "github")["include"][-1]
+    assert (job["id"], job["minutes"]) == ("py3.10-torch2.10-cu128-linux-and-4-more", 5 * 2 * (60 + 60 + 10))
+
+
+def test_pythons_stay_together_past_the_limit(plan, tmp_path):
+    project = project_with(tmp_path, LARGE.replace('"windows"', '"windows", "linux-aarch64"') + "gpu-code = true")
+    builds, jobs = plan(project, "json")["builds"], plan(project, "github")["include"]
+    selected = [job["select"].split()[3::2] for job in jobs]
+
+    assert len(jobs) == 256
+    assert sorted(build for each in selected for build in each) == sorted(build["id"] for build in builds)
+    assert sum(any(build.endswith("torch2.10-cu128-linux") for build in each) for each in selected) == 1
