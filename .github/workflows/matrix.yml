@@ -131,7 +131,44 @@ jobs:
             !${{ env.WHEELKILN_CACHE }}/tools/*torch*
             !${{ env.WHEELKILN_CACHE }}/tools/wine-*
             !${{ env.WHEELKILN_CACHE }}/tools/intel-*
+      # Any branch can write to GitHub's cache and to a self-hosted runner's, so a tag starts with an empty folder.
+      - name: Set the tag's objects apart
+        if: github.ref_type == 'tag'
+        run: |
+          mkdir "$RUNNER_TEMP/objects"
+          echo "WHEELKILN_OBJECTS=$RUNNER_TEMP/objects" >> "$GITHUB_ENV"
+      # PROJECT/TORCH-BACKEND-OS/JOB/RUN: the same job's newest entry is taken, else that of another Python.
+      - name: Name the objects
+        id: names
+        if: github.ref_type != 'tag' && runner.environment != 'self-hosted' && matrix.engine == 'local'
+        env:
+          JOB: ${{ matrix.id }}
+        run: |
+          project=$(sha256sum <<< "$PROJECT") build=${JOB%-and-*-more}
+          echo "siblings=wheelkiln-objects/${project:0:12}/${build#*-}/" >> "$GITHUB_OUTPUT"
+      - name: Restore the objects
+        id: objects
+        if: steps.names.outcome == 'success'
+        uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: ${{ steps.names.outputs.siblings }}${{ matrix.id }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: |
+            ${{ steps.names.outputs.siblings }}${{ matrix.id }}/
+            ${{ steps.names.outputs.siblings }}
+          path: ${{ runner.temp }}/carried/cache.tar
+      - name: Download the earlier attempts' objects
+        if: github.run_attempt != '1' && matrix.engine == 'local'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: wheelkiln-objects-${{ matrix.id }}-attempt-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/carried
+      - name: Unpack the objects
+        id: unpack
+        if: matrix.engine == 'local'
+        run: ../wheelkiln/ci/objects.sh "$RUNNER_TEMP/carried" unpack
       - name: Build
+        id: build
         env:
           JOB: ${{ matrix.id }}
           SELECT: ${{ matrix.select }}
@@ -146,7 +183,41 @@ jobs:
         with:
           name: wheelkiln-job-${{ matrix.id }}-build-${{ github.run_attempt }}
           path: ${{ runner.temp }}/results
+      # After any failure on a tag, which has no other objects to fall back on.
+      - name: Pack the objects for the next attempt
+        id: resume
+        if: ${{ !cancelled() && steps.build.outcome == 'failure' && steps.unpack.outcome == 'success' }}
+        env:
+          DEADLINE: ${{ steps.clock.outputs.deadline }}
+        run: |
+          if [ "$GITHUB_REF_TYPE" = tag ] || (($(date +%s) >= DEADLINE)); then
+            ../wheelkiln/ci/objects.sh "$RUNNER_TEMP/carried" for-attempt "$GITHUB_RUN_ATTEMPT"
+            echo packed=true >> "$GITHUB_OUTPUT"
+          fi
+      - name: Upload the objects
+        if: ${{ !cancelled() && steps.resume.outputs.packed == 'true' }}
+        uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: wheelkiln-objects-${{ matrix.id }}-attempt-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/carried/attempt-${{ github.run_attempt }}.tar
+          compression-level: 1
+          retention-days: 7
       # Pull requests read their target branch's entries, so they need none of their own.
+      - name: Pack the objects for later runs
+        id: later
+        if: ${{ !cancelled() && github.event_name == 'push' && steps.objects.outcome == 'success' }}
+        continue-on-error: true # a full disk does not undo what was proven
+        env:
+          OUTCOME: ${{ steps.build.outcome }}
+        run: |
+          ../wheelkiln/ci/objects.sh "$RUNNER_TEMP/carried" for-cache "$OUTCOME"
+          if [ -f "$RUNNER_TEMP/carried/cache.tar" ]; then echo packed=true >> "$GITHUB_OUTPUT"; fi
+      - name: Save the objects
+        if: ${{ !cancelled() && steps.later.outputs.packed == 'true' }}
+        uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: ${{ steps.objects.outputs.cache-primary-key }}
+          path: ${{ runner.temp }}/carried/cache.tar
       - name: Save the toolchain
         if: >-
           github.event_name == 'push' && steps.toolchain.outcome == 'success'

@@ -46,6 +46,7 @@ class Case:
     no_cache: bool = False
     attempt: str | None = None
     spoilt_twin: bool = False  # another torch in the cache has a file in common with the cell's, and it is overwritten
+    carried: bool = False  # the warm objects come through the workflow's archive, and without the results
 
     def files(self, *edits):
         project = Project(self.system, self.style, self.has_cpp)
@@ -90,6 +91,7 @@ class Case:
             f"warm from {self.warm}" if self.warm else "cold",
             *["stale fork"] * self.stale_fork,
             *["spoilt twin"] * self.spoilt_twin,
+            *["carried objects"] * self.carried,
             *["--no-cache"] * self.no_cache,
             *[f"release: {self.attempt}"] * bool(self.attempt),
         ]
@@ -186,4 +188,5 @@ def _with_circumstances(rng, case):
         no_cache=rng.random() < 0.12,
         attempt=rng.choice(list(ATTEMPTS)) if is_good and rng.random() < 0.8 else None,
         spoilt_twin=is_good and rng.random() < 0.15,
+        carried=rng.random() < 0.2,
     )

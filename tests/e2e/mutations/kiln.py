@@ -1,5 +1,6 @@
 """Runs the wheelkiln under test, on a cache of its own, and reads what it claims."""
 
+import contextlib
 import json
 import os
 import re
@@ -8,6 +9,8 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+
+_CARRY = Path(__file__).parents[3] / "ci" / "objects.sh"
 
 
 class CheckError(Exception):
@@ -34,7 +37,7 @@ class Kiln:
     def __init__(self, command, cache, torch_index):
         self._command, self._cache, self._folder = command, cache, None
         self._has_double = torch_index != "off"
-        unwanted = ("GITHUB_", "GIT_", "PYTHONDONTWRITEBYTECODE")
+        unwanted = ("GITHUB_", "GIT_", "PYTHONDONTWRITEBYTECODE", "WHEELKILN_OBJECTS")
         self._variables = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         self._variables["PYTHONPYCACHEPREFIX"] = str(cache.parent / "bytecode")
         # With one job, a build that has two errors always stops at the same one.
@@ -52,6 +55,19 @@ class Kiln:
         self._folder = folder
         for part in ("results", "ccache", "bisect"):
             shutil.rmtree(self._cache / part, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def on_another_runner(self):
+        """Builds with another folder for objects, and brings them over as the workflow does."""
+        script, here = [_CARRY, self._folder / "carried"], self._variables
+        self._variables = here | {"WHEELKILN_OBJECTS": str(self._folder / "objects")}
+        try:
+            subprocess.run([*script, "unpack"], env=self._variables, check=True)
+            yield
+            subprocess.run([*script, "for-cache", "success"], env=self._variables, check=True)
+        finally:
+            self._variables = here
+        subprocess.run([*script, "unpack"], env=here, check=True)
 
     def install_twin(self):
         """Leaves the double of another torch in the cache, and none of the cell's."""

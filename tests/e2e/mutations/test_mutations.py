@@ -41,7 +41,10 @@ def play(tmp_path_factory):
 @pytest.mark.parametrize(
     ("kind", "counters"),
     [
-        ({"fault": "header_shadowed", "warm": "trunk"}, {scoring.CAUGHT, scoring.WARM, scoring.REUSED_OBJECTS}),
+        (
+            {"fault": "header_shadowed", "warm": "trunk", "carried": True},
+            {scoring.CAUGHT, scoring.WARM, scoring.REUSED_OBJECTS},
+        ),
         ({"fault": "every_test_skipped", "style": "pytest"}, {scoring.CAUGHT}),
         ({"trunk_fault": "outage"}, {scoring.CAUGHT}),
         ({"trunk_fault": "crash", "style": "script"}, {scoring.EXCUSED}),

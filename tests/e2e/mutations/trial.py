@@ -1,5 +1,6 @@
 """Plays one case: asks the oracle what is true, and wheelkiln what it claims."""
 
+import contextlib
 from dataclasses import dataclass
 
 from e2e.mutations.attempts import ATTEMPTS, Answer
@@ -59,7 +60,8 @@ def find_truth(case, oracle):
 def find_claims(case, truth, kiln, folder):
     def warm_up(moment):
         if case.warm == moment:
-            kiln.build("--no-base")
+            with kiln.on_another_runner() if case.carried else contextlib.nullcontext():
+                kiln.build("--no-base")
 
     kiln.start_case(folder)
     history, untouched = History(folder, case.first), outside(case.first)

@@ -31,8 +31,8 @@ _ACTIONS = {
     "astral-sh/setup-uv": ("setup_uv", []),
     "actions/upload-artifact": ("upload_artifact", ["name", "path"]),
     "actions/download-artifact": ("download_artifact", ["name", "pattern", "path", "merge-multiple"]),
-    "actions/cache": ("cache_restore", ["key", "path"]),
-    "actions/cache/restore": ("cache_restore", ["key", "path"]),
+    "actions/cache": ("cache_restore", ["key", "restore-keys", "path"]),
+    "actions/cache/restore": ("cache_restore", ["key", "restore-keys", "path"]),
     "actions/cache/save": ("cache_save", ["key", "path"]),
     "pypa/gh-action-pypi-publish": ("pypi_publish", ["repository-url", "user", "password"]),
 }
@@ -61,7 +61,7 @@ class Run:
 
     @property
     def record(self):
-        return json.loads((self.artifacts / "wheelkiln-run-1" / "run.json").read_text())
+        return json.loads((max(self.artifacts.glob("wheelkiln-run-?")) / "run.json").read_text())
 
     def files(self, artifact):
         folder = self.artifacts / artifact
@@ -73,6 +73,7 @@ class Service:
         self.state, self.origin, self.environment = state, origin, environment
         self.pushes = {}  # run id -> commit
         self.runs = 0
+        self.variables = {}  # the runner's own
         self.requests = []
         install_programs(state)
         (state / "origin").symlink_to(origin.path)
@@ -115,6 +116,11 @@ class Service:
         finally:
             again.unlink()
 
+    def next_attempt(self, number):
+        """Every job of the last push again, with its artifacts kept, as "Re-run failed jobs" keeps them."""
+        self.runs -= 1
+        return self.run("push", json.loads((self.state / "event.json").read_text()), GITHUB_RUN_ATTEMPT=number)
+
     def pull_request(self, branch, title):
         """As on GitHub, the run's own commit is a merge of the branch into main."""
         head = self.origin.git("rev-parse", branch)
@@ -123,7 +129,7 @@ class Service:
         pull = {"number": 7, "title": title, "head": {"sha": head, "ref": branch}, "base": {"ref": "main"}}
         return self.run("pull_request", {"number": 7, "pull_request": pull})
 
-    def run(self, event, payload, workflow="wheels.yml"):
+    def run(self, event, payload, workflow="wheels.yml", **more):
         self.runs += 1
         (self.state / "event.json").write_text(json.dumps({**payload, "repository": {"default_branch": "main"}}))
         variables = {
@@ -133,6 +139,8 @@ class Service:
             "GITHUB_WORKFLOW_REF": f"{REPOSITORY}/.github/workflows/{workflow}@refs/heads/main",
             "DOUBLES_STATE": self.state,
             "WHEELKILN_CACHE": Cache.from_environment().root,
+            **self.variables,
+            **more,
         }
         command = [
             *("act", event, f"--workflows=.github/workflows/{workflow}", f"--eventpath={self.state / 'event.json'}"),

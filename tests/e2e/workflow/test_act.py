@@ -40,9 +40,10 @@ def test_trunk_is_green_and_becomes_the_base_of_a_red_pull_request(tiny, service
     assert not {"dirty", "partial"} & green.record.keys()
     assert job["wheel"] in green.files("wheelkiln-wheelhouse-1")
     assert service.requests == []
-    (entry,) = (service.state / "cache").iterdir()
-    assert "gcc-" in entry.read_text()
-    assert "torch" not in entry.read_text()
+    toolchain, objects = sorted((service.state / "cache").iterdir())
+    assert "gcc-" in toolchain.read_text()
+    assert "torch" not in toolchain.read_text()
+    assert b"ccache/" in objects.read_bytes()
 
     command = f"$(touch${{IFS}}{service.state}/injected)"
     tiny.branch(f"x{command}")
@@ -66,6 +67,8 @@ def test_trunk_is_green_and_becomes_the_base_of_a_red_pull_request(tiny, service
     failure = ElementTree.parse(red.artifacts / "wheelkiln-run-1" / "junit.xml").find(".//failure")
     assert "axes" in failure.get("message")
     assert not (service.state / "injected").exists()
+    assert sorted((service.state / "cache").iterdir()) == [toolchain, objects]
+    assert not list(red.artifacts.glob("wheelkiln-objects-*"))
 
 
 @pytest.fixture

@@ -112,7 +112,8 @@ def test_a_compilers_identity_follows_its_packages_and_not_its_installation(tmp_
         return Cache.from_environment().store.provide("gcc", recipe, fill)[0]
 
     first = identity_of(provide("first", "gcc-13.4.0-h0_20"))
-    assert identity_of(prefix := provide("second", "gcc-13.4.0-h0_20")) == first
+    prefix = provide("second", "gcc-13.4.0-h0_20")
+    assert identity_of(prefix) == first
     assert identity_of(provide("third", "gcc-13.4.0-h0_21")) != first
     assert identity_of(provide("first", "gcc-13.4.0-h0_20", recipe="for another CPU")) != first
 

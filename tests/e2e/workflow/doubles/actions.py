@@ -8,9 +8,11 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 STATE = Path(os.environ["DOUBLES_STATE"])
 ARTIFACTS = STATE / "artifacts" / os.environ["GITHUB_RUN_ID"]
+CACHE = STATE / "cache"
 INPUTS = json.loads(os.environ["INPUTS"])
 
 
@@ -43,6 +45,10 @@ def upload_artifact():
     if re.search(r'[":<>|*?\\/\r\n]', name) or (ARTIFACTS / name).exists():
         sys.exit(f"the artifact name {name} is not valid, or is taken")
     root, *patterns = INPUTS["path"].splitlines()
+    if Path(root).is_file():
+        (ARTIFACTS / name).mkdir(parents=True)
+        shutil.copyfile(root, ARTIFACTS / name / Path(root).name)
+        return
     left_out = matching(pattern.removeprefix("!") for pattern in patterns)
     for file in matching([f"{root}/**"]) - left_out:  # glob passes over hidden files, as the real one does
         if file.is_file():
@@ -58,17 +64,28 @@ def download_artifact():
 
 
 def cache_restore():
+    """The newest entry under the first key that starts any. Unlike GitHub's, all branches and tags see each other's."""
+    entries = sorted(CACHE.glob("*"), key=lambda entry: -entry.stat().st_mtime)
+    keys = [INPUTS["key"], *INPUTS["restore-keys"].split()]
+    found = next((entry for key in keys for entry in entries if unquote(entry.name).startswith(key)), None)
     append("GITHUB_OUTPUT", f"cache-primary-key={INPUTS['key']}")
-    append("GITHUB_OUTPUT", f"cache-hit={str((STATE / 'cache' / INPUTS['key']).exists()).lower()}")
+    append("GITHUB_OUTPUT", f"cache-hit={str(bool(found) and unquote(found.name) == INPUTS['key']).lower()}")
+    if found and "*" not in INPUTS["path"]:
+        Path(INPUTS["path"]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(found, INPUTS["path"])
 
 
 def cache_save():
-    """Notes what would be saved."""
+    """Saves one file. Of patterns, it only notes what would be saved."""
+    entry = CACHE / quote(INPUTS["key"], safe="")
+    CACHE.mkdir(exist_ok=True)
+    if "*" not in INPUTS["path"]:
+        shutil.copyfile(INPUTS["path"], entry)
+        return
     patterns = INPUTS["path"].splitlines()
     paths = matching(each for each in patterns if each[0] != "!")
     paths -= matching(each[1:] for each in patterns if each[0] == "!")
-    (STATE / "cache").mkdir(exist_ok=True)
-    (STATE / "cache" / INPUTS["key"]).write_text("\n".join(sorted(path.name for path in paths)))
+    entry.write_text("\n".join(sorted(path.name for path in paths)))
 
 
 def pypi_publish():
