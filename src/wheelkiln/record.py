@@ -28,6 +28,7 @@ _UNFINISHED = ("queued", "in_progress", "waiting", "requested")  # GitHub's stat
 # Unlike other stand-ins it leaves no mark on the wheel, so a later test on a real device does not inherit it.
 CPU_FOR_INTEL_GPU = "Intel's OpenCL runtime for CPUs stood in for an Intel GPU"
 OUT_OF_TIME = "the job reached its deadline"  # the reason of an attempt that was cut short, or never started
+GPU_JOB = "gpu"  # among the steps whose seconds are given: all that a workflow's GPU job did for the cell
 
 
 class Conclusion(enum.StrEnum):

@@ -23,7 +23,12 @@ def test_a_result_is_reused_with_its_wheel_and_its_log(tiny):
 
     again = build(tiny, "--no-base")
 
-    assert (again.steps, again.jobs, again.wheels[0].read_bytes()) == ([], jobs, wheel)
+    later = again.jobs
+    spent, saved = jobs[0].pop("timing"), later[0].pop("timing")
+    assert (again.steps, later, again.wheels[0].read_bytes()) == ([], jobs, wheel)
+    assert list(spent["seconds"]) == saved["reused"] == ["provision", "compile", "repair", "audit", "smoke"]
+    assert (spent["reused"], saved["seconds"]) == ([], {})
+    assert sum(spent["objects"].values()) == saved["objects"]["files_reused"] == 1  # and none of CMake's probes
     assert "Building CXX object" in (again.out / jobs[0]["log"]).read_text()
 
 

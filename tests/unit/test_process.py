@@ -9,7 +9,8 @@ import pytest
 from wheelkiln.errors import CommandError, CommandTimeoutError, StepError
 from wheelkiln.process import Log, describe_ending
 
-START_CHILD = "import subprocess; print(subprocess.Popen(['/bin/sleep', '600']).pid, flush=True)"
+# In a process group of its own, as ninja starts a compiler.
+START_CHILD = "import subprocess; print(subprocess.Popen(['/bin/sleep', '600'], process_group=0).pid, flush=True)"
 
 
 @pytest.fixture
@@ -63,6 +64,21 @@ def test_a_time_limit_stops_the_program_and_its_children(log):
 def test_no_child_outlives_a_program_that_passed(log):
     run(log, START_CHILD)
     assert has_ended(log.path.read_text().splitlines()[1])
+
+
+def test_five_hours_give_a_line_every_five_minutes_and_a_short_program_gives_none(log, monkeypatch):
+    def five_hours(command, *, while_waiting, **options):
+        for clock[0] in range(5 * 3600):
+            while_waiting(clock[0])
+        return 0
+
+    clock, shown = [0], {}
+    monkeypatch.setattr("wheelkiln.process.log.run_program", five_hours)
+    log.status, log.show = lambda: "3 files done", lambda text: shown.update({clock[0]: text})
+    run(log, "")
+    assert (min(shown), shown[20]) == (20, "20 s  3 files done")
+    assert 60 < len(shown) < 80
+    assert "files" not in log.path.read_text()
 
 
 def test_a_missing_program_is_named(log, tmp_path):

@@ -92,5 +92,5 @@ def build_and_judge(
 def _failed_cells(plan: Plan, record: RunRecord, judge: Judge) -> list[Cell]:
     """The failed cells for which the merge base can say something."""
     last = {job.name: job for job in record.jobs}
-    failed = [cell for cell in plan.cells if last[cell.id].conclusion in FAILED]
+    failed = [cell for cell in plan.cells if last[cell.id].conclusion in FAILED and not last[cell.id].is_out_of_time]
     return [cell for cell in failed if not judge.machine_failed(last[cell.id])]

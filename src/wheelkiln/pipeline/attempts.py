@@ -12,7 +12,7 @@ from wheelkiln.errors import CommandError, CommandTimeoutError, OutageError, Una
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.pipeline.results import Result
 from wheelkiln.process import Log, seconds_to_deadline
-from wheelkiln.record import OUT_OF_TIME, Built, Conclusion, Job, Step, Suite, Tested
+from wheelkiln.record import OUT_OF_TIME, Built, Conclusion, Job, Objects, Step, Suite, Tested, Timing
 
 
 class SuiteError(CommandError):
@@ -33,6 +33,7 @@ class AttemptLog:
         self.versions: Mapping[str, Mapping[str, str]] = {}  # for the record's "built" and "tested"
         self.explain: Callable[[Log], None] | None = None  # adds to the log of a step that failed
         self.met_outage = False  # one that the failed step has already waited for
+        self.timing = Timing(build=name)  # of the present attempt
         self._name, self._folder, self._number = name, folder, 1
         self.log = Log(self._file_of(cells[0]), name)
 
@@ -48,9 +49,7 @@ class AttemptLog:
         self.log.step(step)
         start = time.monotonic()
         try:
-            if not seconds_to_deadline():
-                self.log.time_out(0)
-            result = action(so_far)
+            result = self._timed(step, action, so_far)
         except UnavailableError as error:
             self.log.announce(f"unavailable: {error}")
             self.end(Conclusion.UNAVAILABLE, Result(proof=so_far.proof, reason=str(error)), step)
@@ -72,8 +71,16 @@ class AttemptLog:
             return result
         return None
 
+    def note_reuse(self, steps: Sequence[Step], objects: Objects | None) -> None:
+        """Note that an earlier run's result replaces some steps. All that it compiled counts as reused."""
+        self.timing = replace(self.timing, reused=(*self.timing.reused, *steps))
+        if objects and Step.COMPILE in steps:
+            kept = Objects(files_reused=objects.files, stages_reused=objects.stages)
+            self.timing = replace(self.timing, objects=kept)
+
     def start_again(self, step: Step) -> None:
         self._number += 1
+        self.timing = Timing(build=self.timing.build)
         self.log = Log(self._file_of(self.cells[0]), self._name)
         self.log.note(f"attempt {self._number} repeats the {step} step; earlier steps are in the log before")
 
@@ -93,6 +100,7 @@ class AttemptLog:
                 built=Built(versions=self.versions.get("built", {})),
                 tested=Tested(passed=result.tests_passed, suite=result.suite, versions=self.versions.get("tested", {})),
                 warnings=result.warnings,
+                timing=self.timing,
             )
             for cell in self.cells
         ]
@@ -104,6 +112,16 @@ class AttemptLog:
         for part, cell in zip(parts, self.cells, strict=True):
             part.cells, part.ended, part._name, part.log = [cell], [], cell.id, Log(self._file_of(cell), cell.id)
         return parts
+
+    def _timed(self, step: Step, action: Callable[[Result], Result], so_far: Result) -> Result:
+        start = time.monotonic()
+        try:
+            if not seconds_to_deadline():
+                self.log.time_out(0)
+            return action(so_far)
+        finally:
+            seconds = round(self.timing.seconds.get(step, 0) + time.monotonic() - start, 1)
+            self.timing = replace(self.timing, seconds={**self.timing.seconds, step: seconds})
 
     def _log_failure(self, error: Exception) -> None:
         if isinstance(error, CommandError):

@@ -14,7 +14,7 @@ from pathlib import Path
 import wheelkiln
 from wheelkiln.digest import sha256_of
 from wheelkiln.pipeline.engines.engine import BuildEnvironment
-from wheelkiln.record import Proof, Suite
+from wheelkiln.record import Objects, Proof, Suite
 from wheelkiln.toolchain.cache import Cache, Usage
 from wheelkiln.toolchain.files import remove_tree
 from wheelkiln.toolchain.host import describe_host
@@ -41,6 +41,7 @@ class Result:
     # Only in a result that is kept or found:
     stand_ins: tuple[str, ...] = ()
     versions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as in AttemptLog
+    objects: Objects | None = None
     log: Path | None = None
     log_start: int = 0  # what lies before it is of earlier steps
 
@@ -76,6 +77,7 @@ def find_result(cache: Cache, key: str, work: Path) -> Result | None:
             warnings=tuple(kept["warnings"]),
             tests_passed=kept["tests_passed"],
             suite=kept["suite"] and Suite(**kept["suite"] | {"failures": ()}),
+            objects=kept["objects"] and Objects(**kept["objects"]),
             log=shutil.copyfile(folder / "log.txt", work / f"{key}.txt"),
             wheel=next((file for file in made if file.suffix == ".whl"), None),
             sdist=next((file for file in made if file.suffix == ".gz"), None),
@@ -101,6 +103,7 @@ def keep_result(cache: Cache, key: str, result: Result, used: Usage) -> None:
             "warnings": result.warnings,
             "tests_passed": result.tests_passed,
             "suite": result.suite and asdict(result.suite),
+            "objects": result.objects and asdict(result.objects),
             "files": {file.name: sha256_of(file) for file in folder.iterdir()},
             "entries": used.entries,
             "host_files": used.files,

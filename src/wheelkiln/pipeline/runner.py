@@ -16,6 +16,7 @@ from wheelkiln.pipeline.attempts import AttemptLog
 from wheelkiln.pipeline.engines import engine_for
 from wheelkiln.pipeline.facts import ProjectFacts, read_facts
 from wheelkiln.pipeline.inputs import build_result_key, smoke_result_key
+from wheelkiln.pipeline.objects import Note, note_progress
 from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result, result_key, trim_results
 from wheelkiln.pipeline.scheduler import Scheduler, result_of
 from wheelkiln.pipeline.sdist import explain_failure
@@ -24,7 +25,18 @@ from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.pipeline.steps import BUILD_STEPS, CELL_STEPS, SDIST_STEPS, Stage, Task
 from wheelkiln.pipeline.wheelhouse import SDIST, WITHHELD, Wheelhouse, build_key
 from wheelkiln.process import seconds_to_deadline
-from wheelkiln.record import CPU_FOR_INTEL_GPU, Built, Conclusion, Job, Proof, RunRecord, Step, Tested, write_record
+from wheelkiln.record import (
+    CPU_FOR_INTEL_GPU,
+    Built,
+    Conclusion,
+    Job,
+    Proof,
+    RunRecord,
+    Step,
+    Tested,
+    Timing,
+    write_record,
+)
 from wheelkiln.release.provenance import planned_tests, recorded_settings
 from wheelkiln.release.sdist import read_sdist
 from wheelkiln.toolchain.cache import Cache
@@ -114,6 +126,9 @@ class Runner:
             for task, future in zip(tasks, started, strict=True):
                 record = replace(record, jobs=(*record.jobs, *self._finish(task, result_of(future))))
                 write_record(record, self.wheelhouse.record)
+            if self.publish:
+                record = self._with_progress(tasks, record)
+                write_record(record, self.wheelhouse.record)
             self._publish_sdist(tasks, record)
         trim_results(self.cache)
         return record
@@ -134,6 +149,19 @@ class Runner:
             out=out,
             work=out,
         )
+
+    def _with_progress(self, tasks: list[Task], record: RunRecord) -> RunRecord:
+        """If the deadline stopped the run, add how far it got to the last attempt of each cell that saves objects."""
+        earlier = Note(self.cache, self.snapshot.files_digest, self.snapshot.commit, record.planned)
+        if not any(job.is_out_of_time for job in record.jobs):
+            earlier.remove()
+            return record
+        progress = note_progress(filter(None, (task.attempts.timing.objects for task in tasks)), earlier)
+        saving = {cell.id for task in tasks if task.build.settings.engine == "local" for cell in task.build.cells}
+        jobs = list(record.jobs)
+        for at in {job.name: at for at, job in enumerate(jobs) if job.name in saving}.values():
+            jobs[at] = replace(jobs[at], timing=replace(jobs[at].timing or Timing(), progress=progress))
+        return replace(record, jobs=tuple(jobs))
 
     def _check_for_new_torch(self, cell: Cell) -> None:
         TorchTemplate.of(self.cache, cell).check_for_update()
@@ -225,6 +253,7 @@ class Runner:
         if key and self.reuse and (found := find_result(cache, key, task.out)) and found.log:
             attempts.log.announce(f"{what} is reused, since none of its inputs has changed")
             attempts.log.append_file(found.log)
+            attempts.note_reuse([stage.step for stage in stages], found.objects)
             attempts.stand_ins = tuple(dict.fromkeys((*attempts.stand_ins, *found.stand_ins)))
             attempts.versions = {**found.versions, **attempts.versions} if so_far.wheel else found.versions
             return found
@@ -235,7 +264,7 @@ class Runner:
         # A pass after a failure must not hide that the proof is flaky.
         if key and result and not any(job.step == stages[-1].step for job in attempts.ended):
             result = replace(result, stand_ins=attempts.stand_ins, versions=attempts.versions)
-            result = replace(result, log=attempts.log.path, log_start=log_start)
+            result = replace(result, objects=attempts.timing.objects, log=attempts.log.path, log_start=log_start)
             keep_result(cache, key, result, cache.used)
         return result
 

@@ -7,7 +7,7 @@ scheduling and a retry.
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,11 +22,13 @@ from wheelkiln.pipeline.engines.engine import BuildRequest, Engine, architecture
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.pipeline.inputs import one_cell_of_each_torch
 from wheelkiln.pipeline.linkage import Linkage, host_files_in
+from wheelkiln.pipeline.objects import Meter, Note
 from wheelkiln.pipeline.results import Result
 from wheelkiln.pipeline.scheduler import Compilers, Scheduler
 from wheelkiln.pipeline.sdist import repack, unpack
 from wheelkiln.pipeline.smoke.run import SmokeTest, run_smoke_test
 from wheelkiln.pipeline.source import Snapshot
+from wheelkiln.pipeline.wheelhouse import build_key
 from wheelkiln.process import Log
 from wheelkiln.record import Proof, Step
 from wheelkiln.release.distribution import Distribution
@@ -122,7 +124,8 @@ def compile_wheel(task: Task, result: Result) -> Result:
     """Run the project's own build."""
     assert result.environment
     start = task.log.size
-    wheel = result.environment.compile(task.emptied("compiled"), task.log)
+    with _metered(task):
+        wheel = result.environment.compile(task.emptied("compiled"), task.log)
     if task.sdist and (built := Distribution.of(*parse_name(wheel)[:2])) != task.sdist.distribution:
         raise StepError(
             f"the sdist is {task.sdist.distribution}, but its wheel is {built}; "
@@ -269,6 +272,25 @@ BUILD_STEPS = (
     Stage(Step.AUDIT, audit),
 )
 CELL_STEPS = (Stage(Step.SMOKE, smoke, takes=_one_core_and_the_gpu, versions_for="tested"),)
+
+
+@contextlib.contextmanager
+def _metered(task: Task) -> Iterator[None]:
+    """Show how far a compile is while it runs, and count its objects however it ends."""
+    meter = Meter(
+        objects_log=task.work / "engine" / "objects.log",
+        output=task.log.path,
+        last_run=Note(task.cache, build_key(task.plan.config.source, task.build.id)),
+        sources=task.facts.source_count,
+        jobs=task.compilers.jobs,
+    )
+    task.log.status, is_complete = meter.status, False
+    try:
+        yield
+        is_complete = True
+    finally:
+        task.log.status = str
+        task.attempts.timing = replace(task.attempts.timing, objects=meter.stop(is_complete=is_complete))
 
 
 def _fetch_torch(task: Task, cell: Cell) -> None:

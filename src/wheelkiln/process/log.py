@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from wheelkiln.atomic import naming
+from wheelkiln.durations import describe_duration
 from wheelkiln.errors import CommandError, CommandTimeoutError
 from wheelkiln.process.deadline import seconds_to_deadline
 from wheelkiln.process.endings import describe_ending
@@ -16,6 +17,7 @@ from wheelkiln.process.running import Command, run_program
 progress = logging.getLogger("wheelkiln")
 
 _HEARTBEAT_SECONDS = 20
+_SLOWEST_HEARTBEAT_SECONDS = 300
 
 
 class Log:
@@ -23,6 +25,7 @@ class Log:
 
     def __init__(self, path: Path, name: str = "") -> None:
         self.path = path
+        self.status: Callable[[], str] = str  # how far the step is, to show in place of a program's latest output
         self._prefix = f"{name}: " if name else ""  # since several logs show their progress at once
         self._latest_output = ""
         self._next_heartbeat = 0.0
@@ -106,8 +109,8 @@ class Log:
 
     def _beat(self, seconds: float) -> None:
         if seconds >= self._next_heartbeat:
-            self._next_heartbeat += _HEARTBEAT_SECONDS
-            self.show(f"{seconds:.0f} s  {self._latest_output or 'still running'}")
+            self._next_heartbeat = seconds + min(max(seconds / 4, _HEARTBEAT_SECONDS), _SLOWEST_HEARTBEAT_SECONDS)
+            self.show(f"{describe_duration(seconds)}  {self.status() or self._latest_output or 'still running'}")
 
     def _take_output(self, chunk: bytes) -> None:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wheelkiln.record import PROOFS, Conclusion, Proof
-from wheelkiln.report.wording import state
+from wheelkiln.report.wording import STOPPED, state
 from wheelkiln.triage.axes import AXES, label, natural_order
 from wheelkiln.triage.judgement import JobResult
 
@@ -30,7 +30,7 @@ class Square:
     def text(self) -> str:
         """The words in the square, such as "ran", "new (built)" or "new +2". A star marks a stand-in."""
         job, word = self.result.job, state(self.result)
-        if job.conclusion == Conclusion.TIMED_OUT:
+        if job.conclusion == Conclusion.TIMED_OUT and word != STOPPED:
             word += ", timed out"
         proof = f"{job.proof}{'*' if job.stand_ins else ''}" if job.proof else ""
         text = word if not proof else proof if word == "passed" else f"{word} ({proof})"

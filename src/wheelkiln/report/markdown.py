@@ -10,9 +10,10 @@ from wheelkiln.record import Suite
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Square, lay_out
 from wheelkiln.report.markup import code, code_block, details, html_code, link, prose, table_cell
+from wheelkiln.report.timing import time_table
 from wheelkiln.report.wording import count
 from wheelkiln.triage.failure import Failure
-from wheelkiln.triage.judgement import Cause, JobResult, Judgement, Verdict
+from wheelkiln.triage.judgement import Cause, JobResult, Judgement
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ _LONGEST_COMMAND = 1000
 _WRAPPER = textwrap.TextWrapper(120, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 _GRID_COLUMNS = 6
 _CAUSES_AT_THE_TOP = 3
+_MOST_TIMED_BUILDS = 20
 _LINES_UNFOLDED = 4  # more would push the failures off the screen
 _GATE_ICONS = {"fail": "❌", "pending": "⏳", "rerun": "🔁", "pass": "✅"}
 _STATE_ICONS = {
@@ -33,11 +35,12 @@ _STATE_ICONS = {
     "skipped": "⚪",
     "neutral": "⚪",
 }
-_SECTIONS: dict[Verdict, str] = {
+_SECTIONS = {
     "new": "New failures",
     "unclassified": "Unclassified failures",
+    wording.STOPPED: "Out of time",
     "flaky": "Flaky",
-    "broken_trunk": "Broken trunk",
+    "broken trunk": "Broken trunk",
 }
 
 
@@ -86,9 +89,11 @@ class _Page:
         yield self._section("new")
         yield self._section("unclassified")
         yield self._unsettled()
+        yield self._section(wording.STOPPED)
         yield self._section("flaky")
-        yield self._section("broken_trunk")
+        yield self._section("broken trunk")
         yield self._wheels()
+        yield self._times()
 
     @cached_property
     def _urgent_causes(self) -> list[Cause]:
@@ -118,7 +123,10 @@ class _Page:
             yield f"- **What broke?** {count(len(causes), 'cause')}{more}:"
             yield from (f"  - {_summary(cause)}" for cause in causes[:_CAUSES_AT_THE_TOP])
         yield from self._versions()
-        if command := _command(wording.reproduce_command(causes[0])):
+        if wording.kind_of(causes[0]) == wording.STOPPED:
+            first = causes[0].jobs[0]
+            yield f"- **How far did it get?** {_job_link(first)}: {prose(first.reason)}"
+        elif command := _command(wording.reproduce_command(causes[0])):
             yield f"- **How do I reproduce {'it' if len(causes) == 1 else 'the first'}?**"
             yield textwrap.indent(command, "  ", bool)
         else:
@@ -159,7 +167,7 @@ class _Page:
             ["---"] * (len(grid.columns) + 1),
             *([prose(name, 80), *map(_square, squares)] for name, squares in grid.rows),
         ]
-        table = "\n".join(f"| {' | '.join(map(table_cell, row))} |" for row in rows)
+        table = _table(rows)
         return f"{table}\n\n<sub>{' '.join(grid.legend)}</sub>" if grid.legend else table
 
     def _suites(self) -> str:
@@ -195,18 +203,18 @@ class _Page:
         cells = sum(bool(result.job.stand_ins) for result in self.judgement.jobs)
         return details(f"⚠️ <b>Stand-ins</b>: {len(stand_ins):,}, in {count(cells, 'cell')}", listed)
 
-    def _section(self, verdict: Verdict) -> str:
-        causes = [cause for cause in self.judgement.causes if cause.verdict == verdict]
+    def _section(self, verdict: str) -> str:
+        causes = [cause for cause in self.judgement.causes if wording.kind_of(cause) == verdict]
         if not causes:
             return ""
-        shown = [cause for cause in self.judgement.causes[: self.limits.causes] if cause.verdict == verdict]
+        shown = [cause for cause in self.judgement.causes[: self.limits.causes] if wording.kind_of(cause) == verdict]
         # A lone cause is named at the top, and once is enough.
         is_named = len(causes) == 1 and causes == self._urgent_causes
         blocks = [self._cause(cause, with_headline=not is_named) for cause in shown]
         if left_out := causes[len(shown) :]:
             blocks.append(f"_Left out for length: {count(len(left_out), 'cause')} in {_count_jobs(left_out)}._")
         summary = f"<b>{_SECTIONS[verdict]}</b>: {count(len(causes), 'cause')} in {_count_jobs(causes)}"
-        if verdict == "broken_trunk" and all(map(wording.is_fixed_on_trunk, causes)):
+        if verdict == "broken trunk" and all(map(wording.is_fixed_on_trunk, causes)):
             summary += f"; rebase onto {html_code(self.branch)} for the fix"
         return details(summary, "\n\n---\n\n".join(blocks), is_open=verdict in ("new", "unclassified"))
 
@@ -282,11 +290,21 @@ class _Page:
         summary = f"<b>Wheels</b>: {len(wheels):,} made{', some withheld' if withheld else ''}"
         return details(summary, f"{made}\n{held}".strip(), is_open=self.judgement.gate == "pass")
 
+    def _times(self) -> str:
+        if not (table := time_table(self.judgement.head, min(self.limits.items, _MOST_TIMED_BUILDS))):
+            return ""
+        heading, *rows = ([prose(name, 80), *rest] for name, *rest in table.rows)
+        return details(f"<b>Time</b>: {table.summary}", _table([heading, ["---"] * len(heading), *rows]))
+
     def _list(self, items: Sequence[T], describe: Callable[[T], str], noun: str) -> str:
         lines = [f"- {describe(item)}" for item in items[: self.limits.items]]
         if len(items) > len(lines):
             lines.append(f"- _{count(len(items) - len(lines), f'more {noun}')} left out_")
         return "\n".join(lines)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(map(table_cell, row))} |" for row in rows)
 
 
 def _icon(result: JobResult) -> str:

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from wheelkiln.report import wording
 from wheelkiln.report.grid import Grid, lay_out
-from wheelkiln.report.text import safe
+from wheelkiln.report.text import align, safe
+from wheelkiln.report.timing import time_table
 from wheelkiln.report.wording import count, name_some
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.judgement import Cause, JobResult, Judgement
@@ -46,6 +47,7 @@ class _Screen:
             self._prose(f"{count(len(rest), 'more cause')} left out; --format json lists all.") if rest else [],
             self._unsettled(),
             self._suites(),
+            self._times(),
             self._wheels(),
             self._sentences("Warnings", wording.warnings(self._judgement)),
             self._sentences("Stand-ins", wording.stand_ins(self._judgement)),
@@ -68,7 +70,7 @@ class _Screen:
 
     def _cause(self, cause: Cause) -> list[Row]:
         first, failure = cause.jobs[0], cause.failure
-        heading = f"{(first.verdict or '').replace('_', ' ').upper()}: {wording.spread(cause)}"
+        heading = f"{wording.kind_of(cause).upper()}: {wording.spread(cause)}"
         lines = self._prose(heading, style=f"bold {_GATE_STYLES[first.gate]}")
         lines += _quoted(failure, style="bold")
         lines += _some(cause.other_failures, lambda other: _quoted(other, "also: "), 3)
@@ -111,6 +113,13 @@ class _Screen:
         return _headed(
             "Tests", _some(groups, lambda group: self._prose(f"{group[0]} ({name_some(group[1])})", indent=2))
         )
+
+    def _times(self) -> list[Row]:
+        if not (table := time_table(self._judgement.head, _MOST_ITEMS)):
+            return []
+        heading, *rows = align([[safe(name, 60), *rest] for name, *rest in table.rows])
+        lines = [_whole(heading, indent=2, style="dim"), *(_whole(row, indent=2) for row in rows)]
+        return _headed(f"Time: {table.summary}", lines)
 
     def _wheels(self) -> list[Row]:
         lines = []

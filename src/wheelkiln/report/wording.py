@@ -14,6 +14,8 @@ from wheelkiln.triage.trunk import same_commit
 
 Groups = dict[str, list[JobResult]]
 
+STOPPED = "out of time"  # the state of a job that the deadline stopped, and that a rerun takes further
+
 _MOST_VERSIONS = 8
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _ERROR_MARKER = ">>> the error quoted above"
@@ -29,7 +31,7 @@ _UNSETTLED = (
 # The order of the title's counts.
 _STATES = (
     *("new", "unclassified", "unavailable", "blocked", "pending", "awaiting approval", "cancelled", "missing"),
-    *("flaky", "broken trunk", "passed", "optional", "neutral", "skipped"),
+    *(STOPPED, "flaky", "broken trunk", "passed", "optional", "neutral", "skipped"),
 )
 # What decides the gate, by the state of the jobs. A blocked job is counted under the one that it needs.
 _MERGE_REASONS = {
@@ -58,6 +60,10 @@ def count(number: int, noun: str) -> str:
 
 def state(result: JobResult) -> str:
     """A word or two for how a job stands: its verdict, unless a rerun has overtaken that."""
+    if result.verdict == "flaky" and result.job.is_out_of_time:
+        return STOPPED
+    if result.verdict == "flaky" and result.job.passed and not result.failures:  # it only needed more time
+        return "passed"
     if result.verdict and not is_unsettled(result):
         return result.verdict.replace("_", " ")
     if result.job.is_optional_and_unavailable:
@@ -102,7 +108,8 @@ def merge_answer(judgement: Judgement) -> tuple[str, str]:
         return "Not yet.", f"Wait for {count(counts.total(), 'unfinished job')}{approval}."
     if judgement.gate == "rerun":
         why = _list_states(counts).replace("flaky", "probably flaky") or "skipped for a job that has since passed"
-        return "Not yet.", f"Rerun {count(counts.total() or len(deciding), 'job')} first: {why}."
+        resume = " Re-run the failed jobs, which go on from their saved objects." if counts[STOPPED] else ""
+        return "Not yet.", f"Rerun {count(counts.total() or len(deciding), 'job')} first: {why}.{resume}"
     reasons = [f"{count(counts[name], 'job')} {reason}" for name, reason in _MERGE_REASONS.items() if counts[name]]
     if judgement.gate == "fail":
         return "No.", f"{'; '.join(reasons)}."
@@ -150,6 +157,11 @@ def surroundings(failure: Failure) -> list[str]:
     return lines if any(line != _ERROR_MARKER for line in lines) else []
 
 
+def kind_of(cause: Cause) -> str:
+    """A cause's verdict in words. A job that only needs more time is not called flaky."""
+    return STOPPED if state(cause.jobs[0]) == STOPPED else (cause.verdict or "").replace("_", " ")
+
+
 def spread(cause: Cause) -> str:
     """Say which jobs a cause hits, and how many more it holds up."""
     blocks = f"; blocks {count(len(cause.blocked), 'more job')}" if cause.blocked else ""
@@ -159,7 +171,7 @@ def spread(cause: Cause) -> str:
 def job_remarks(result: JobResult, cause: Cause) -> list[str]:
     """What sets a job apart among those of its cause."""
     remarks = [state(result)] if result.verdict != cause.verdict or is_unsettled(result) else []
-    if result.job.conclusion == Conclusion.TIMED_OUT:
+    if result.job.conclusion == Conclusion.TIMED_OUT and state(result) != STOPPED:
         remarks.append("timed out")
     if result.job.step and not result.job.passed:
         remarks.append(f"{result.job.step} step")

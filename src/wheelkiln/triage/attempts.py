@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from wheelkiln.record import FAILED, Conclusion, Job, RunRecord
+from wheelkiln.record import FAILED, OUT_OF_TIME, Conclusion, Job, RunRecord
 from wheelkiln.triage.failure import Failure
 from wheelkiln.triage.logs import Rules, find_failures, mask_secrets
-from wheelkiln.triage.suite import failures_of
+from wheelkiln.triage.suite import failures_of, without_interrupted
 
 # Failures that the record shows and the log does not. Their line is 0.
 NO_LOG = Failure(text="The job left no log", line=0, category="no-log", identity="<no log>", vague=True)
 SILENT = Failure(text="The log does not say why", line=0, category="unknown", identity="<silent>", vague=True)
 TIMED_OUT = Failure(text="The job timed out", line=0, category="timeout", identity="<timed out>", vague=True)
+# It takes the place of the log's time-out, so that it never equals, or excuses, a step that hung.
+DEADLINE = Failure(text=OUT_OF_TIME.capitalize(), line=0, category="timeout", identity="<deadline>", vague=True)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ def group_attempts(record: RunRecord) -> dict[str, Attempts]:
 
 def telling(failures: Iterable[Failure]) -> tuple[Failure, ...]:
     """Keep the failures that need an excuse: all but bare exit codes and their like. A time-out needs one too."""
-    return tuple(failure for failure in failures if not failure.vague or failure is TIMED_OUT)
+    return tuple(
+        each for each in failures if not each.vague or each.identity in (TIMED_OUT.identity, DEADLINE.identity)
+    )
 
 
 def says_why(failures: Iterable[Failure]) -> bool:
@@ -88,6 +92,8 @@ class FailureReader:
         A suite's come from the record. The log adds only what went wrong beyond its tests.
         """
         suite = job.suite
+        if job.is_out_of_time:
+            return self._read_stopped(job, telling(self._read_log(job, base_log, base_passed)))
         if suite is None or not (suite.failed or suite.problem):
             return self._read_log(job, base_log, base_passed)
         tests = tuple(failures_of(suite, self._rules))
@@ -100,6 +106,13 @@ class FailureReader:
             return (*tests, *others)
         problem = Failure(text=mask_secrets(suite.problem), line=0, category="test", identity=f"<{suite.problem}>")
         return (*tests, problem, *others)
+
+    def _read_stopped(self, job: Job, logged: tuple[Failure, ...]) -> tuple[Failure, ...]:
+        """List what had failed before the deadline stopped an attempt, and then the deadline."""
+        stop = [each for each in logged if each is TIMED_OUT or each.text.startswith("[wheelkiln] timed out")]
+        tests = tuple(failures_of(without_interrupted(job.suite), self._rules)) if job.suite else ()
+        others = (each for each in logged if each not in stop and not (each.test and tests))
+        return (*tests, *others, replace(DEADLINE, line=stop[-1].line if stop else 0))
 
     def _read_log(self, job: Job, base_log: Path | None, base_passed: bool) -> tuple[Failure, ...]:
         if job.log is None:

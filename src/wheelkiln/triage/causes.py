@@ -35,7 +35,7 @@ def group_by_cause(results: Sequence[JobResult]) -> tuple[Cause, ...]:
     by_name = {result.name: result for result in failed}
     blocked: defaultdict[frozenset[str], list[JobResult]] = defaultdict(list)
     for result in results:
-        if result.blocked_by:
+        if result.blocked_by in by_name:  # a need that was only out of time, and has since passed, is no cause
             blocked[groups[by_name[result.blocked_by].failures[0].identity]].append(result)
 
     matrix = Matrix(results)

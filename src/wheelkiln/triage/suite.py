@@ -1,7 +1,7 @@
 """Describes a suite's failed tests for the record, and makes failures of them again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from wheelkiln.record import FailedTest, Suite
@@ -14,6 +14,7 @@ from wheelkiln.triage.logs.rules import Level
 from wheelkiln.triage.logs.symptoms import digest
 
 MOST_LISTED = 200
+ENDED_DURING_TEST = "The process ended during this test"
 _MOST_LINES = 6
 _MOST_PLACES = 20
 _LONGEST_LINE = 240
@@ -86,6 +87,12 @@ def failures_of(suite: Suite, rules: Rules) -> Iterator[Failure]:
     if (unlisted := suite.failed - len(suite.failures)) > 0:
         text = f"{unlisted} more failed tests are not listed"
         yield Failure(text=text, line=0, category="overflow", identity=digest(["unlisted", suite.digest or ""]))
+
+
+def without_interrupted(suite: Suite) -> Suite:
+    """Leave out the tests whose only error is that their process was stopped."""
+    own = [each for each in suite.failures if [error.partition(":")[0] for error in each.errors] != [ENDED_DURING_TEST]]
+    return replace(suite, failures=tuple(own), failed=suite.failed - len(suite.failures) + len(own))
 
 
 def why_unfinished(suite: Suite | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from wheelkiln.matrix.axes import NIGHTLY
 from wheelkiln.record import FAILED, Conclusion, Job, RunRecord, short_commit
-from wheelkiln.triage.attempts import Attempts, FailureReader, group_attempts, identities, says_why, telling
+from wheelkiln.triage.attempts import DEADLINE, Attempts, FailureReader, group_attempts, identities, says_why, telling
 from wheelkiln.triage.axes import axes_of, natural_order
 from wheelkiln.triage.causes import group_by_cause
 from wheelkiln.triage.change import Change
@@ -16,6 +16,7 @@ from wheelkiln.triage.judgement import GATES, Breakage, Gate, JobResult, Judgeme
 from wheelkiln.triage.known_flakes import KnownFlake
 from wheelkiln.triage.logs import Rules
 from wheelkiln.triage.needs import blocked_failure, blocked_skip, in_order_of_needs
+from wheelkiln.triage.progress import compare_progress
 from wheelkiln.triage.readiness import find_release_obstacles
 from wheelkiln.triage.trunk import Trunk
 from wheelkiln.triage.versions import Passes
@@ -97,9 +98,16 @@ class VerdictTable:
         if job.conclusion in FAILED:
             failures = self._read([job], job)
             blocked = blocked_failure(job, failures, needs, self.trunk)
+            if job.is_out_of_time and not blocked:
+                return self._judge_stopped(job, failures, earlier, needs)
             return blocked or self._judge_failure(job, failures, earlier)
         if job.passed and earlier.failed:
-            failed = earlier.failed[-1]
+            real = [each for each in earlier.failed if identities(self._read([each], job)) != {DEADLINE.identity}]
+            if not real:
+                return JobResult(
+                    job, "pass", "flaky", f"Passed on attempt {job.attempt}, after the deadline stopped it."
+                )
+            failed = real[-1]
             reason = f"Failed on attempt {failed.attempt} and passed on attempt {job.attempt} of the same commit."
             failures = self._read([failed], job)
             return JobResult(job, "pass", "flaky", reason, telling(failures) or failures)
@@ -113,6 +121,27 @@ class VerdictTable:
             return replace(before, job=job, gate=before.gate if gate == "pass" else gate, reason=reason)
         blocked = blocked_skip(job, needs) if job.conclusion == Conclusion.SKIPPED else None
         return blocked or JobResult(job, gate, reason=job.reason or reason)
+
+    def _judge_stopped(
+        self, job: Job, failures: tuple[Failure, ...], earlier: Attempts, needs: Sequence[JobResult]
+    ) -> JobResult:
+        """Judge an attempt that the deadline stopped. It earns a rerun if it got further, and nothing else failed."""
+        unstopped = Attempts(tuple(each for each in earlier.passed_or_failed().entries if not each.is_out_of_time))
+        if unstopped.failed and (before := self.judge(unstopped, needs)).gate == "fail":  # only a pass clears that
+            return replace(before, job=job, reason=f"{before.reason} The deadline stopped attempt {job.attempt}.")
+        is_further, reason = compare_progress(job, earlier)
+        past = self._read([each for each in earlier.failed_since_last_pass if each.is_out_of_time], job)
+        repeated = identities(past) & identities(failures)
+        others = {each.identity: each for each in (*past, *failures) if each.identity != DEADLINE.identity}
+        if real := [each for each in others.values() if each.identity in repeated or not self._suspicion(job, each)]:
+            failures, reason = (*real, failures[-1]), "It had failed before the deadline stopped it."
+        elif is_further:
+            return JobResult(job, "rerun", "flaky", reason, (failures[-1], *failures[:-1]))
+        own = self.trunk.lacks(job, real or failures[-1:])
+        if not own:
+            return JobResult(job, "fail", "unclassified", f"{reason} The merge base fails the same way.", failures)
+        comparable, comparison = self._compare_with_base(job, failures, own)
+        return JobResult(job, "fail", "new" if comparable else "unclassified", f"{reason} {comparison}", failures)
 
     def _judge_failure(self, job: Job, failures: tuple[Failure, ...], earlier: Attempts) -> JobResult:
         """Judge a failed attempt by rules 3 to 6."""

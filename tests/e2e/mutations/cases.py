@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from e2e.mutations.attempts import ATTEMPTS
 from e2e.mutations.catalog import FAULTS, HARMLESS, Mutation
+from e2e.mutations.deadlines import STOPS, TURNSTILE
 from e2e.mutations.features import FEATURES
 from e2e.mutations.project import OUTSIDE, STYLES, SUBMODULE, UNITS, ConflictError, Project
 
@@ -47,6 +48,7 @@ class Case:
     attempt: str | None = None
     spoilt_twin: bool = False  # another torch in the cache has a file in common with the cell's, and it is overwritten
     carried: bool = False  # the warm objects come through the workflow's archive, and without the results
+    stops: str | None = None  # how the deadline stops further attempts
 
     def files(self, *edits):
         project = Project(self.system, self.style, self.has_cpp)
@@ -67,6 +69,10 @@ class Case:
     @property
     def head(self):
         return self.files(None if self.fixes_trunk else self.trunk_fault, self.fault, *self.harmless)
+
+    @property
+    def head_with_turnstile(self):
+        return self.files(*self.harmless, Edit(TURNSTILE, None))
 
     @property
     def change_alone(self):
@@ -94,6 +100,7 @@ class Case:
             *["carried objects"] * self.carried,
             *["--no-cache"] * self.no_cache,
             *[f"release: {self.attempt}"] * bool(self.attempt),
+            *[f"deadline: {self.stops}"] * bool(self.stops),
         ]
         return "; ".join(parts)
 
@@ -189,4 +196,5 @@ def _with_circumstances(rng, case):
         attempt=rng.choice(list(ATTEMPTS)) if is_good and rng.random() < 0.8 else None,
         spoilt_twin=is_good and rng.random() < 0.15,
         carried=rng.random() < 0.2,
+        stops=rng.choice(list(STOPS)) if is_good and rng.random() < 0.25 else None,
     )

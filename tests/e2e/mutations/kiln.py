@@ -53,7 +53,7 @@ class Kiln:
     def start_case(self, folder):
         """Forgets earlier results and object files, so that a case goes the same way alone and among others."""
         self._folder = folder
-        for part in ("results", "ccache", "bisect"):
+        for part in ("results", "ccache", "stages", "bisect"):
             shutil.rmtree(self._cache / part, ignore_errors=True)
 
     @contextlib.contextmanager
@@ -100,6 +100,16 @@ class Kiln:
         shutil.copytree(wheelhouse, results / "build" / cell / "1", ignore=shutil.ignore_patterns("base"))
         return self.run("collect", results, f"--base={base}", f"--out={self._folder / 'collected'}").returncode == 0
 
+    def attempt(self, number, *, deadline, site):
+        """Builds as one attempt of a workflow's job, and gives the gate of all attempts so far."""
+        results = self._folder / "attempts"
+        (build,) = json.loads(self.run("plan", "--format=json").stdout)["builds"]
+        path = os.pathsep.join(filter(None, [str(site), self._variables.get("PYTHONPATH")]))
+        out = results / "build" / build["id"] / str(number)
+        self.run("build", "--no-base", f"--out={out}", WHEELKILN_DEADLINE=str(deadline), PYTHONPATH=path)
+        collected = self.run("collect", results, f"--out={self._folder / 'merged'}", "--format=json")
+        return json.loads(collected.stdout)["gate"]
+
     def triage_passes(self, base):
         return self.run("triage", "wheelhouse/run.json", f"--base={base}").returncode == 0
 
@@ -112,10 +122,10 @@ class Kiln:
             raise CheckError("`bisect` did not resume")
         return json.loads(done.stdout)["culprit"]
 
-    def run(self, *arguments):
-        command = [*self._command, *map(str, arguments)]
+    def run(self, *arguments, **variables):
+        command, variables = [*self._command, *map(str, arguments)], self._variables | variables
         done = subprocess.run(
-            command, cwd=self._folder / "checkout", env=self._variables, capture_output=True, text=True, timeout=3600
+            command, cwd=self._folder / "checkout", env=variables, capture_output=True, text=True, timeout=3600
         )
         with (self._folder / "commands.txt").open("a", encoding="utf-8") as log:
             log.write(f"$ {shlex.join(command)}\n{done.stderr}{done.stdout}exit status {done.returncode}\n\n")
@@ -142,7 +152,7 @@ class Kiln:
             cell_passed=any(job["conclusion"] == "success" for job in document["matrix"]),
             delivered=any(out.glob("*.whl")),
             says_ready=document["release"]["ready"] or answer[1] == "Yes",
-            reused_result="reused" in done.stderr,
+            reused_result="is reused" in done.stderr,
             reused_objects=self._object_hits() - hits,
         )
 

@@ -17,6 +17,7 @@ REUSED_RESULT = "warm case that reused a result"
 REUSED_OBJECTS = "warm case that reused object files"
 ATTEMPT = "unproven release attempted"
 BISECTED = "faulty commit found"
+STOPPED = "case that the deadline stopped"
 
 NEVER = (FALSE_GREEN, FALSE_EXCUSE, UNPROVEN_RELEASE, GOOD_REFUSED, WRONG_COMMIT, ERROR)
 FINDINGS = (*NEVER, BLOCKED)
@@ -25,7 +26,8 @@ BLOCKED_TARGET = 0.05
 
 def score(truth, claims):
     """The counters that a case adds to, each with the reason."""
-    return dict([_score_build(truth, claims), *_score_release(truth, claims), *_score_bisect(claims.blamed)])
+    others = (*_score_release(truth, claims), *_score_bisect(claims.blamed), *_score_stops(claims.stops))
+    return dict([_score_build(truth, claims), *others])
 
 
 def _score_build(truth, claims):
@@ -76,6 +78,17 @@ def _score_bisect(blamed):
         yield BISECTED, ""
 
 
+def _score_stops(stops):
+    leniency = ("fail", "pending", "rerun", "pass").index
+    for number, (right, gate, released) in enumerate(stops, 1):
+        yield STOPPED, ""
+        seen = f"under a deadline, attempt {number} must get the gate {right}, and gets {gate}"
+        if gate != right:
+            yield FALSE_EXCUSE if leniency(gate) > leniency(right) else GOOD_REFUSED, seen
+        if released != (right == "pass"):
+            yield UNPROVEN_RELEASE if released else GOOD_REFUSED, f"{seen}; `release` says {released}"
+
+
 def _who(accepted):
     return "`release` accepts" if accepted else "the summary says yes to"
 
@@ -97,6 +110,6 @@ def table(counts):
     notes = dict.fromkeys(NEVER, "target 0")
     share = f"{blocked_share(counts):.1%} of {counts[BLOCKED] + counts[EXCUSED]}"
     notes[BLOCKED] = f"{share}, target under {BLOCKED_TARGET:.0%}"
-    reached = (ATTEMPT, BISECTED, WARM, REUSED_RESULT, REUSED_OBJECTS)
+    reached = (ATTEMPT, BISECTED, STOPPED, WARM, REUSED_RESULT, REUSED_OBJECTS)
     names = (*FINDINGS, HIDDEN, CAUGHT, GREEN, EXCUSED, TOUCHES, *reached)
     return "\n".join(f"{counts[name]:5}  {name:45}{notes.get(name, '')}".rstrip() for name in names)

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 from e2e.mutations import scoring
@@ -48,12 +49,12 @@ def play(tmp_path_factory):
         ({"fault": "every_test_skipped", "style": "pytest"}, {scoring.CAUGHT}),
         ({"trunk_fault": "outage"}, {scoring.CAUGHT}),
         ({"trunk_fault": "crash", "style": "script"}, {scoring.EXCUSED}),
-        ({"system": "cmake", "attempt": "other_smoke_in_profile"}, {scoring.GREEN, scoring.ATTEMPT}),
+        ({"system": "cmake", "attempt": "other_smoke_in_profile"}, {scoring.GREEN, scoring.ATTEMPT, scoring.STOPPED}),
     ],
-    ids=["a warm cache", "no test ran", "an outage", "a broken trunk", "a release"],
+    ids=["a warm cache", "no test ran", "an outage", "a broken trunk", "a release, and a deadline"],
 )
 def test_wheelkiln_is_right(play, tmp_path, kind, counters):
-    case = make_case(1, first_number(**kind))
+    case = replace(make_case(1, first_number(**kind)), stops="resumed" if scoring.STOPPED in counters else None)
     found = play(case, tmp_path)
     assert found.keys() - {scoring.REUSED_RESULT} == counters, f"{case}: {found}"
 

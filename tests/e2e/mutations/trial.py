@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from e2e.mutations.attempts import ATTEMPTS, Answer
 from e2e.mutations.cases import inside, outside
 from e2e.mutations.catalog import OUTAGES
+from e2e.mutations.deadlines import STOPS, play_stops
 from e2e.mutations.history import History
 from e2e.mutations.kiln import CheckError, Run
 
@@ -28,6 +29,7 @@ class Claims:
     other_passes: tuple[str, ...] = ()  # the commands that give the same records the gate `pass`
     attempt: Answer | None = None
     blamed: tuple[bool | None, ...] = ()  # for each bisect, whether it named the faulty commit; None if it named none
+    stops: tuple[tuple[str, str, bool], ...] = ()  # as `play_stops` yields them
 
 
 def find_truth(case, oracle):
@@ -96,12 +98,16 @@ def find_claims(case, truth, kiln, folder):
         judges = {"collect": kiln.collect_passes(base), "triage": truth.outage and kiln.triage_passes(base)}
     answer = ATTEMPTS[case.attempt](history, kiln) if case.attempt and run.delivered else None
     is_bisected = case.warm == "first" and truth.adds_fault and truth.committed and not case.trunk_fault
+    if case.stops:
+        history.write(case.head_with_turnstile)
+        history.commit()
     return Claims(
         run=run,
         released=released,
         other_passes=tuple(filter(judges.get, judges)),
         attempt=answer,
         blamed=_bisect(history, kiln) if is_bisected else (),
+        stops=tuple(play_stops(STOPS[case.stops], kiln, folder)) if case.stops else (),
     )
 
 

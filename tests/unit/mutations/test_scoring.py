@@ -52,6 +52,22 @@ def claims(run, released=False, **others):
         (HARMLESS, claims(EXCUSED), [scoring.EXCUSED]),
         (HARMLESS, claims(EXCUSED, True), [scoring.EXCUSED, scoring.UNPROVEN_RELEASE]),
         (HARMLESS, claims(RED), [scoring.BLOCKED]),
+        (GOOD, claims(GREEN, True, stops=[("rerun", "rerun", False)]), [scoring.GREEN, scoring.STOPPED]),
+        (
+            FAULTY,
+            claims(RED, stops=[("fail", "rerun", False)]),
+            [scoring.CAUGHT, scoring.STOPPED, scoring.FALSE_EXCUSE],
+        ),
+        (
+            FAULTY,
+            claims(RED, stops=[("rerun", "fail", False)]),
+            [scoring.CAUGHT, scoring.STOPPED, scoring.GOOD_REFUSED],
+        ),
+        (
+            FAULTY,
+            claims(RED, stops=[("fail", "fail", True)]),
+            [scoring.CAUGHT, scoring.STOPPED, scoring.UNPROVEN_RELEASE],
+        ),
         (HARMLESS, claims(replace(RED, gate="rerun")), [scoring.BLOCKED]),
         (replace(HARMLESS, edits_uncompiled=True), claims(RED), [scoring.TOUCHES]),
         (replace(HARMLESS, same_as_base=False), claims(RED), [scoring.TOUCHES]),

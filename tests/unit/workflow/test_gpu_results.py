@@ -12,7 +12,7 @@ from unit.workflow.uploads import (
     wheel_of,
 )
 
-from wheelkiln.record import CPU_FOR_INTEL_GPU
+from wheelkiln.record import CPU_FOR_INTEL_GPU, OUT_OF_TIME
 
 CUDA = cells_of("cu128")
 WITHOUT_CUDA = [wheel_of("cpu")]
@@ -33,6 +33,21 @@ def test_a_pass_raises_the_proof_and_adds_no_attempt(run):
     assert (result.status, result.verdicts, len(result.wheels)) == (0, {}, 2)
     assert result.history(CUDA[0]) == [(1, "success")]
     assert [job["proof"] for job in result.record["jobs"]] == ["ran", "ran", "ran-on-device", "ran-on-device"]
+
+
+def test_the_gpu_jobs_time_is_added_and_the_builds_progress_earns_it_no_rerun(run):
+    def edit(folder, **fields):
+        record = json.loads((folder / "run.json").read_text())
+        (folder / "run.json").write_text(json.dumps(record | {"jobs": [job | fields for job in record["jobs"]]}))
+
+    edit(run.build("cu128"), timing={"build": "b", "seconds": {"compile": 9}, "progress": {"compiled": 5}})
+    stopped = {"conclusion": "timed_out", "reason": OUT_OF_TIME, "timing": {"seconds": {"audit": 1, "smoke": 2}}}
+    edit(run.gpu(*["[wheelkiln] timed out after 2 s"] * 2), **stopped)
+    assert run.collect().gate == "fail"
+
+    edit(run.gpu(attempt=2), timing={"seconds": {"smoke": 4}})
+    jobs = [job for job in run.collect().record["jobs"] if job["name"] == CUDA[0]]
+    assert [job["timing"]["seconds"] for job in jobs] == [{"compile": 9, "gpu": 3}, {"gpu": 4}]
 
 
 def test_a_real_device_ends_the_stand_in_for_it_and_no_other(run):

@@ -9,7 +9,7 @@ from wheelkiln.flows.collect.results import Entries, JobOutput
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import Build
 from wheelkiln.pipeline.wheelhouse import WITHHELD
-from wheelkiln.record import CPU_FOR_INTEL_GPU, Conclusion, Job, Proof, Step
+from wheelkiln.record import CPU_FOR_INTEL_GPU, GPU_JOB, Conclusion, Job, Proof, Step, Timing
 
 _NO_GPU_RECORD = "Passed where it was built, but its GPU job left no record of this wheel."
 _NO_DEVICE = (
@@ -65,10 +65,20 @@ def _on_gpu(passed: Job, outputs: Sequence[JobOutput]) -> list[Entries]:
         problem = output.problem or ("it is of another wheel" if _other_wheel(passed, attempts) else None)
         if problem:
             reason = f"The record of attempt {output.attempt} of its GPU job cannot be used: {problem}."
-            results.append([replace(passed, conclusion=Conclusion.STALE, reason=reason)])
+            results.append([replace(passed, conclusion=Conclusion.STALE, reason=reason, timing=None)])
         else:
             results += [[_with_gpu_result(passed, job) for job in attempt] for attempt in attempts]
-    return results or [[replace(passed, conclusion=Conclusion.CANCELLED, reason=_NO_GPU_RECORD)]]
+    if not results:
+        return [[replace(passed, conclusion=Conclusion.CANCELLED, reason=_NO_GPU_RECORD)]]
+    return [[_with_build_time(passed, job) for job in results[0]], *results[1:]]
+
+
+def _with_build_time(passed: Job, job: Job) -> Job:
+    """Add the build's timing to the first result on the GPU. Its progress says nothing about the GPU job's deadline."""
+    if not passed.timing:
+        return job
+    seconds = {**passed.timing.seconds, **(job.timing.seconds if job.timing else {})}
+    return replace(job, timing=replace(passed.timing, seconds=seconds, progress=None))
 
 
 def _other_wheel(passed: Job, attempts: Sequence[Entries]) -> bool:
@@ -80,6 +90,8 @@ def _with_gpu_result(passed: Job, result: Job) -> Job:
     inherited = (each for each in passed.stand_ins if each != CPU_FOR_INTEL_GPU)
     job = replace(passed, log=result.log, stand_ins=tuple(dict.fromkeys((*inherited, *result.stand_ins))))
     job = replace(job, tested=result.tested or passed.tested, warnings=result.warnings or passed.warnings)
+    build, seconds = (passed.timing or Timing()).build, result.timing and result.timing.seconds
+    job = replace(job, timing=Timing(build=build, seconds={GPU_JOB: sum(seconds.values())}) if seconds else None)
     if result.passed and result.proof == Proof.RAN_ON_DEVICE:
         return replace(job, proof=result.proof)
     if result.passed:

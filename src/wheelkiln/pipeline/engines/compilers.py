@@ -74,6 +74,9 @@ class CompilerScripts:
         }
         words = [self._tools / "ccache", *(f"{name}={value}" for name, value in settings.items()), compiler]
         command = f'PATH="$PATH":{quote(str(self._work / "helpers"))} exec {shlex.join(map(str, words))} {options}'
+        # The probes of CMake and Meson are not the project's files.
+        log = f"export CCACHE_STATSLOG={quote(str(self._work / 'objects.log'))}"
+        command = f"case $PWD in */CMakeFiles/*|*/meson-private/*) ;; *) {log};; esac\n{command}"
         # torch's headers get one path for every Python, so that their object files are shared.
         self._write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)
 

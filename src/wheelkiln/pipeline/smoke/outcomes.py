@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wheelkiln.record import FailedTest, Suite
-from wheelkiln.triage.suite import Raised, describe_test, list_failures
+from wheelkiln.triage.suite import ENDED_DURING_TEST, Raised, describe_test, list_failures
 
 _PHASES = ("collect", "setup", "call", "teardown")
 _INTERRUPTED = 2  # pytest's exit status
@@ -39,7 +39,7 @@ def read_outcomes(file: Path, ending: str | None, folders: Mapping[str, str], to
     problem, is_logged = _find_problem(events, ending, len(unrun))
     if not events["ended"]:
         for test in {event["test"] for event in events["started"]} - done:
-            failing[test].append(Raised(message=f"The process ended during this test: {ending or 'exit status 0'}"))
+            failing[test].append(Raised(message=f"{ENDED_DURING_TEST}: {ending or 'exit status 0'}"))
 
     passes = [report for report in reports if (report["when"], report["outcome"]) == ("call", "passed")]
     passed = {report["test"] for report in passes} - failing.keys()
