@@ -74,6 +74,7 @@ class Compilers:
     jobs: int  # what the build is told
     busy: int  # how many of them its sources can keep busy
     bytes_each: int
+    cores: int  # that it keeps from other steps
 
 
 class Scheduler:
@@ -113,14 +114,16 @@ class Scheduler:
 
         self._fetchers.submit(fetch)
 
-    def compilers_for(self, facts: ProjectFacts, *, with_nvcc: bool) -> Compilers:
+    def compilers_for(self, facts: ProjectFacts, *, with_nvcc: bool, in_slots: bool = False) -> Compilers:
+        """What a build may use. Compilers `in_slots` wait for the run's job slots, so a second build can fill gaps."""
         each = _NVCC_BYTES if with_nvcc else _COMPILER_BYTES
         jobs = self._asked or max(1, min(self._cores, self._memory // each))
-        return Compilers(jobs, min(jobs, facts.source_count or jobs), each)
+        busy = jobs if with_nvcc and in_slots else min(jobs, facts.source_count or jobs)
+        return Compilers(jobs, busy, each, min(busy, max(1, jobs // 2)) if in_slots else busy)
 
     def compiling(self, compilers: Compilers) -> contextlib.AbstractContextManager[None]:
-        busy = compilers.busy
-        return self._budget.taking(cores=busy, compilers=busy, memory=busy * compilers.bytes_each)
+        cores = compilers.cores
+        return self._budget.taking(cores=cores, compilers=cores, memory=compilers.busy * compilers.bytes_each)
 
     def running_python(self, *, on_gpu: bool = False) -> contextlib.AbstractContextManager[None]:
         return self._budget.taking(cores=1, memory=_PYTHON_BYTES, gpus=on_gpu)

@@ -72,8 +72,10 @@ class Task:
 
     @property
     def compilers(self) -> Compilers:
-        with_nvcc = bool(self.facts.kernels) and bool(self.build.target.backend.facts.architectures_variable)
-        return self.scheduler.compilers_for(self.facts, with_nvcc=with_nvcc)
+        backend, settings = self.build.target.backend, self.build.settings
+        with_nvcc = bool(self.facts.kernels) and bool(backend.facts.architectures_variable)
+        in_slots = settings.engine == "local" and (bool(backend.cuda) or not (with_nvcc or settings.sycl))
+        return self.scheduler.compilers_for(self.facts, with_nvcc=with_nvcc, in_slots=in_slots)
 
     def emptied(self, name: str) -> Path:
         remove_tree(self.work / name)
@@ -102,6 +104,7 @@ def provision(task: Task, result: Result) -> Result:
         source=top / source.relative_to(original),
         facts=task.facts,
         jobs=task.compilers.jobs,
+        locks=task.out.with_name("compilers.lock"),
         reuse=task.reuse,
         makes_sdist=task.build.settings.sdist and not task.sdist,
     )

@@ -51,6 +51,7 @@ def run_program(
     output: Sink | None,
     errors: Sink | None = None,
     while_waiting: Callable[[float], None] = lambda seconds: None,
+    may_overrun: Callable[[float], bool] = lambda seconds: False,
 ) -> int | None:
     """The exit status, or None if the time ran out. Without `errors`, both streams go to `output`."""
     check_stop()
@@ -80,7 +81,7 @@ def run_program(
                 readers.append(_in_background(_copy, pipe, sink))
         while not ended.wait(POLL_SECONDS):
             check_stop()
-            if time.monotonic() - start >= timeout:
+            if (overrun := time.monotonic() - start - timeout) >= 0 and not may_overrun(overrun):
                 return None
             while_waiting(time.monotonic() - start)
         return process.returncode

@@ -1,6 +1,7 @@
 // Preloaded into a build or a smoke test, it lists the paths that they use outside wheelkiln's own folders.
 //
 // Each record in the file $WHEELKILN_TRACE is a letter, a path and a NUL. tracing.py says what the letters mean.
+// A compiler also lists every path that it tries in the file $WHEELKILN_LOOKUPS, for wrappers/lookups.py.
 // In a cross-build it also starts aarch64 programs through $WHEELKILN_EMULATOR, as binfmt would.
 // The wrappers may run between vfork and exec, so they allocate nothing.
 #define _GNU_SOURCE
@@ -23,17 +24,21 @@
 
 enum { kStarted = 'P', kOpened = 'R', kSought = 'S', kCompiled = 'C', kUntracked = '!' };
 
-static char trace[PATH_MAX], cache[PATH_MAX], emulator[PATH_MAX];
+static char trace[PATH_MAX], cache[PATH_MAX], emulator[PATH_MAX], lookups[PATH_MAX];
 static int is_compiler;
 
-static void record(char kind, const char* path) {
+static void record_in(const char* list, char kind, const char* path) {
   char line[2 * PATH_MAX + 2] = {kind};
   size_t length = stpcpy(line + 1, path) - line + 1;
-  int file = syscall(SYS_openat, AT_FDCWD, trace, O_WRONLY | O_APPEND | O_CLOEXEC);
+  int file = syscall(SYS_openat, AT_FDCWD, list, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0 || syscall(SYS_write, file, line, length) != (long)length) {
-    syscall(SYS_unlinkat, AT_FDCWD, trace, 0);  // a list with a gap must not pass for whole
+    syscall(SYS_unlinkat, AT_FDCWD, list, 0);  // a list with a gap must not pass for whole
   }
   syscall(SYS_close, file);
+}
+
+static void record(char kind, const char* path) {
+  record_in(trace, kind, path);
 }
 
 static const char* after(const char* text, const char* start) {
@@ -56,7 +61,7 @@ static int is_own(const char* path) {
   }
   strcpy(plain + length, "/");
   const char* inner = after(plain, cache);
-  return after(inner, "/work/") || after(inner, "/tools/") || after(inner, "/ccache/") || after(plain, "/proc/") ||
+  return after(inner, "/work/") || after(inner, "/tools/") || after(inner, "/ccache/") || after(inner, "/stages/") || after(plain, "/proc/") ||
          after(plain, "/sys/") || after(plain, "/dev/");
 }
 
@@ -76,6 +81,9 @@ static void note(int folder, const char* name, int file) {
   char path[2 * PATH_MAX] = "";
   if (*trace && name && *name && strlen(name) < PATH_MAX && (*name == '/' || path_of(folder, path))) {
     strcat(strcat(path, *path ? "/" : ""), name);
+    if (is_compiler && *lookups) {
+      record_in(lookups, file >= 0 ? kOpened : kSought, path);
+    }
     int is_outside = !is_own(path) || (file >= 0 && path_of(file, path) && !is_own(path));
     if (is_outside) {
       record(file >= 0 ? kOpened : kSought, path);
@@ -97,6 +105,7 @@ static int note_library(struct dl_phdr_info* library, size_t size, void* unused)
 
 // The loader opens libraries unseen.
 __attribute__((destructor)) static void note_libraries(void) {
+  *lookups = 0;  // the compiler's own parts are not its input
   dl_iterate_phdr(note_library, NULL);
 }
 
@@ -111,6 +120,7 @@ __attribute__((constructor)) static void start(void) {
     is_compiler = !fnmatch("@(cc1|cc1plus|f951|clang*|?(*-)@(as|ld|lld)?(.*))", basename(program), FNM_EXTMATCH);
     note(AT_FDCWD, program, -1);
     note_libraries();
+    snprintf(lookups, sizeof lookups, "%s", getenv("WHEELKILN_LOOKUPS") ?: "");
   }
 }
 

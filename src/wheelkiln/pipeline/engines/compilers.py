@@ -1,19 +1,32 @@
-"""The scripts that a local build calls as compilers. They add ccache, and keep the build's folder out of the wheel."""
+"""The scripts that a local build calls as compilers. They add the caches and the job slots of `wrappers`.
 
+They also keep the build's folder out of the wheel.
+"""
+
+import json
 import shlex
+import shutil
 import sys
+import time
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from shlex import quote
 
+from wheelkiln import wrappers
 from wheelkiln.pipeline.engines.engine import BuildRequest
+from wheelkiln.process import seconds_to_deadline
 from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.store import identity_of
+from wheelkiln.wrappers.settings import BUILD, CACHE, LOCKS_DESCRIPTOR, Settings
 
-_PREPROCESS = Path(__file__).with_name("preprocess.py")
-_PREPROCESS_COMMAND = "wheelkiln-preprocess"
+_WRAPPERS = sorted(Path(wrappers.__file__).parent.glob("*.py"))
+# Only a compilation waits for a slot, and not one that nvcc's wrapper has started in its own.
+_IN_A_SLOT = """\
+[ -z "${{WHEELKILN_IN_SLOT-}}" ] && for word; do [ "$word" = -c ] && exec {slot} "$@"; done
+exec "$@"\
+"""
 _SCRIPT = """\
 old={old} new={new} previous=
 for argument; do
@@ -33,47 +46,74 @@ done
 
 class CompilerScripts:
     def __init__(self, request: BuildRequest, gcc: Path, tools: Path, torch: Path) -> None:
-        self._cache, self._work, self._gcc, self._tools, self._torch = request.cache, request.work, gcc, tools, torch
-        self._reuse, self._cpu = request.reuse, request.build.target.platform.baseline_cpu
+        self._request, self._work, self._tools, self._torch = request, request.work, tools, torch
+        self._helpers, self._locks = request.work / "helpers", request.locks or request.work / "compilers.lock"
+        # No cache can see what the scripts and the wrappers do, so they count as a part of the compiler.
+        own_code = zlib.crc32(b"".join(file.read_bytes() for file in (Path(__file__), *_WRAPPERS)))
+        self._identity = f"{own_code}-{identity_of(gcc)}"
         (request.work / "torch").symlink_to(torch)
-        preprocess = shlex.join([sys.executable, "-I", "-S", "-B", str(_PREPROCESS)])
-        write_script(request.work / "helpers" / _PREPROCESS_COMMAND, f'exec {preprocess} "$@"')
+        (package := self._helpers / "wheelkiln" / "wrappers").mkdir(parents=True)
+        for file in _WRAPPERS:
+            shutil.copyfile(file, (self._helpers if file.stem == "main" else package) / file.name)
+        self._write_settings(self._identity)
+        write_script(self._helpers / "wheelkiln-digest", f'exec {self._wrapper("digest")} "$@"')
+        write_script(self._helpers / "wheelkiln-slot", _IN_A_SLOT.format(slot=self._wrapper("slot")))
         # A project that calls ccache itself would do so in an unsound mode, and around these scripts.
         real = quote(str(tools / "ccache"))
         write_script(request.work / "compilers" / "ccache", f'case $1 in -*) exec {real} "$@";; esac\nexec "$@"')
 
     def write_gcc(self, compilers: Mapping[str, Path]) -> Path:
         """A folder for PATH, with a script of each name."""
-        maps = [f"-ffile-prefix-map={self._cache.root}=/wheelkiln", f"-ffile-prefix-map={self._work.parent}=/build"]
-        options = " ".join([*map(quote, maps), '-fdebug-prefix-map="$PWD"=.'])
-        for name, compiler in compilers.items():
-            self._write_cached(self._work / "compilers" / name, compiler, options, self._gcc)
-        return self._work / "compilers"
-
-    def write_nvcc(self, toolkit: Toolkit) -> None:
-        # Otherwise the names of its temporary files, which hold a process id, end up in the symbol table.
-        self._write_cached(toolkit.home / "bin/nvcc", toolkit.nvcc, "--objdir-as-tempdir", self._gcc, toolkit.prefix)
-        for script, program in toolkit.front_ends.items():  # which put a hash of the source's path into symbols
-            command = f"exec {quote(str(program))}"
-            self._write_rewriting(script, self._work.parent, Path("/build"), command, after="--orig_src_path_name")
-
-    def _write_cached(self, script: Path, compiler: Path, options: str, *prefixes: Path) -> None:
-        # ccache cannot see what these scripts do, so this file counts as a part of the compiler.
-        identity = "-".join(map(str, [zlib.crc32(Path(__file__).read_bytes()), *map(identity_of, prefixes)]))
+        request = self._request
         settings = {
-            "compiler_check": f"string:{identity}",
-            "cache_dir": self._cache.objects / "ccache",
+            "compiler_check": f"string:{self._identity}",
+            "cache_dir": request.cache.objects / "ccache",
             "temporary_dir": self._work / "tmp",
             "direct_mode": "false",
-            "prefix_command_cpp": _PREPROCESS_COMMAND,  # by name, since ccache would split a path at its spaces
+            "prefix_command_cpp": "wheelkiln-digest",  # by name, since ccache would split a path at its spaces
+            "prefix_command": "wheelkiln-slot",
             # Every build has a folder of its own, which must not count as a difference.
             "base_dir": self._work.parent,
             "hash_dir": "false",
             "sloppiness": "include_file_ctime",  # which changes whenever another cell links the file
-            **({} if self._reuse else {"recache": "true"}),
+            **({} if request.reuse else {"recache": "true"}),
         }
-        words = [self._tools / "ccache", *(f"{name}={value}" for name, value in settings.items()), compiler]
-        command = f'PATH="$PATH":{quote(str(self._work / "helpers"))} exec {shlex.join(map(str, words))} {options}'
+        ccache = [self._tools / "ccache", *(f"{name}={value}" for name, value in settings.items())]
+        maps = [f"-ffile-prefix-map={request.cache.root}={CACHE}", f"-ffile-prefix-map={self._work.parent}={BUILD}"]
+        for name, compiler in compilers.items():
+            command = (
+                f"exec {LOCKS_DESCRIPTOR}>>{quote(str(self._locks))}\n"
+                f'PATH="$PATH":{quote(str(self._helpers))} exec {shlex.join(map(str, [*ccache, compiler, *maps]))}'
+                ' -fdebug-prefix-map="$PWD"=.'
+            )
+            self._write_compiler(self._work / "compilers" / name, command)
+        return self._work / "compilers"
+
+    def write_nvcc(self, toolkit: Toolkit) -> None:
+        self._write_settings(f"{self._identity}-{identity_of(toolkit.prefix)}")
+        self._write_compiler(toolkit.home / "bin/nvcc", f"exec {self._wrapper('nvcc')} {quote(str(toolkit.nvcc))}")
+        for script, program in toolkit.front_ends.items():  # which put a hash of the source's path into symbols
+            command = f"exec {quote(str(program))}"
+            self._write_rewriting(script, self._work.parent, Path(BUILD), command, after="--orig_src_path_name")
+
+    def _wrapper(self, job: str) -> str:
+        return shlex.join([sys.executable, "-E", "-S", str(self._helpers / "main.py"), job])
+
+    def _write_settings(self, identity: str) -> None:
+        request = self._request
+        settings = Settings(
+            build=str(self._work.parent),
+            cache=str(request.cache.root),
+            stages=str(request.cache.objects / "stages"),
+            locks=str(self._locks),
+            identity=identity,
+            cell=request.build.target.id,
+            jobs=request.jobs,
+            reuse=request.reuse,
+        )
+        (self._helpers / "settings.json").write_text(json.dumps(settings._asdict()), encoding="utf-8")
+
+    def _write_compiler(self, script: Path, command: str) -> None:
         # The probes of CMake and Meson are not the project's files.
         log = f"export CCACHE_STATSLOG={quote(str(self._work / 'objects.log'))}"
         command = f"case $PWD in */CMakeFiles/*|*/meson-private/*) ;; *) {log};; esac\n{command}"
@@ -83,4 +123,7 @@ class CompilerScripts:
     def _write_rewriting(self, script: Path, old: Path, new: Path, command: str, *, after: str = "*") -> None:
         """Write a script that replaces a path in each argument, or in the one `after` an option, and runs a command."""
         paths = {"old": quote(str(old)), "new": quote(str(new))}
-        write_script(script, _SCRIPT.format(**paths, after=after, cpu=self._cpu, command=command))
+        write_script(
+            script,
+            _SCRIPT.format(**paths, after=after, cpu=self._request.build.target.platform.baseline_cpu, command=command),
+        )

@@ -31,6 +31,7 @@ class BuildRequest:
     source: Path  # the project in that copy
     facts: ProjectFacts
     jobs: int
+    locks: Path | None = None  # a file through which the compilers of a run's builds share those jobs
     reuse: bool = True  # object files of earlier builds
     makes_sdist: bool = False  # in place of the wheel
 

@@ -23,6 +23,7 @@ from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.host import pip_variables
 from wheelkiln.toolchain.tracing import tracing
 from wheelkiln.wheel.requirements import is_torch_requirement
+from wheelkiln.wrappers.locks import close_slots
 
 
 def compile_wheel(
@@ -82,7 +83,8 @@ def _run_hook(
     messages = Path(cmd[-1])  # the folder through which the hook gets its arguments and answers
     caller = Path(cmd[1]).parent  # counts among wheelkiln's dependencies, and is touched when uv links it elsewhere
     with tracing(request.cache, log, {**variables, **(extra_environ or {})}, messages, caller) as traced:
-        log.run(cmd, env=traced, cwd=request.source, timeout=request.build.settings.build_timeout)
+        wind_down = partial(close_slots, str(request.locks)) if request.locks else None
+        log.run(cmd, env=traced, cwd=request.source, timeout=request.build.settings.build_timeout, wind_down=wind_down)
 
 
 def _run_before_build(request: BuildRequest, environment: Environment, variables: Mapping[str, str], log: Log) -> None:

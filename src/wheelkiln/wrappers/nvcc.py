@@ -1,0 +1,216 @@
+"""Runs nvcc's stages itself: side by side, and each only if the cache does not have its output."""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from wheelkiln.wrappers.device_code import DependsOnPythonError, digest_without_python
+from wheelkiln.wrappers.locks import job_slot, working_on
+from wheelkiln.wrappers.lookups import recall
+from wheelkiln.wrappers.nvcc_plan import FOLDER, Plan, Stage, UnusualCallError, plan_of
+from wheelkiln.wrappers.preprocess import CompilerError, Preprocessed, preprocess
+from wheelkiln.wrappers.settings import BUILD, CACHE, Settings
+from wheelkiln.wrappers.store import fetch, keep
+
+_MESSAGES = "messages"
+_UNUSED = (".cudafe1.c", ".cudafe1.gpu", ".fatbin")
+# Debug information numbers the files and temporaries of Python's headers too, and a warning there may be an error.
+_SEES_EVERY_HEADER = re.compile(r"-g(?!0|encode).*|-generate-line-info|--promote_warnings|--diag_error.*")
+_ID_WITH_PROCESS = re.compile(rb"(_[0-9a-f]{8}_\d+_\w+)_[0-9a-f]{8}_\d+")
+
+
+class _Pass(NamedTuple):
+    digest: str
+    depends_on: str | None  # what ties its device code to one Python
+    files: list[str]
+    messages: str
+
+
+def compile_in_stages(settings: Settings, command: Sequence[str]) -> int | None:
+    """Do what an nvcc command would, and give its exit status. None if only nvcc itself can."""
+    try:
+        plan = plan_of(settings, command)
+    except UnusualCallError as error:
+        if str(error) and {"-c", "-dc", "--compile", "--device-c"} & set(command) and "-v" not in command:
+            print(f"[wheelkiln] note: this call of nvcc runs on one core, and is not cached: {error}", file=sys.stderr)
+        return None
+    with tempfile.TemporaryDirectory(dir=Path(settings.build, "engine", "tmp")) as folder:
+        return _Compilation(settings, plan, Path(folder)).run()
+
+
+class _Compilation:
+    def __init__(self, settings: Settings, plan: Plan, folder: Path) -> None:
+        self._settings, self._plan, self._folder = settings, plan, folder
+        self._source = next(iter(plan.passes.values()))[-1]
+        self._passes: dict[str, _Pass] = {}
+        self._makers: dict[str, Future[str]] = {}  # of each file between stages
+        self._failed: set[int] = set()
+
+    def run(self) -> int:
+        """Give each stage a thread, and report as if they had run in turn."""
+        plan = self._plan
+        steps: list[tuple[Callable[[int], str], list[str], list[str]]]
+        steps = [(partial(self._take_pass, name), [], [name]) for name in plan.passes]
+        steps += [(partial(self._take_stage, stage), stage.inputs, stage.outputs) for stage in plan.stages]
+        self._say(plan.messages)
+        with ThreadPoolExecutor(len(steps)) as threads:
+            futures = []
+            for number, (action, inputs, outputs) in enumerate(steps):
+                futures.append(threads.submit(self._after, inputs, number, action))
+                self._makers |= dict.fromkeys(outputs, futures[-1])
+            try:
+                for future in futures:
+                    self._say(future.result())
+            except CompilerError as error:
+                self._say(error.messages)
+                return error.status if error.status > 0 else 128 - error.status
+        if reason := next((each.depends_on for each in self._passes.values() if each.depends_on), None):
+            self._say(f"[wheelkiln] note: each Python compiles the device code of {self._source} anew: {reason}\n")
+        self._write_dependencies()
+        return self._compile_host()
+
+    def _after(self, inputs: Sequence[str], number: int, action: Callable[[int], str]) -> str:
+        try:
+            for name in inputs:
+                self._makers[name].result()
+            return action(number)
+        except BaseException:
+            self._failed.add(number)
+            raise
+
+    def _take_pass(self, name: str, number: int) -> str:
+        known = recall(self._settings, self._pass_command(name))
+        self._passes[name] = _Pass(*known) if known else self._preprocess(name)
+        return self._passes[name].messages
+
+    def _pass_command(self, name: str) -> list[str]:
+        return [*self._plan.passes[name], "-fno-working-directory"]
+
+    def _preprocess(self, name: str) -> _Pass:
+        """Make a pass's file."""
+        device = [stage for stage in self._plan.stages if stage.program == "cicc" and name in stage.inputs]
+        options = [word for words in (self._plan.host, *(stage.arguments for stage in device)) for word in words]
+        debugging = next(filter(_SEES_EVERY_HEADER.fullmatch, options), None)
+
+        def summarize(source: Preprocessed) -> _Pass:
+            (self._folder / name).write_bytes(source.text[1:])
+            digest, depends_on = hashlib.sha256(source.text).hexdigest(), None
+            try:
+                digest = digest_without_python(source.text, self._settings, debugging) if device else digest
+            except DependsOnPythonError as error:
+                depends_on = str(error)
+            files = [self._settings.portable(path) for path in source.files if os.path.isfile(path)]
+            return _Pass(digest, depends_on, files, self._settings.portable(source.messages))
+
+        variables = {**self._plan.variables, "CCACHE_DISABLE": "1"}
+        summary: _Pass = preprocess(self._settings, self._pass_command(name), summarize, variables)
+        return summary
+
+    def _take_stage(self, stage: Stage, number: int) -> str:
+        if stage.program == "fatbinary":  # whose output is large and quickly made
+            return self._run(stage, number, None)
+        inputs = [self._passes[name].digest if name in self._passes else self._digest(name) for name in stage.inputs]
+        key = self._settings.key(stage.program, list(map(self._settings.portable, stage.arguments)), inputs)
+        with working_on(self._settings, key) if self._settings.reuse else contextlib.nullcontext():
+            if files := fetch(self._settings, key):
+                for name in self._kept(stage):
+                    (self._folder / name).write_bytes(files[name])
+                self._log_call("stage_hit")
+                return os.fsdecode(files[_MESSAGES])
+            for name in stage.inputs:
+                if not (self._folder / name).exists() and self._preprocess(name).digest != self._passes[name].digest:
+                    return self._run(stage, number, None)  # a header has just changed
+            return self._run(stage, number, key)
+
+    def _run(self, stage: Stage, number: int, key: str | None) -> str:
+        """Run a stage, and keep its output under `key`. Give what it printed."""
+        with job_slot(self._settings):
+            if min(self._failed, default=number) < number:
+                return ""  # which nobody reads, since the earlier failure ends the report
+            output = subprocess.PIPE
+            command = [stage.program, *stage.arguments]
+            done = subprocess.run(
+                command, cwd=self._folder, env=self._plan.variables, stdout=output, stderr=subprocess.STDOUT
+            )
+            messages = os.fsdecode(done.stdout)
+            if done.returncode < 0:  # in nvcc's words, which triage knows
+                messages += f"nvcc error   : '{stage.program}' died due to signal {-done.returncode}\n"
+            if done.returncode:
+                raise CompilerError(done.returncode, messages)
+            if stage.program == "cudafe++" and "--device-c" not in stage.arguments:
+                _drop_process_id([self._folder / name for name in self._kept(stage)])
+            files = {name: (self._folder / name).read_bytes() for name in self._kept(stage)} if key else {}
+            if key and keep(self._settings, key, {**files, _MESSAGES: done.stdout}):
+                self._log_call("stage_miss")
+        return messages
+
+    def _compile_host(self) -> int:
+        """Compile the object through ccache, from a folder that is named after its contents, for ccache to match."""
+        used = [name for stage in self._plan.stages for name in self._kept(stage) if name.endswith((".c", ".cpp"))]
+        key = self._settings.key([(name, self._digest(name)) for name in used])
+        folder = self._folder.with_name(key[:32])
+        with working_on(self._settings, self._settings.key(str(folder))):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            for name in used:
+                (self._folder / name).rename(folder / name)
+            command = [word.replace(FOLDER, f"{folder}/") for word in self._plan.host]
+            done = subprocess.run(command, env=self._plan.variables, stderr=subprocess.PIPE)
+            shutil.rmtree(folder)
+        self._say(os.fsdecode(done.stderr))
+        return done.returncode if done.returncode >= 0 else 128 - done.returncode
+
+    def _write_dependencies(self) -> None:
+        if self._plan.dependencies:
+            file, target = self._plan.dependencies
+            paths = dict.fromkeys(self._real(path) for each in self._passes.values() for path in each.files)
+            escaped = [re.sub(r"[ #]", r"\\\g<0>", path).replace("$", "$$") for path in paths]
+            Path(file).write_bytes(os.fsencode(" \\\n    ".join([f"{target} :", *escaped]) + "\n"))
+
+    def _say(self, messages: str) -> None:
+        """Print a stage's messages, with paths that exist."""
+        real = re.sub(rf"(?<![\w./-])(?:{BUILD}|{CACHE})/\w+/", lambda start: self._real(start[0]), messages)
+        source = os.path.join(self._settings.build, "source", "")
+        sys.stderr.buffer.write(
+            os.fsencode(real.replace(source, os.path.join(os.path.relpath(source), "").removeprefix("./")))
+        )
+        sys.stderr.flush()
+
+    def _real(self, path: str) -> str:
+        for name, folder in ((BUILD, self._settings.build), (CACHE, self._settings.cache)):
+            if path.startswith(f"{name}/") and os.path.exists(real := folder + path.removeprefix(name)):
+                return real
+        return path
+
+    def _digest(self, name: str) -> str:
+        with (self._folder / name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _kept(self, stage: Stage) -> list[str]:
+        return [name for name in stage.outputs if not name.endswith(_UNUSED)]
+
+    def _log_call(self, counter: str) -> None:
+        with open(os.environ.get("CCACHE_STATSLOG", os.devnull), "ab", buffering=0) as file:
+            file.write(os.fsencode(f"# {self._source}\n{counter}\n"))
+
+
+def _drop_process_id(outputs: Sequence[Path]) -> None:
+    """Take the time and cudafe++'s process id out of the module's name, where a file with no external symbol has them.
+
+    The name need only be unique where device code is linked across files.
+    """
+    contents = {file: file.read_bytes() for file in outputs}
+    names = [_ID_WITH_PROCESS.fullmatch(content) for file, content in contents.items() if file.suffix == ".module_id"]
+    if names and names[0] and all(content.count(names[0][0]) <= 1 for content in contents.values()):
+        for file, content in contents.items():
+            file.write_bytes(content.replace(names[0][0], names[0][1] + b"_00000000"))
