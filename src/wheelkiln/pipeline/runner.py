@@ -43,6 +43,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
 from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.toolchain.torch_index import index_template
+from wheelkiln.toolchain.upkeep import trim_stages
 from wheelkiln.toolchain.versions import versions_used
 from wheelkiln.wheel.archive import parse_name
 from wheelkiln.wheel.label import Label
@@ -131,6 +132,7 @@ class Runner:
                 write_record(record, self.wheelhouse.record)
             self._publish_sdist(tasks, record)
         trim_results(self.cache)
+        trim_stages(self.cache)
         return record
 
     def _task(self, build: Build, facts: ProjectFacts, scheduler: Scheduler, out: Path) -> Task:

@@ -1,5 +1,6 @@
 """Measures and prunes the cache."""
 
+import contextlib
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,15 @@ from wheelkiln.toolchain.store import UNPACKED_DOWNLOADS, stamp_of
 _DAY = 24 * 3600
 _STORED_LOGS = "github/*-" + "[0-9a-f]" * 24
 _BISECTS = "bisect/" + "[0-9a-f]" * 12
-_OTHER_PARTS = {
+_STAGES = "stages/" + "[0-9a-f]" * 64
+_OBJECTS = ("ccache/?/?/*", _STAGES, "stages/.partial-*", "stages/notes/*.json")
+MOST_STAGE_BYTES = 5 << 30  # as ccache's own limit
+_OBJECT_PARTS = {
     "results": "built wheels and smoke tests that passed",
     "ccache": "object files",
+    "stages": "the output of nvcc's stages, and what preprocessors read",
+}
+_OTHER_PARTS = {
     "uv": "other downloads of Python packages",
     "conda": "other downloads from conda-forge",
     "github": "logs of workflow runs",
@@ -38,8 +45,19 @@ def measure(cache: Cache) -> list[Part]:
         Part(f"tools/{entry.name}", _describe(entry), _size(entry, seen), int(_idle_seconds(entry) // _DAY))
         for entry in cache.store.entries()
     ]
-    others = {name: holds for name, holds in _OTHER_PARTS.items() if (cache.root / name).exists()}
-    return parts + [Part(name, holds, _size(cache.root / name, seen)) for name, holds in others.items()]
+    others = {cache.objects / name: holds for name, holds in _OBJECT_PARTS.items()}
+    others |= {cache.root / name: holds for name, holds in _OTHER_PARTS.items()}
+    return parts + [Part(path.name, holds, _size(path, seen)) for path, holds in others.items() if path.exists()]
+
+
+def trim_stages(cache: Cache, most_bytes: int = MOST_STAGE_BYTES) -> None:
+    """Remove the stages that were used longest ago, until the rest fit. A build that was stopped needs the last day's."""
+    total = 0
+    with contextlib.suppress(OSError):  # another run is trimming too
+        for file in sorted(cache.objects.glob(_STAGES), key=_idle_seconds):
+            total += file.stat().st_size
+            if total > most_bytes and _idle_seconds(file) > _DAY:
+                file.unlink()
 
 
 def prune(cache: Cache, days: int) -> None:
@@ -50,7 +68,8 @@ def prune(cache: Cache, days: int) -> None:
         for entry in cache.store.entries():
             if _idle_seconds(entry) >= days * _DAY or stamp_of(entry) is None:
                 cache.store.remove(entry)
-        files = (item for pattern in (_STORED_LOGS, _BISECTS, "ccache/?/?/*") for item in cache.root.glob(pattern))
+        files = [item for pattern in (_STORED_LOGS, _BISECTS) for item in cache.root.glob(pattern)]
+        files += [item for pattern in _OBJECTS for item in cache.objects.glob(pattern)]
         for item in [*cache.results(), *files]:
             if _idle_seconds(item) >= days * _DAY:
                 remove_tree(item)

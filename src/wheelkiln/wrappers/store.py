@@ -28,7 +28,7 @@ def keep(settings: Settings, key: str, files: Mapping[str, bytes]) -> bool:
     """Store files under a key, and say whether that worked. A build goes on without."""
     with contextlib.suppress(OSError):
         os.makedirs(settings.stages, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=settings.stages) as folder:
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=settings.stages) as folder:
             partial = os.path.join(folder, "entry.tmp")
             with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 archive.comment = _seal(key, files).encode()

@@ -9,6 +9,7 @@ from wheelkiln.cli import main
 from wheelkiln.toolchain.cache import Cache
 
 FOREIGN = ["notes.txt", "tools/mine/file", "results/mine/file", "work/mine/file", "uv/mine", "github/mine"]
+from wheelkiln.toolchain.upkeep import trim_stages
 
 
 @pytest.fixture
@@ -37,6 +38,7 @@ def add_entry(cache, name, days):
 
 def add_everything(cache, digit, days):
     others = [f"results/{digit * 32}", f"uv/archive-v0/{digit}", f"ccache/a/b/{digit}", f"github/log-{digit * 24}"]
+    others.append(f"stages/{digit * 64}")
     folders = [aged(write(cache.root / name / "file").parent, days) for name in others]
     return [*add_entry(cache, f"tool{digit}", days), *folders]
 
@@ -119,3 +121,12 @@ def test_an_age_goes_with_prune_alone(cache, options):
     entry, _ = add_entry(cache, "gcc", 100)
     assert main(["cache", *options]) == 2
     assert entry.exists()
+
+
+def test_stages_past_the_limit_go_oldest_first_but_not_those_of_the_last_day(cache):
+    files = [aged(write(cache.objects / "stages" / (str(days) * 64), 1000), days) for days in (0, 2, 3)]
+
+    trim_stages(cache, most_bytes=2500)
+    assert [file.exists() for file in files] == [True, True, False]
+    trim_stages(cache, most_bytes=0)
+    assert [file.exists() for file in files] == [True, False, False]

@@ -7,7 +7,6 @@ import json
 import shlex
 import shutil
 import sys
-import time
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +14,6 @@ from shlex import quote
 
 from wheelkiln import wrappers
 from wheelkiln.pipeline.engines.engine import BuildRequest
-from wheelkiln.process import seconds_to_deadline
 from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.store import identity_of

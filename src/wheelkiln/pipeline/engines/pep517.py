@@ -23,7 +23,6 @@ from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.host import pip_variables
 from wheelkiln.toolchain.tracing import tracing
 from wheelkiln.wheel.requirements import is_torch_requirement
-from wheelkiln.wrappers.locks import close_slots
 
 
 def compile_wheel(
@@ -80,6 +79,8 @@ def _run_hook(
     cwd: str | None = None,
     extra_environ: Mapping[str, str] | None = None,
 ) -> None:
+    from wheelkiln.wrappers.locks import close_slots  # which Windows cannot import, and `plan` runs there too
+
     messages = Path(cmd[-1])  # the folder through which the hook gets its arguments and answers
     caller = Path(cmd[1]).parent  # counts among wheelkiln's dependencies, and is touched when uv links it elsewhere
     with tracing(request.cache, log, {**variables, **(extra_environ or {})}, messages, caller) as traced:

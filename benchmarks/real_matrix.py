@@ -1,0 +1,189 @@
+"""Times torchsort, unmodified, for cu128 and five Pythons, beside a plain loop over the same cells.
+
+    python benchmarks/real_matrix.py [--no-peer] [--no-checks] [--out DIR]
+
+The loop builds, repairs, installs and imports each wheel, with the same gcc, nvcc, architectures and MAX_JOBS. Both
+start with the toolchains and the five torch environments in place, and wheelkiln with no object file or result. Two
+checks follow: that the wheels equal those of --no-cache, and how much a build repeats if it is stopped halfway.
+"""
+
+import argparse
+import json
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from wheelkiln.digest import sha256_of
+from wheelkiln.matrix.axes import Cell
+from wheelkiln.matrix.plan import make_plan
+from wheelkiln.matrix.selection import Selection
+from wheelkiln.pipeline.engines.variables import GCC_VARIABLES
+from wheelkiln.process import Log
+from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.capacity import usable_cores
+from wheelkiln.toolchain.cuda import default_architectures, provide_toolkit
+from wheelkiln.toolchain.environment import Environment
+from wheelkiln.toolchain.files import write_script
+from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
+from wheelkiln.toolchain.host import project_environment
+from wheelkiln.toolchain.torch import make_torch_environment
+from wheelkiln.toolchain.uv import run_uv
+from wheelkiln.wheel.providers import never_bundled
+
+ROOT = Path(__file__).resolve().parent.parent
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+AXES = {"torch": ("2.10",), "backend": ("cu128",), "os": ("linux",)}
+FIVE, ONE, AGAIN = "Five Pythons", "One Python", "Five again, after an edit to a .py file"
+LEAST_RATIOS = {FIVE: 3, ONE: 1.5, AGAIN: 15}
+MOST_REPEATED = 0.1
+
+
+class Spent(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # of the whole machine, since a killed compiler's are reported to nobody
+
+
+def measure(task: Callable[[], object]) -> Spent:
+    def clocks() -> tuple[float, float]:
+        user, nice, system = map(int, Path("/proc/stat").read_text(encoding="ascii").split()[1:4])
+        return time.monotonic(), (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+    start = clocks()
+    task()
+    return Spent(*(end - begin for begin, end in zip(start, clocks(), strict=True)))
+
+
+class PlainBuild:
+    """One turn of the loop. Making it prepares its environment, which is not timed."""
+
+    def __init__(self, cell: Cell, source: Path, cache: Cache, log: Log, work: Path) -> None:
+        self._cell, self._cache, self._log, self._work = cell, cache, log, work
+        self._source = shutil.copytree(source, work / "source")
+        self._environment: Environment = make_torch_environment(cache, log, cell, work / "env")[0]
+        self._environment.install(["build", "setuptools", "wheel"], log)
+        cuda, home = str(cell.backend.cuda), work / "cuda"
+        toolkit = provide_toolkit(cache, log, cell.platform, cuda, home, None, self._environment.site_packages)
+        write_script(home / "bin" / "nvcc", f'exec "{toolkit.nvcc}" "$@"')
+        for link, program in toolkit.front_ends.items():
+            link.symlink_to(program)
+        tools = [provide_gcc(cache, log) / "path", provide_build_tools(cache, log), home / "bin"]
+        self._variables = project_environment(work, self._environment.python.parent, *tools) | GCC_VARIABLES
+        self._variables |= {"CUDA_HOME": str(home), "MAX_JOBS": os.environ["MAX_JOBS"]}
+        self._variables["TORCH_CUDA_ARCH_LIST"] = ";".join(default_architectures(cuda, cell.platform))
+        self._run(self._environment.python, "-c", "import build, torch.utils.cpp_extension")  # leaves .pyc files
+
+    def run(self) -> None:
+        python, platform = self._environment.python, self._cell.platform
+        self._run(python, "-m", "build", "--wheel", "--no-isolation", "-o", "built", self._source)
+        options = [f"--exclude={each}" for each in never_bundled(self._cell.backend.family, platform.binary_format)]
+        options += [f"--plat={platform.wheel_tag}", "-w", "repaired"]
+        self._run(sys.executable, "-m", "auditwheel", "repair", *options, *self._work.glob("built/*.whl"))
+        wheels = self._work.glob("repaired/*.whl")
+        run_uv(self._cache, self._log, ["pip", "install", "--python", python, "--no-deps", *wheels])
+        self._run(python, "-c", "import torch, torchsort.isotonic_cpu, torchsort.isotonic_cuda")
+
+    def _run(self, *command: str | Path) -> None:
+        self._log.run(command, env=self._variables, cwd=self._work)
+
+
+class Builds:
+    """Runs of wheelkiln. Each leaves its wheels in a folder of its name."""
+
+    def __init__(self, source: Path, out: Path, work: Path) -> None:
+        self._source, self._out, self._work = source, out, work
+
+    def run(self, name: str, pythons: Sequence[str], objects: str, *options: str, stop_after: float = 0) -> Spent:
+        select = [f"--{axis}={value}" for axis, values in {**AXES, "python": pythons}.items() for value in values]
+        command = [sys.executable, "-m", "wheelkiln", "build", "--no-base", f"--out={self._out / name}", *select]
+        variables = {**os.environ, "WHEELKILN_OBJECTS": str(self._work / objects)}
+        variables |= {"WHEELKILN_DEADLINE": str(round(time.time() + stop_after))} if stop_after else {}
+
+        def build() -> None:
+            done = subprocess.run([*command, *options], cwd=self._source, env=variables, capture_output=True, text=True)
+            record = self._out / name / "run.json"
+            endings = (
+                {job["conclusion"] for job in json.loads(record.read_bytes())["jobs"]} if record.exists() else None
+            )
+            if endings != {"timed_out" if stop_after else "success"}:
+                sys.exit(f"the run `{name}` did not end as it should:\n{done.stderr}{done.stdout}")
+
+        return measure(build)
+
+    def carry(self, old: str, new: str) -> None:
+        """Give an empty folder the objects of another, and none of its results."""
+        for part in ("ccache", "stages"):
+            shutil.copytree(self._work / old / part, self._work / new / part)
+
+    def wheels(self, name: str) -> set[str]:
+        return set(map(sha256_of, (self._out / name).glob("*.whl")))
+
+    def libraries(self, name: str) -> set[bytes]:
+        wheels = [zipfile.Path(wheel, "torchsort/") for wheel in (self._out / name).glob("*.whl")]
+        return {file.read_bytes() for wheel in wheels for file in wheel.iterdir() if file.name.endswith(".so")}
+
+
+def check_reuse(builds: Builds, whole: Spent) -> bool:
+    stopped = builds.run("stopped", PYTHONS[:1], "stopped", stop_after=whole.seconds / 2)
+    builds.carry("stopped", "resumed")
+    resumed = builds.run("resumed", PYTHONS[:1], "resumed")
+    repeated = (stopped.cpu_seconds + resumed.cpu_seconds) / whole.cpu_seconds - 1
+    print(
+        f"Stopped after {stopped.cpu_seconds:.0f} s of CPU, a build took {resumed.cpu_seconds:.0f} s more, against "
+        f"{whole.cpu_seconds:.0f} s in one go: {repeated:.1%} repeated (target under {MOST_REPEATED:.0%})"
+    )
+    fresh = builds.run("fresh", PYTHONS, "fresh", "--no-cache")
+    are_equal = (
+        len(builds.wheels("fresh")) == len(PYTHONS)
+        and builds.wheels("one") | builds.wheels("resumed") <= builds.wheels("five") == builds.wheels("fresh")
+        and builds.libraries("again") == builds.libraries("fresh") != set()
+    )
+    print(f"--no-cache took {fresh.seconds:.1f} s, and its wheels are {'the same' if are_equal else 'DIFFERENT'}")
+    return are_equal and repeated < MOST_REPEATED
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--no-peer", action="store_true", help="leave out the plain loop")
+    parser.add_argument("--no-checks", action="store_true", help="leave out the two checks")
+    parser.add_argument("--out", type=Path, help="keep the wheels, records and logs in this folder")
+    options = parser.parse_args()
+    os.environ.setdefault("MAX_JOBS", str(usable_cores()))
+    os.environ["WHEELKILN_TORCH_INDEX"] = "off"
+    cache = Cache.from_environment()
+    with cache.workspace() as work:
+        download_sdist = runpy.run_path(str(ROOT / "tests/e2e/downloads.py"))["download_sdist"]
+        source, log = download_sdist("torchsort", "0.1.10", work), Log(cache.root / "benchmark.txt")
+        log.path.unlink(missing_ok=True)
+        cells = make_plan(Selection(project=source, axes={**AXES, "python": PYTHONS})).cells
+        loop = [PlainBuild(cell, source, cache, log, work / cell.id) for cell in cells]
+        builds = Builds(source, (options.out or work).resolve(), work / "objects")
+
+        ours = {FIVE: builds.run("five", PYTHONS, "five"), ONE: builds.run("one", PYTHONS[:1], "one")}
+        unedited = (module := source / "torchsort" / "ops.py").read_bytes()
+        module.write_bytes(unedited + b"\nEDITED = True\n")
+        ours[AGAIN] = builds.run("again", PYTHONS, "five")
+        module.write_bytes(unedited)
+        for name, spent in ours.items():
+            print(f"{name:40} {spent.seconds:7.1f} s, {spent.cpu_seconds:.0f} s of CPU", flush=True)
+
+        is_met = options.no_checks or check_reuse(builds, ours[ONE])
+        if not options.no_peer:
+            turns = [measure(turn.run).seconds for turn in loop]
+            for name, least in LEAST_RATIOS.items():
+                plain = turns[0] if name == ONE else sum(turns)
+                ratio = plain / ours[name].seconds
+                print(f"{name:40} {plain:7.1f} s in the plain loop: {ratio:.2f} times (target {least})")
+                is_met &= ratio >= least
+        log.path.unlink()  # it stays if a program fails
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
