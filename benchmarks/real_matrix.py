@@ -108,10 +108,8 @@ class Builds:
         def build() -> None:
             done = subprocess.run([*command, *options], cwd=self._source, env=variables, capture_output=True, text=True)
             record = self._out / name / "run.json"
-            endings = (
-                {job["conclusion"] for job in json.loads(record.read_bytes())["jobs"]} if record.exists() else None
-            )
-            if endings != {"timed_out" if stop_after else "success"}:
+            jobs = json.loads(record.read_bytes())["jobs"] if record.exists() else []
+            if {job["conclusion"] for job in jobs} != {"timed_out" if stop_after else "success"}:
                 sys.exit(f"the run `{name}` did not end as it should:\n{done.stderr}{done.stdout}")
 
         return measure(build)

@@ -51,7 +51,7 @@ def measure(cache: Cache) -> list[Part]:
 
 
 def trim_stages(cache: Cache, most_bytes: int = MOST_STAGE_BYTES) -> None:
-    """Remove the stages that were used longest ago, until the rest fit. A build that was stopped needs the last day's."""
+    """Remove the stages that were used longest ago, until the rest fit. Those of the last day stay, for resuming."""
     total = 0
     with contextlib.suppress(OSError):  # another run is trimming too
         for file in sorted(cache.objects.glob(_STAGES), key=_idle_seconds):

@@ -7,9 +7,9 @@ import pytest
 
 from wheelkiln.cli import main
 from wheelkiln.toolchain.cache import Cache
+from wheelkiln.toolchain.upkeep import trim_stages
 
 FOREIGN = ["notes.txt", "tools/mine/file", "results/mine/file", "work/mine/file", "uv/mine", "github/mine"]
-from wheelkiln.toolchain.upkeep import trim_stages
 
 
 @pytest.fixture
