@@ -22,7 +22,7 @@ from wheelkiln.toolchain.torch import make_torch_environment
 
 # Imports torch once, and runs each setup.py in a copy of itself.
 SERVER = """
-import json, os, runpy, sys, traceback
+import json, os, runpy, signal, sys, traceback
 from setuptools.command.build_ext import build_ext
 import torch.utils.cpp_extension
 
@@ -32,7 +32,9 @@ for line in sys.stdin:
         os.chdir(folder)
         log = os.open("log.txt", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         os.dup2(log, 1), os.dup2(log, 2)
-        os.environ["PROJECT"], sys.argv = folder, ["setup.py", "build_ext"]
+        os.environ.update(PROJECT=folder, BUILD=str(os.getpid()))
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job ignores
+        sys.argv = ["setup.py", "build_ext", "--build-lib=build/lib"]
         if in_turn:
             del build_ext._build_extensions_serial
         try:
@@ -55,7 +57,7 @@ echo "start ${{source##*/}} $where" >> "$PROJECT/calls"
 echo "end ${{source##*/}}" >> "$PROJECT/calls"
 """
 SETUP = """
-import os, setuptools
+import os, setuptools, sysconfig
 from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 from torch.utils.cpp_extension import BuildExtension
@@ -67,6 +69,7 @@ COMMANDS = {"ninja": "BuildExtension", "torch": "BuildExtension.with_options(use
 each_way = pytest.mark.parametrize("way", COMMANDS)
 TWO = 'Extension("a", ["a.cpp"]), Extension("b", ["b.cpp"])'
 SOURCES = {"a.cpp": "int a;", "b.cpp": "int b;"}
+SLEEPS = """// run: sh -c 'echo "start sleeping $$" >> "$PROJECT/calls"; exec sleep 600'"""
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +119,11 @@ class Project:
         assert self.build() == expected
         return expected
 
+    def assert_sleeper_has_ended(self):
+        (sleeper,) = [call.split()[-1] for call in self.calls if "sleeping" in call]
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            assert Path("/proc", sleeper, "stat").read_text().split()[2] in "RZX"  # dying, or dead
+
     @property
     def calls(self):
         return (self.path / "calls").read_text().splitlines()
@@ -132,13 +140,13 @@ def test_extensions_overlap_and_give_the_same_log_and_libraries(project, way):
     extensions = """
         Extension("a", ["src/a.cpp"]),
         Extension("b", ["src/twice.cpp"], define_macros=[("N", "1")]),
-        Extension("c", ["src/twice.cpp"], define_macros=[("N", "2")], extra_link_args=[f"build/lib.{A}"]),
+        Extension("c", ["src/twice.cpp"], define_macros=[("N", "2")], extra_link_args=[A]),
     """
     files = {
         "src/a.cpp": "// run: started twice.cpp\n#warning from a\nconst char* a() { return __FILE__; }",
         "src/twice.cpp": "#warning from the later ones\nint n() { return N; }",
     }
-    project.write(way, extensions, files, 'A = "linux-x86_64-cpython-310/a.cpython-310-x86_64-linux-gnu.so"')
+    project.write(way, extensions, files, """A = f'build/lib/a{sysconfig.get_config_var("EXT_SUFFIX")}'""")
 
     status, log, libraries = project.build_both_ways()
 
@@ -167,20 +175,24 @@ def test_a_file_with_the_same_flags_waits_for_its_first_compilation_which_fills_
 
 @each_way
 def test_a_failure_is_reported_as_ever_and_ends_the_others(project, way):
-    files = {
-        "a.cpp": "// run: started sleeping\n#error broken",
-        "b.cpp": """// run: sh -c 'echo "start sleeping $$" >> "$PROJECT/calls"; exec sleep 600'""",
-    }
-    project.write(way, TWO, files)
+    project.write(way, TWO, {"a.cpp": "// run: started sleeping\n#error broken", "b.cpp": SLEEPS})
 
     status, log, libraries = project.build_both_ways()
 
     assert (status, libraries) == (1, {})
     assert "error: #error broken" in log
     assert project.calls.count("start a.cpp ahead") == 1 == sum("a.cpp" in call for call in project.calls)
-    (sleeper,) = [call.split()[-1] for call in project.calls if "sleeping" in call]
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        assert Path("/proc", sleeper, "stat").read_text().split()[2] in "RZX"  # dying, or dead
+    project.assert_sleeper_has_ended()
+
+
+@pytest.mark.parametrize("way", ["ninja", "plain"])
+def test_ctrl_c_ends_what_was_started_ahead(project, way):
+    project.write(way, TWO, {"a.cpp": "// run: started sleeping; kill -INT $BUILD; sleep 600", "b.cpp": SLEEPS})
+
+    status, log, _ = project.build()
+
+    assert (status, log.split()[-1]) == (1, "interrupted")
+    project.assert_sleeper_has_ended()
 
 
 @each_way

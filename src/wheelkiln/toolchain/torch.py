@@ -182,8 +182,10 @@ class TorchTemplate:
             raise StepError(f"asked for the {backend} build of torch {cell.torch}, but got {found}")
         if can_launch(cell.platform):  # leaves the .pyc files that every copy needs
             launcher = launcher_for(cell.platform)
+            builds = cell.platform.is_host and (template.site_packages / "setuptools").exists()
+            modules = "torch, setuptools.build_meta, setuptools.command.build_ext" if builds else "torch"
             with self.cache.workspace() as work, launcher.start(template.python, self.cache, work, log) as python:
-                python.run(["-W", "ignore", "-c", "import gc, os; gc.disable(); import torch; os._exit(0)"], log)
+                python.run(["-W", "ignore", "-c", f"import gc, os; gc.disable(); import {modules}; os._exit(0)"], log)
 
 
 def _mend_nvidias_tags(site_packages: Path) -> None:
