@@ -50,7 +50,7 @@ COMPILER = """#!/bin/sh
 for word; do case $word in *.c|*.cpp) source=$word;; esac; done
 [ "$source" ] || exec {real} "$@"
 started() {{ timeout 60 sh -c "until grep -qs 'start $1' '$PROJECT/calls'; do sleep 0.02; done" || exit 9; }}
-case "$*" in *-ahead/*) where=ahead;; *) where=in-turn;; esac
+case $PWD,$(readlink /proc/$$/fd/2) in *-ahead,*|*deleted*) where=ahead;; *) where=in-turn;; esac
 echo "start ${{source##*/}} $where" >> "$PROJECT/calls"
 [ $where = in-turn ] || eval "$(sed -n 's|^// run: ||p' "$source")"
 {real} -fdebug-prefix-map="$PWD"=. "$@" || exit
@@ -173,6 +173,19 @@ def test_a_file_with_the_same_flags_waits_for_its_first_compilation_which_fills_
     assert [call for call in project.calls if "a.cpp" in call] == ["start a.cpp ahead", "end a.cpp"] * 2
 
 
+def test_without_ninja_an_object_is_not_written_over_before_it_is_linked(project):
+    extensions = """
+        Extension("a", ["n.c", "slow.c"], define_macros=[("N", "1")]),
+        Extension("b", ["n.c"], define_macros=[("N", "2")]),
+        Extension("c", ["last.c"]),
+    """
+    files = {"n.c": "int n = N;", "slow.c": "// run: started last.c\nint slow;", "last.c": "int last;"}
+    project.write("plain", extensions, files)
+
+    assert project.build_both_ways()[0] == 0
+    assert "start n.c ahead" in project.calls[project.calls.index("end slow.c") :]
+
+
 @each_way
 def test_a_failure_is_reported_as_ever_and_ends_the_others(project, way):
     project.write(way, TWO, {"a.cpp": "// run: started sleeping\n#error broken", "b.cpp": SLEEPS})
@@ -246,22 +259,11 @@ def test_a_build_that_may_depend_on_its_order_stays_in_turn(project, way, more):
     assert project.calls == ["start a.cpp in-turn", "end a.cpp", "start b.cpp in-turn", "end b.cpp"]
 
 
-@pytest.mark.parametrize("way", ["ninja", "plain"])
 @pytest.mark.parametrize("odd", ['["../odd.cpp"]', '["odd.cpp"], extra_compile_args=["-gsplit-dwarf"]'])
-def test_a_file_whose_object_cannot_move_is_compiled_in_its_place(project, way, odd):
-    project.write(way, f'Extension("odd", {odd}), {TWO}', SOURCES | {"odd.cpp": "int odd;", "../odd.cpp": "int odd;"})
+def test_a_ninja_that_cannot_move_runs_in_its_place(project, odd):
+    files = SOURCES | {"odd.cpp": "int odd;", "../odd.cpp": "int odd;"}
+    project.write("ninja", f'Extension("odd", {odd}), {TWO}', files)
 
-    assert project.build()[0] == 0
+    assert project.build_both_ways()[0] == 0
     starts = {call for call in project.calls if call.startswith("start")}
     assert starts == {"start odd.cpp in-turn", "start a.cpp ahead", "start b.cpp ahead"}
-
-
-def test_an_object_that_holds_its_own_path_is_compiled_again(project):
-    source = '// run: set -- "$@" "-DPATH=\\"$*\\""\n#ifdef PATH\nconst char* path = PATH;\n#endif'
-    project.write("plain", TWO, SOURCES | {"a.cpp": source})
-
-    status, log, libraries = project.build()
-
-    assert status == 0, log
-    assert b"-ahead" not in libraries["a"]
-    assert project.calls.count("start a.cpp ahead") == project.calls.count("start a.cpp in-turn") == 1

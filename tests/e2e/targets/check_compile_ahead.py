@@ -50,6 +50,7 @@ def test_the_wheel_is_the_same(tmp_path, way):
     files = dict(FILES)
     if way == "setuptools":
         files["setup.py"] = SETUP.format(imports="", kind="Extension", more="", commands={})
+        files["wheelkiln.toml"] = FILES["wheelkiln.toml"].replace("cu128", "cpu")
     else:
         commands = f'{{"build_ext": BuildExtension.with_options(use_ninja={way == "ninja"})}}'
         files["setup.py"] = SETUP.format(imports=TORCH, kind="CUDAExtension", more='"src/fill.cu"', commands=commands)
@@ -71,6 +72,5 @@ def test_the_wheel_is_the_same(tmp_path, way):
         log = (result.out / result.jobs[0]["log"]).read_text()
         assert "assembled a.o" in log
         assert "-ahead" not in log
-        assert "compiled again" not in log
         wheels += [wheel.read_bytes() for wheel in result.wheels]
     assert wheels[0] == wheels[1]

@@ -1,7 +1,7 @@
 """Compiles side by side what setuptools would compile in turn: extensions under ninja, and else single files.
 
-A rehearsal lists the compiling commands, which are then started ahead, each in a sibling of `build_temp`. The build
-itself goes on as ever. When it is about to run one of those commands, it gets that run's output, files and status.
+A rehearsal lists the compiling commands, which are then started ahead, each ninja in a sibling of `build_temp`. The
+build goes on as ever. When it is about to run one of those commands, it gets that run's output, files and status.
 
 setuptools' own `parallel` is no substitute, since extensions share build.ninja and the paths of their objects.
 
@@ -31,8 +31,10 @@ _POLL_SECONDS = 0.02
 _POPEN = subprocess.Popen
 _KNOWN_CODE = re.compile(r"(setuptools|distutils|Cython)\..*|torch\.utils\.cpp_extension")
 _NINJA_EDGE = re.compile(r"^build (.+?): (\w+) (.*)$", re.MULTILINE)
-# With these, gcc reads or names a file that lies beside the object.
-_USES_OBJECTS_PATH = re.compile(r"-f(auto-)?profile|-fbranch-probabilities|-coverage|-gsplit-dwarf")
+# With these, a compiler reads a file beside the object, or may write its folder into it.
+_USES_ITS_FOLDER = re.compile(
+    r"-f(auto-)?profile|-fbranch-prob|-coverage|-gsplit-dwarf|-line-?info|-device-debug|\s-G\s|rule cuda_devlink"
+)
 _NAME_MACRO = re.compile(r"-DTORCH_EXTENSION_NAME=\S+")
 
 
@@ -75,13 +77,10 @@ class _Call(NamedTuple):
 
 
 class _Job:
-    """One call, run ahead in a folder of its own."""
+    """One call. It runs just as the build gives it, unless it is ninja's and can move to a folder of its own."""
 
     def __init__(self, call: _Call, build_temp: str, number: int) -> None:
-        self.call, self._build_temp = call, Path(build_temp)
-        # At the same depth, since ccache makes paths relative to ninja's folder, and `__FILE__` shows them.
-        self._mark = f".wheelkiln-{number}-ahead"
-        self._folder = Path(build_temp + self._mark)
+        self.call, self._build_temp, self._mark = call, Path(build_temp).absolute(), f".wheelkiln-{number}-ahead"
         self.process: subprocess.Popen[bytes] | None = None
         self._output: Any = None
         self.sources: dict[str, str] = {}  # with their flags
@@ -92,17 +91,14 @@ class _Job:
                 flags = re.findall(f"(?m)^{rule.removesuffix('compile')}(?:post_)?cflags = .*", call.ninja_file)
                 self.sources[source] = _NAME_MACRO.sub("", " ".join(flags))
         else:
-            self._place = call.words.index("-o") + 1
-            objects = [call.words[self._place]]
-            others = call.words[: self._place] + call.words[self._place + 1 :]
-            self.sources[call.words[self._place - 2]] = _NAME_MACRO.sub("", " ".join(others))
-        self._objects = [os.path.relpath(each, build_temp) for each in objects]
-
-    @property
-    def can_move(self) -> bool:
-        """Whether it does the same in another folder. The object of `../a.c` lies outside, where others' do too."""
-        is_inside = bool(self._objects) and not any(each.startswith("../") for each in self._objects)
-        return is_inside and not any(map(_USES_OBJECTS_PATH.search, self.sources.values()))
+            place = call.words.index("-o")
+            objects = [call.words[place + 1]]
+            self.sources[call.words[place - 1]] = _NAME_MACRO.sub("", " ".join(call.words))
+        self.objects = {os.path.relpath(each, build_temp) for each in objects}
+        is_inside = bool(objects) and not any(each.startswith("../") for each in self.objects)  # unlike that of ../a.c
+        self.moves = bool(call.ninja_file) and is_inside and not _USES_ITS_FOLDER.search(call.ninja_file)
+        # At the same depth, since ccache makes paths relative to ninja's folder, and `__FILE__` shows them.
+        self._folder = Path(f"{self._build_temp}{self._mark}") if self.moves else self._build_temp
 
     @property
     def status(self) -> int | None:
@@ -110,24 +106,22 @@ class _Job:
 
     @property
     def files_left(self) -> int:
-        try:
-            return max(1, len(self._objects) - (self._folder / ".ninja_log").read_bytes().count(b"\n") + 1)
-        except OSError:
-            return len(self._objects)
+        with contextlib.suppress(OSError):
+            if self.moves:  # ninja's log has a heading, and a line for each file that is done
+                return max(1, len(self.objects) + 1 - (self._folder / ".ninja_log").read_bytes().count(b"\n"))
+        return len(self.objects)
 
     def start(self) -> None:
-        words, folder = list(self.call.words), None
-        (self._folder / self._objects[0]).parent.mkdir(parents=True, exist_ok=True)
-        if self.call.ninja_file:
-            old = str(self._build_temp.absolute()).replace(" ", "$ ")
+        if self.moves:
+            old = str(self._build_temp).replace(" ", "$ ")
             text = _NINJA_EDGE.sub(lambda edge: edge[0].replace(f"{old}/", f"{old}{self._mark}/"), self.call.ninja_file)
+            self._folder.mkdir()
             (self._folder / "build.ninja").write_bytes(os.fsencode(text))
-            folder = self._folder
-        else:
-            words[self._place] = str(self._folder / self._objects[0])
-        self._output = tempfile.TemporaryFile()  # noqa: SIM115
-        # It stays in the build's process group, which Ctrl-C and a time limit end.
-        self.process = _POPEN(words, cwd=folder, env=self.call.variables, stdout=self._output, stderr=self._output)
+        folder, self._output = self._folder if self.call.ninja_file else None, tempfile.TemporaryFile()  # noqa: SIM115
+        # It stays in the build's session, which Ctrl-C and a time limit end.
+        self.process = _POPEN(
+            self.call.words, cwd=folder, env=self.call.variables, stdout=self._output, stderr=self._output
+        )
 
     def follow(self, meanwhile: Callable[[], None]) -> None:
         """Print its output as it comes, with the paths of the real `build_temp`, until it has ended."""
@@ -146,17 +140,13 @@ class _Job:
         with open(1, "wb", closefd=False) as output:
             output.write(text.replace(self._mark.encode(), b""))
 
-    def hand_over(self) -> bool:
-        """Move its files into the real `build_temp`, unless an object shows where it was made."""
-        files = [file for file in self._folder.rglob("*") if file.is_file() and file != self._folder / "build.ninja"]
-        if self.status == 0 and any(self._mark.encode() in each.read_bytes() for each in files if each.suffix == ".o"):
-            self._print(b"[wheelkiln] note: an object holds its own path, so it is compiled again in its place\n")
-            return False
-        for file in files:
-            target = self._build_temp / file.relative_to(self._folder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
-        return True
+    def hand_over(self) -> None:
+        """Move its files into the real `build_temp`."""
+        for file in list(self._folder.rglob("*")) if self.moves else ():
+            if file.is_file() and file != self._folder / "build.ninja":
+                target = self._build_temp / file.relative_to(self._folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
 
     def discard(self) -> None:
         if self.process and self.status is None:
@@ -164,7 +154,8 @@ class _Job:
             self.process.wait()
         if self._output:
             self._output.close()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        if self.moves:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
 
 class _Queue:
@@ -175,17 +166,26 @@ class _Queue:
         # A job waits for the first that has one of its files with the same flags, and then finds it in the cache.
         first: dict[tuple[str, str], _Job] = {}
         self._waits_for = {job: {first.setdefault(each, job) for each in job.sources.items()} - {job} for job in jobs}
+        # One that would write over another's object, or needs the real build.ninja, starts when the build asks for it.
+        self._in_turn: set[_Job] = set()
+        written: set[str] = set()
+        for job in jobs:
+            if not job.moves and (job.call.ninja_file or job.objects & written):
+                self._in_turn.add(job)
+            written |= job.objects
 
     def answer(self, call: _Call) -> int | None:
         """The status of a call that was run ahead, or None if the build has to run it."""
         job = next((each for each in self.jobs if each.call == call), None)
-        if not job:
+        if not job:  # the rehearsal was wrong, and a job might write over this call's objects
+            self.close()
             return None
         while self.jobs[0] is not job:  # the rest of an optional extension that failed
             self._drop_first()
         try:
             job.follow(self._start_more)
-            return job.status if job.hand_over() else None
+            job.hand_over()
+            return job.status
         except OSError:  # such as a missing compiler, which the build reports in its own way
             self.close()
             return None
@@ -216,7 +216,8 @@ class _Queue:
         for job in self.jobs:
             if job.status:  # the build probably ends here
                 break
-            if job.process or any(each in self._waits_for and each.status is None for each in self._waits_for[job]):
+            waits = any(each in self._waits_for and each.status is None for each in self._waits_for[job])
+            if job.process or waits or (job in self._in_turn and job is not self.jobs[0]):
                 continue
             if job is self.jobs[0] or busy.isdisjoint(job.sources):
                 return job
@@ -228,7 +229,7 @@ class _Queue:
 def _compiling_ahead(command: Any, slots: int) -> Iterator[None]:
     build_temp = os.path.normpath(command.build_temp)
     calls = _rehearse(command, build_temp) if _is_suitable(command, Path(build_temp), slots) else []
-    jobs = [job for number, call in enumerate(calls) if (job := _Job(call, build_temp, number)).can_move]
+    jobs = [_Job(call, build_temp, number) for number, call in enumerate(calls)]
     if len(jobs) < 2:
         yield
         return
@@ -242,6 +243,8 @@ def _is_suitable(command: Any, build_temp: Path, slots: int) -> bool:
     if slots < 2 or (limit.isdecimal() and int(limit) < slots):
         return False
     if len(command.extensions) < 2 and getattr(command, "use_ninja", False):
+        return False
+    if command.shlibs:  # which have a compiler and a linker of their own
         return False
     if build_temp.is_symlink() or any(build_temp.glob("*")):  # the path to a file there differs in a sibling
         return False
@@ -286,9 +289,8 @@ def _rehearse(command: Any, build_temp: str) -> list[_Call]:
             sys.setprofile(end_at_projects_code)
             with _answering(build_temp, note):
                 for extension in command.extensions:
-                    if extension not in command.shlibs:  # which have a linker of their own
-                        with contextlib.suppress(Exception):  # the build will meet it too
-                            command.build_extension(extension)
+                    with contextlib.suppress(Exception):  # the build will meet it too
+                        command.build_extension(extension)
             with os.fdopen(writer, "wb") as pipe:
                 pickle.dump(calls, pipe)
         finally:
