@@ -99,6 +99,7 @@ class CompilerScripts:
 
     def _write_settings(self, identity: str) -> None:
         request = self._request
+        own_jobs = request.build.settings.environment.get("MAX_JOBS", "")  # the project knows what memory it needs
         settings = Settings(
             build=str(self._work.parent),
             cache=str(request.cache.root),
@@ -106,7 +107,7 @@ class CompilerScripts:
             locks=str(self._locks),
             identity=identity,
             cell=request.build.target.id,
-            jobs=request.jobs,
+            jobs=min(request.jobs, max(1, int(own_jobs))) if own_jobs.isdecimal() else request.jobs,
             reuse=request.reuse,
         )
         (self._helpers / "settings.json").write_text(json.dumps(settings._asdict()), encoding="utf-8")
