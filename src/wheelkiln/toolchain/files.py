@@ -11,6 +11,9 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 SET_ASIDE = "in-use-" + "[0-9a-f]" * 16  # the name of a file that could not be removed yet
+# Under `#pragma once`, gcc takes equal headers for one only if their times are equal too. torch has such pairs, so its
+# preprocessed text would depend on the second in which each was installed.
+_HEADERS_TIME = 315532800
 
 
 def folders_named(parent: Path, pattern: str) -> list[Path]:
@@ -97,6 +100,8 @@ def link_tree(
                 link_tree(entry.path, copy, copied=copied, shared=shared)
             elif copied(entry.path):
                 shutil.copy2(entry.path, copy)
+                if entry.name.endswith((".h", ".cuh")):
+                    os.utime(copy, (_HEADERS_TIME, _HEADERS_TIME))
             elif not entry.name.startswith(".wheelkiln-"):
                 link_file(entry.path, copy)
 
