@@ -2,7 +2,7 @@
 # Carries a build job's compiled objects in the archives of FOLDER. Tar keeps the times that show which were used.
 #
 #   objects.sh FOLDER unpack             before the build: adds cache.tar and each attempt-N.tar, if there are any
-#   objects.sh FOLDER for-cache OUTCOME  writes cache.tar, unless the one that was unpacked has all that is needed
+#   objects.sh FOLDER for-cache OUTCOME  writes cache.tar, with what the build used or made
 #   objects.sh FOLDER for-attempt N      writes attempt-N.tar, with what the earlier attempts' archives lack
 set -euo pipefail
 shopt -s nullglob
@@ -33,20 +33,17 @@ used() {
   find ccache stages -type f -newer "$folder/start" | sed -E '\:/(stats$|CACHEDIR|\.)|\.(lock|tmp):d' | sort
 }
 
-without_notes() { sed '\|^stages/notes/|d' "$@"; } # which every run writes again
-
 pack() { tar --create --ignore-failed-read --file "$folder/$1" --verbatim-files-from --files-from -; }
 
 case $2 in
   unpack) unpack ;;
   for-cache)
-    if [ -n "$(used | without_notes | comm -23 - "$folder/cache.list")" ]; then
-      # A build that failed may not have come to the rest.
-      { used && if [ "$3" != success ]; then cat "$folder/cache.list"; fi; } | sort --unique | pack cache.tar
-    fi
+    # A build that failed may not have come to the rest.
+    { used && if [ "$3" != success ]; then cat "$folder/cache.list"; fi; } | sort --unique | pack cache.tar
     ;;
   for-attempt)
-    used | comm -23 - <(without_notes /dev/null "$folder"/attempt-*.list | sort) | pack "attempt-$3.tar"
+    # Notes go again, since they change under the same name.
+    used | comm -23 - <(sort /dev/null "$folder"/attempt-*.list | sed '\:^stages/notes/:d') | pack "attempt-$3.tar"
     ;;
   *) exit 2 ;;
 esac

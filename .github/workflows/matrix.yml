@@ -208,10 +208,14 @@ jobs:
         if: ${{ !cancelled() && github.event_name == 'push' && steps.objects.outcome == 'success' }}
         continue-on-error: true # a full disk does not undo what was proven
         env:
+          JOB: ${{ matrix.id }}
           OUTCOME: ${{ steps.build.outcome }}
-        run: |
-          ../wheelkiln/ci/objects.sh "$RUNNER_TEMP/carried" for-cache "$OUTCOME"
-          if [ -f "$RUNNER_TEMP/carried/cache.tar" ]; then echo packed=true >> "$GITHUB_OUTPUT"; fi
+        run: | # By the record, which leaves out CMake's probes: those are new in every run.
+          if jq --exit-status 'any(.jobs[].timing.objects; .files_compiled + .stages_compiled > 0)' \
+            "$RUNNER_TEMP/results/build/$JOB/$GITHUB_RUN_ATTEMPT/run.json"; then
+            ../wheelkiln/ci/objects.sh "$RUNNER_TEMP/carried" for-cache "$OUTCOME"
+            echo packed=true >> "$GITHUB_OUTPUT"
+          fi
       - name: Save the objects
         if: ${{ !cancelled() && steps.later.outputs.packed == 'true' }}
         uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0

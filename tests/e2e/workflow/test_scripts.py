@@ -60,7 +60,7 @@ OLD, KEPT, NEW, NOTE = "ccache/a/b/old", "stages/kept", "stages/new", "stages/no
 @pytest.fixture
 def entry(tmp_path):
     first = BuildJob(tmp_path / "first", {})
-    first.use(OLD, KEPT, "ccache/a/b/stats", "stages/kept.lock", "results/0/result.json")
+    first.use(OLD, KEPT, "ccache/a/b/stats", "stages/.a/entry.tmp", "results/0/result.json")
     first.script("for-cache", "success")
     assert first.packed("cache") == [OLD, KEPT]
     return first.archive("cache")
@@ -68,19 +68,14 @@ def entry(tmp_path):
 
 @pytest.mark.parametrize(
     ("used", "outcome", "saved"),
-    [
-        ([OLD, KEPT, NOTE], "success", None),
-        ([KEPT], "failure", None),
-        ([KEPT, NEW, NOTE], "success", [KEPT, NEW, NOTE]),
-        ([NEW], "failure", [OLD, KEPT, NEW]),
-    ],
+    [([KEPT, NEW, NOTE], "success", [KEPT, NEW, NOTE]), ([NEW], "failure", [OLD, KEPT, NEW])],
 )
-def test_the_cache_gets_what_was_used_and_only_if_some_of_it_is_new(tmp_path, entry, used, outcome, saved):
+def test_the_cache_gets_what_was_used_and_after_a_failure_the_rest_too(tmp_path, entry, used, outcome, saved):
     job = BuildJob(tmp_path, {"cache": entry})
     assert ((job.objects / OLD).read_text(), (job.objects / OLD).stat().st_mtime) == ("object", 2)
     job.use(*used)
     job.script("for-cache", outcome)
-    assert (job.packed("cache") if (job.carried / "cache.tar").exists() else None) == saved
+    assert job.packed("cache") == saved
 
 
 def test_each_attempt_adds_what_the_earlier_ones_lack(tmp_path, entry):
