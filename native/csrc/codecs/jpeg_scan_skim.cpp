@@ -1,13 +1,15 @@
 #include "codecs/jpeg_scan_skim.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace kiln::jpeg {
 namespace {
 
 using Group = HuffmanTable::Group;
 
-constexpr size_t kParts = 4;
+constexpr size_t kParts = 6;  // for each thread
 constexpr size_t kMcusToSettle = 12;
 constexpr size_t kFewestMcus = 12 * kMcusToSettle;
 constexpr size_t kLongestStep = 32;  // in bits
@@ -51,14 +53,7 @@ class Machine {
       if (steps == 0) {
         break;
       }
-      Cursor a = cursors[0], b = cursors[1], c = cursors[2], d = cursors[3];
-      for (; steps > 0; --steps) {
-        a = step(a, 0);
-        b = step(b, 1);
-        c = step(c, 2);
-        d = step(d, 3);
-      }
-      cursors = {a, b, c, d};
+      cursors = step_all(cursors, steps, std::make_index_sequence<kParts>());
     }
     for (bool is_moving = true; is_moving;) {
       is_moving = false;
@@ -74,6 +69,15 @@ class Machine {
 
  private:
   static constexpr int32_t kNeedsOneSymbol = -1;
+
+  // Unrolled, so that the cursors can stay in registers.
+  template <size_t... parts>
+  std::array<Cursor, kParts> step_all(std::array<Cursor, kParts> cursors, size_t steps, std::index_sequence<parts...>) {
+    for (; steps > 0; --steps) {
+      ((cursors[parts] = step(cursors[parts], parts)), ...);
+    }
+    return cursors;
+  }
 
   Cursor step(Cursor cursor, size_t part) {
     const uint8_t* bytes = data_ + cursor.position / 8;
@@ -109,26 +113,20 @@ Cursor Machine::step_by_symbol(Cursor cursor, size_t part) {
   return {cursor.position + group.bits, state + carry};
 }
 
-}  // namespace
-
-std::array<Shortcut, 4> skim(const Scan& scan, size_t mcus, Bytes data) {
-  std::array<Shortcut, kParts> shortcuts;
-  if (mcus < kFewestMcus || data.size == 0) {
-    return shortcuts;
-  }
-  const size_t bits = data.size * 8 - 8;  // The last byte may be padded.
+// Writes kParts shortcuts for the bits from `first` to `last`. A guess has `settling` bits to fall into step.
+void skim_piece(const Scan& scan, Bytes data, size_t first, size_t last, size_t settling, Shortcut* shortcuts) {
   Machine machine(scan, data.data);
   std::array<Cursor, kParts> cursors;
   std::array<size_t, kParts> limits;
   for (size_t part = 0; part < kParts; ++part) {
-    cursors[part] = {bits / kParts * part, 0};
-    limits[part] = cursors[part].position + bits * kMcusToSettle / mcus;
+    cursors[part] = {first + (last - first) / kParts * part, 0};
+    limits[part] = cursors[part].position + settling;
   }
-  const bool starts_badly = machine.run(cursors, limits)[0];
+  const bool starts_badly = machine.run(cursors, limits)[0] && first == 0;
 
   for (size_t part = 0; part < kParts; ++part) {
-    limits[part] = part + 1 < kParts ? std::min(bits, cursors[part + 1].position) : bits;
-    if (part > 0) {  // The first part needed no guess.
+    limits[part] = part + 1 < kParts ? std::min(last, cursors[part + 1].position) : last;
+    if (first > 0 || part > 0) {  // The scan's first part needed no guess.
       shortcuts[part].begin = cursors[part].position;
       cursors[part].state = 0;
     }
@@ -140,6 +138,26 @@ std::array<Shortcut, 4> skim(const Scan& scan, size_t mcus, Bytes data) {
     const Cursor end = faults[part] ? Cursor{shortcuts[part].begin, 0} : cursors[part];
     shortcuts[part].end = end.position;
     shortcuts[part].mcus = static_cast<size_t>(end.state / kMcu);
+  }
+}
+
+}  // namespace
+
+std::vector<Shortcut> skim(const Scan& scan, size_t mcus, Bytes data, const Threads& threads) {
+  const size_t pieces = std::min(threads.count, mcus / kFewestMcus);
+  if (pieces == 0 || data.size == 0) {
+    return {};
+  }
+  std::vector<Shortcut> shortcuts(pieces * kParts);
+  const size_t bits = data.size * 8 - 8;  // The last byte may be padded.
+  const auto work = [&](size_t piece) {
+    skim_piece(scan, data, bits * piece / pieces, bits * (piece + 1) / pieces, bits * kMcusToSettle / mcus,
+               &shortcuts[piece * kParts]);
+  };
+  if (pieces == 1) {
+    work(0);
+  } else {
+    threads.run(pieces, work);
   }
   return shortcuts;
 }

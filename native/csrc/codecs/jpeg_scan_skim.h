@@ -1,11 +1,11 @@
-// Walks four parts of a sequential scan at once, on one thread.
+// Walks several parts of a sequential scan at once on one thread, and further parts on other threads.
 //
 // Each step of a walk waits for the one before, which leaves most of a core idle. But Huffman codes fall into step by
 // themselves: a walk that starts anywhere soon finds the true MCUs. So each part starts from a guess, and is used only
 // if the true walk arrives at exactly that bit.
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "codecs/jpeg_scan_walk.h"
 
@@ -19,6 +19,6 @@ struct Shortcut {
 };
 
 // `data` is as for walk(), and is expected to hold `mcus`. The shortcuts are in order, and may be empty.
-std::array<Shortcut, 4> skim(const Scan& scan, size_t mcus, Bytes data);
+std::vector<Shortcut> skim(const Scan& scan, size_t mcus, Bytes data, const Threads& threads);
 
 }  // namespace kiln::jpeg

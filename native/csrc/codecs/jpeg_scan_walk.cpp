@@ -50,7 +50,7 @@ void skip_sequential_block(BitReader& reader, const Scan::Block& block) {
   }
 }
 
-size_t walk_sequential(const Scan& scan, size_t mcus, Bytes data) {
+size_t walk_sequential(const Scan& scan, size_t mcus, Bytes data, const Threads& threads) {
   BitReader reader(data.data, 0);
   const auto walk_until = [&](size_t position) {
     for (; mcus > 0 && reader.position() < position; --mcus) {
@@ -60,7 +60,7 @@ size_t walk_sequential(const Scan& scan, size_t mcus, Bytes data) {
     }
   };
   const size_t bits = data.size * 8;
-  for (const Shortcut& shortcut : skim(scan, mcus, data)) {
+  for (const Shortcut& shortcut : skim(scan, mcus, data, threads)) {
     if (shortcut.end <= bits) {
       walk_until(shortcut.begin);
       if (reader.position() == shortcut.begin && shortcut.mcus <= mcus) {
@@ -161,10 +161,10 @@ size_t walk_bands(const Scan& scan, size_t begin, size_t end, Bytes data) {
 
 }  // namespace
 
-size_t walk(const Scan& scan, size_t begin, size_t end, Bytes data) {
+size_t walk(const Scan& scan, size_t begin, size_t end, Bytes data, const Threads& threads) {
   switch (scan.kind) {
     case Scan::Kind::Sequential:
-      return walk_sequential(scan, end - begin, data);
+      return walk_sequential(scan, end - begin, data, threads);
     case Scan::Kind::FirstDc:
       return walk_mcus(begin, end, data, [&](BitReader& reader, size_t) {
         for (const Scan::Block& block : scan.blocks) {

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "codecs/byte_reader.h"
-#include "codecs/jpeg_scan_walk.h"
 
 namespace kiln::jpeg {
 namespace {
@@ -64,7 +63,8 @@ struct Component {
 // One file's way through a ScanChecker. Everything throws at the first fault.
 class ScanChecker::Pass {
  public:
-  Pass(ScanChecker& checker, Bytes file) : checker_(checker), file_(reader_of(file)) {}
+  Pass(ScanChecker& checker, Bytes file, const Threads& threads)
+      : checker_(checker), file_(reader_of(file)), threads_(threads) {}
 
   void run() {
     require(read_marker(file_) == kStartOfImage, "not a JPEG file");
@@ -239,7 +239,7 @@ class ScanChecker::Pass {
       const Bytes data = read_coded_data();
       // Some cameras pad the end of their scan.
       const bool may_be_padded = !is_progressive_ && end == scan.mcus;
-      require(walk(scan, begin, end, data) == data.size || may_be_padded, "a scan is too long");
+      require(walk(scan, begin, end, data, threads_) == data.size || may_be_padded, "a scan is too long");
     }
   }
 
@@ -264,6 +264,7 @@ class ScanChecker::Pass {
 
   ScanChecker& checker_;
   ByteReader file_;
+  const Threads& threads_;
   std::vector<Component> components_;
   size_t height_ = 0;
   size_t width_ = 0;
@@ -274,9 +275,9 @@ class ScanChecker::Pass {
   std::array<bool, 4> has_quantization_{};
 };
 
-bool ScanChecker::is_whole(Bytes file) {
+bool ScanChecker::is_whole(Bytes file, const Threads& threads) {
   try {
-    Pass(*this, file).run();
+    Pass(*this, file, threads).run();
     return true;
   } catch (const Error&) {
     return false;

@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include "codecs/jpeg_huffman.h"
+#include "codecs/jpeg_scan_walk.h"
 
 namespace kiln::jpeg {
 
@@ -23,7 +23,7 @@ Layout read_layout(Bytes file);
 class ScanChecker {
  public:
   // Whether the scans hold every bit of every coefficient.
-  bool is_whole(Bytes file);
+  bool is_whole(Bytes file, const Threads& threads = {});
 
  private:
   class Pass;

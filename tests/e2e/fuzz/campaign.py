@@ -106,7 +106,7 @@ def exif_seeds(chance):
 
 
 def jpeg_seeds(chance):
-    """Large enough to be walked in four parts."""
+    """Large enough to be walked in several parts."""
     picture = Image.frombytes("RGB", (20, 20), chance.randbytes(1200)).resize((200, 200), Image.Resampling.BICUBIC)
     for mode, progressive, restarts in itertools.product(("L", "RGB"), (False, True), (0, 2)):
         options = {"progressive": progressive, "restart_marker_rows": restarts, "optimize": mode == "L"}
