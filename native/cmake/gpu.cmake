@@ -3,7 +3,7 @@
 option(KILN_NVJPEG "Decode and encode JPEG on NVIDIA GPUs; needs CUDA_HOME" OFF)
 option(USE_ROCJPEG "Decode JPEG on AMD GPUs, with the rocJPEG that is found at run time" OFF)
 
-set(gpu_codecs gpu jpeg_huffman jpeg_scans jpeg_scan_skim jpeg_scan_walk)
+set(gpu_codecs gpu gpu_threads jpeg_huffman jpeg_scans jpeg_scan_skim jpeg_scan_walk)
 
 if(KILN_NVJPEG AND USE_ROCJPEG)
   message(FATAL_ERROR "KILN_NVJPEG and USE_ROCJPEG are both on, but a wheel serves one kind of GPU.")

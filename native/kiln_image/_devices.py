@@ -9,6 +9,7 @@ from . import _batch
 from ._libraries import build_info, ops
 from ._limit import get_max_pixels
 from ._modes import ImageReadMode
+from ._threads import gpu_threads
 
 
 def decode_jpegs(files: list[torch.Tensor], mode: ImageReadMode, device: torch.device) -> list[torch.Tensor]:
@@ -26,7 +27,8 @@ def decode_jpegs(files: list[torch.Tensor], mode: ImageReadMode, device: torch.d
     if index != current:
         _require_index(device, torch.cuda.device_count())
     check_scans = os.environ.get("KILN_IMAGE_CHECK_SCANS") != "0"
-    images: list[torch.Tensor] = ops.decode_jpegs_cuda(files, mode.value, get_max_pixels(), index, check_scans)
+    options = (mode.value, get_max_pixels(), index, check_scans, gpu_threads())
+    images: list[torch.Tensor] = ops.decode_jpegs_cuda(files, *options)
     if left := [position for position, image in enumerate(images) if not image.numel()]:
         for position, image in zip(left, _decode_on_the_cpu(files, left, mode, device), strict=True):
             images[position] = image

@@ -1,6 +1,8 @@
 """What the tests of the GPU codecs share."""
 
+import contextlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import kiln_image
 import pytest
@@ -58,6 +60,15 @@ def decoded_by_the_gpu(files: list[bytes], mode: str = "UNCHANGED") -> list[bool
     """Which files the codec takes. The others are left to the CPU."""
     options = (kiln_image.ImageReadMode[mode].value, kiln_image.get_max_pixels(), torch.cuda.current_device(), True)
     return [image.numel() > 0 for image in torch.ops.kiln_image.decode_jpegs_cuda([*map(tensor_of, files)], *options)]
+
+
+def own_threads() -> int:
+    """How many threads the decoder keeps in this process. Only on Linux."""
+    count = 0
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):  # It has just ended.
+            count += (thread / "comm").read_text() == "kiln_image\n"
+    return count
 
 
 def assert_close(image: torch.Tensor, expected: torch.Tensor, name: object = "") -> None:

@@ -2,16 +2,25 @@
 
 import random
 import re
-from collections.abc import Iterator
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kiln_image
 import pytest
 import torch
-from gpus import CODEC, assert_close, assert_like_the_cpu, decoded_by_the_gpu, jpeg, needs_gpu, with_sampling
+from gpus import (
+    CODEC,
+    assert_close,
+    assert_like_the_cpu,
+    decoded_by_the_gpu,
+    jpeg,
+    needs_gpu,
+    own_threads,
+    with_sampling,
+)
 from PIL import ExifTags, Image
-from samples import corpus, saved, tensor_of
+from samples import corpus, saved, tensor_of, thread_count
 
 pytestmark = needs_gpu
 
@@ -61,11 +70,8 @@ FILES = BASELINE | FURTHER | UNUSUAL
 
 
 @pytest.fixture(params=[1, 4], ids=["one thread", "four threads"])
-def threads(request: pytest.FixtureRequest) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(request.param)
-    yield
-    torch.set_num_threads(before)
+def threads(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("KILN_IMAGE_GPU_THREADS", str(request.param))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -122,6 +128,7 @@ def test_orientation() -> None:
     assert_close(kiln_image.decode_jpeg(file, device="cuda", apply_exif_orientation=True), expected)
 
 
+@pytest.mark.usefixtures("threads")
 def test_several_threads() -> None:
     def decode_repeatedly(index: int) -> None:
         files = [jpeg(height=100 + 50 * index), jpeg(width=100 + 50 * index, progressive=True), jpeg("L")]
@@ -140,6 +147,34 @@ def test_a_short_scan_raises_and_the_decoder_lives_on(name: str, lost: int, endi
     with pytest.raises(RuntimeError, match=r"(?i)premature end.*item 1 "):
         kiln_image.decode_jpeg([file, file[:-lost] + ending, file], device="cuda")
     assert_like_the_cpu([kiln_image.decode_jpeg(file, device="cuda")], [file])
+
+
+@pytest.mark.usefixtures("threads")
+def test_the_error_names_the_first_damaged_file() -> None:
+    good, slow = FILES["gray"], FILES["1920x1080"][:-9] + END
+    for _ in range(5):  # The later ones are found sooner.
+        with pytest.raises(RuntimeError, match=r"(?i)premature end.*item 20 "):
+            kiln_image.decode_jpeg([good] * 20 + [slow, good[:900] + END, b"text"] + [good] * 20, device="cuda")
+
+
+@pytest.mark.usefixtures("threads")
+def test_a_gap_anywhere_in_a_large_lone_file_raises() -> None:
+    file = jpeg(height=1080, width=1920, quality=100)
+    assert len(file) > 400_000, "the test relies on threads sharing its check"
+    assert decoded_by_the_gpu([file]) == [True]
+    for start in range(1000, len(file) - 9000, len(file) // 5):
+        with pytest.raises(RuntimeError, match=r"(?i)premature end"):
+            kiln_image.decode_jpeg(file[:start] + file[start + 8000 :], device="cuda")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_the_threads_are_the_decoders_own_and_are_used_again(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("KILN_IMAGE_GPU_THREADS", "3")
+    most = max(own_threads(), 2)
+    with thread_count(1):
+        for _ in range(20):
+            kiln_image.decode_jpeg([FILES["gray"]] * 8, device="cuda")
+    assert own_threads() == most
 
 
 def damaged(file: bytes, chance: random.Random) -> bytes:

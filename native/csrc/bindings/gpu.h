@@ -13,15 +13,16 @@
 
 #include "abi/abi.h"
 #include "codecs/gpu.h"
+#include "codecs/gpu_threads.h"
 
-// Gives an empty CPU tensor for each file that is left to the CPU decoder.
+// Gives an empty CPU tensor for each file that is left to the CPU decoder. With `threads` 0, it uses torch's.
 #define KILN_GPU_DECODER(torch_library, decode)                                                             \
   std::vector<Tensor> decode_jpegs_cuda(const std::vector<Tensor>& files, int64_t mode, int64_t max_pixels, \
-                                        int64_t device, bool check_scans) {                                 \
-    return decode_on_gpu(torch_library, decode, files, mode, max_pixels, device, check_scans);              \
+                                        int64_t device, bool check_scans, int64_t threads) {                \
+    return decode_on_gpu(torch_library, decode, files, mode, max_pixels, device, check_scans, threads);     \
   }                                                                                                         \
   KILN_OPERATOR(decode_jpegs_cuda,                                                                          \
-                "(Tensor[] files, int mode, int max_pixels, int device, bool check_scans) -> Tensor[]")
+                "(Tensor[] files, int mode, int max_pixels, int device, bool check_scans, int threads=0) -> Tensor[]")
 
 namespace kiln {
 
@@ -50,7 +51,7 @@ inline void* current_stream(const char* torch_library, int32_t device) {
   return stream;
 }
 
-// Uses torch's own threads, which are awake in microseconds. No exception may pass through torch's frames.
+// No exception may pass through torch's frames.
 inline void run_on_torch_threads(size_t count, const std::function<void(size_t)>& work) {
   std::vector<std::exception_ptr> errors(count);
   auto run_range = [&](int64_t begin, int64_t end) {
@@ -93,7 +94,7 @@ inline Tensor allocate_output(gpu::Job& job, int64_t alignment, int32_t device) 
 inline std::vector<Tensor> decode_on_gpu(const char* torch_library,
                                          void (*decode)(std::vector<gpu::Job>&, const gpu::Call&),
                                          const std::vector<Tensor>& files, int64_t mode, int64_t max_pixels,
-                                         int64_t device, bool check_scans) {
+                                         int64_t device, bool check_scans, int64_t threads) {
   std::vector<gpu::Job> jobs(files.size());
   for (size_t i = 0; i < files.size(); ++i) {
     jobs[i].file = bytes_of(files[i]);
@@ -102,19 +103,18 @@ inline std::vector<Tensor> decode_on_gpu(const char* torch_library,
   std::vector<Tensor> images(files.size(), nothing);
 
   const auto index = static_cast<int32_t>(device);
-  const auto allocate_outputs = [&](int64_t alignment) {
-    for (size_t i = 0; i < jobs.size(); ++i) {
-      if (jobs[i].accepted) {
-        images[i] = allocate_output(jobs[i], alignment, index);
-      }
+  const auto allocate_output_of = [&](size_t job, int64_t alignment) {
+    if (jobs[job].accepted) {
+      images[job] = allocate_output(jobs[job], alignment, index);
     }
   };
-  uint32_t threads = 1;
-  TORCH_ERROR_CODE_CHECK(torch_get_num_threads(&threads));
+  uint32_t torch_threads = 1;
+  TORCH_ERROR_CODE_CHECK(torch_get_num_threads(&torch_threads));
   void* stream = current_stream(torch_library, index);
   const torch::stable::accelerator::DeviceGuard guard(index);
-  decode(jobs,
-         {to_read_mode(mode), max_pixels, check_scans, index, stream, threads, run_on_torch_threads, allocate_outputs});
+  decode(jobs, {to_read_mode(mode), max_pixels, check_scans, index, stream,
+                threads > 0 ? static_cast<size_t>(threads) : torch_threads,
+                threads > 0 ? gpu::run_on_own_threads : run_on_torch_threads, allocate_output_of});
 
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (!jobs[i].accepted) {

@@ -24,8 +24,8 @@ void read_header(Job& job, const Call& call) {
   }
 }
 
-void check_scans(Job& job) {
-  if (Lease<Checker>(0)->is_whole(job.file)) {
+void check_scans(Job& job, const jpeg::Threads& threads) {
+  if (Lease<Checker>(0)->is_whole(job.file, threads)) {
     job.is_trusted = true;
   } else {
     job.accepted = false;

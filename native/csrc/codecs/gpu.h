@@ -41,15 +41,16 @@ struct Call {
   // Runs work(0) on this thread, and the rest up to work(count - 1) beside or after it. Throws what any of them does.
   std::function<void(size_t count, const std::function<void(size_t)>& work)> run_workers;
 
-  // Gives each accepted job an output whose width and height are padded to a multiple of `alignment`.
-  std::function<void(int64_t alignment)> allocate_outputs;
+  // Gives a job, if it is accepted, an output whose width and height are padded to a multiple of `alignment`. Only for
+  // the calling thread, since torch keeps the stream for each.
+  std::function<void(size_t job, int64_t alignment)> allocate_output;
 };
 
 // Gives the job its shape, and accepts it if it is ordinary. A bad header is left for the CPU decoder to report.
 void read_header(Job& job, const Call& call);
 
 // Trusts the job, or rejects it if a scan is damaged.
-void check_scans(Job& job);
+void check_scans(Job& job, const jpeg::Threads& threads = {});
 
 // An idle T of the device, or a new one, for as long as the lease lasts.
 template <typename T>

@@ -9,15 +9,19 @@ namespace kiln::gpu {
 // Finds out, as calls go by, whether a plain way or its alternative is faster on this machine. Any thread may call.
 class Trial {
  public:
-  // The two take turns at first. Later the slower one still gets a call now and then, since load changes.
-  bool wants_alternative() {
+  struct Turn {
+    bool is_alternative = false;
+    bool is_timed = false;  // Timing makes a call wait for the GPU, so few are.
+  };
+
+  // The two take turns at first. Later each is still timed now and then, since load changes.
+  Turn next_turn() {
     const std::lock_guard<std::mutex> lock(mutex_);
     const size_t call = calls_++;
-    if (call < 2 * kKept) {
-      return call % 2 == 1;
+    if (call < 2 * kKept || call % kCallsBetweenRetries < 2) {
+      return {call % 2 == 1, true};
     }
-    const bool is_faster = ways_[1].typical() < ways_[0].typical();
-    return call % kCallsBetweenRetries == 0 ? !is_faster : is_faster;
+    return {ways_[1].typical() < ways_[0].typical(), false};
   }
 
   void record(bool was_alternative, double cost) {

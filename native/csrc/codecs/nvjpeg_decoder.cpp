@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 
 #include "codecs/gpu_trial.h"
 #include "codecs/nvjpeg_lanes.h"
@@ -17,6 +18,16 @@ using gpu::Job;
 using gpu::Lease;
 
 constexpr size_t kHeadersForEachThread = 16;
+constexpr size_t kMostHeaderThreads = 4;  // They read faster than the caller allocates the outputs.
+
+// With small files, the engines' interrupts can take up a whole core, and a thread that lands there holds up the call.
+// So these get no more threads than it takes to keep up with the engines.
+constexpr size_t kSmallFile = 100'000;
+constexpr size_t kMostThreadsForSmallFiles = 10;
+
+// One thread checks a file about as fast as one engine decodes it, so a lone file gets a thread for this many bytes.
+constexpr size_t kBytesForEachChecker = 100'000;
+constexpr size_t kMostCheckersOfOneFile = 4;
 
 // On a slow or busy host, nvJPEG takes longer to submit a small file than the engines take to decode it, and several
 // feeders help. On a fast host, or with large files, they get in each other's way. So a Trial decides.
@@ -115,26 +126,54 @@ gpu::Trial& feeder_trial(size_t files) {
   return trials[files < 48 ? 0 : files < 160 ? 1 : 2];
 }
 
-// Reads the headers, and returns a flag for each job.
+// Reads the headers, and meanwhile allocates the outputs. Returns a flag for each job.
 std::vector<char> find_those_for_engines(std::vector<Job>& jobs, const gpu::Call& call) {
   std::vector<char> suits_engines(jobs.size());
   std::atomic<size_t> next{0};
-  call.run_workers(std::clamp<size_t>(jobs.size() / kHeadersForEachThread, 1, call.threads), [&](size_t) {
+  std::vector<std::atomic<bool>> is_read(jobs.size());
+  size_t allocated = 0;
+  const auto allocate_outputs = [&] {
+    for (; allocated < jobs.size() && is_read[allocated]; ++allocated) {
+      call.allocate_output(allocated, 1);
+    }
+  };
+  const size_t most_workers = std::min(kMostHeaderThreads, call.threads);
+  call.run_workers(std::clamp<size_t>(jobs.size() / kHeadersForEachThread, 1, most_workers), [&](size_t worker) {
     KILN_CHECKED(cudaSetDevice, call.device);
     const Lease<Router> router(call.device);
     for (size_t i = next++; i < jobs.size(); i = next++) {
       gpu::read_header(jobs[i], call);
       suits_engines[i] = jobs[i].accepted && router->suits_engines(jobs[i]);
+      is_read[i] = true;
+      if (worker == 0) {
+        allocate_outputs();
+      }
     }
   });
+  allocate_outputs();
   return suits_engines;
+}
+
+size_t useful_threads(const std::vector<Job*>& for_engines, const std::vector<Job*>& for_cores, bool checks_scans) {
+  const size_t files = for_engines.size() + for_cores.size();
+  size_t bytes = 0;
+  for (const Job* job : for_engines) {
+    bytes += job->file.size;
+  }
+  // A lone file is checked in the time that its feeder would wait for the engines.
+  if (for_cores.empty() && files == 1) {
+    return 1;
+  }
+  if (for_cores.empty() && bytes < files * kSmallFile) {
+    return std::min(kMostThreadsForSmallFiles, checks_scans ? files + 1 : files);
+  }
+  return checks_scans ? 2 * files : files;
 }
 
 // The engines start on files that are not checked yet. Damage does them no harm, and its output is dropped.
 // Returns when the caller's earlier work ended.
-Clock::time_point feed_engines(HardwareQueue& queue, const gpu::Call& call) {
+Clock::time_point feed_engines(const Lease<HardwareLane>& lane, HardwareQueue& queue, const gpu::Call& call) {
   Clock::time_point start;
-  const Lease<HardwareLane> lane(call.device);
   lane->stream.run_within(static_cast<cudaStream_t>(call.stream), [&] {
     KILN_CHECKED(cudaStreamSynchronize, lane->stream);
     start = Clock::now();
@@ -168,12 +207,10 @@ void feed_cores(SharedList& own, HardwareQueue& queue, const gpu::Call& call) {
 
 void decode(std::vector<Job>& jobs, const gpu::Call& call) {
   const std::vector<char> suits_engines = find_those_for_engines(jobs, call);
-  call.allocate_outputs(1);
 
   std::vector<Job*> for_engines;
   SharedList for_cores;
   SharedList unchecked;
-  size_t tasks = 0;
   for (size_t i = 0; i < jobs.size(); ++i) {
     Job& job = jobs[i];
     if (!job.accepted) {
@@ -183,33 +220,38 @@ void decode(std::vector<Job>& jobs, const gpu::Call& call) {
     if (!job.is_trusted) {
       unchecked.jobs.push_back(&job);
     }
-    // A small file's check fits into the time that its feeder would wait for the engines.
-    tasks += job.is_trusted || (suits_engines[i] && job.file.size < kLargeFile) ? 1 : 2;
   }
-  const size_t workers = std::min(call.threads, tasks);
+  const size_t workers = std::min(call.threads, useful_threads(for_engines, for_cores.jobs, call.checks_scans));
   HardwareQueue queue(std::move(for_engines), Library::of(call.device).engines, workers);
   const auto bytes = static_cast<double>(queue.bytes());
   gpu::Trial* const trial = queue.feeders() > 1 ? &feeder_trial(queue.files()) : nullptr;
-  if (trial != nullptr && !trial->wants_alternative()) {
+  const gpu::Trial::Turn turn = trial != nullptr ? trial->next_turn() : gpu::Trial::Turn{};
+  if (trial != nullptr && !turn.is_alternative) {
     queue.keep_one_feeder();
   }
 
+  std::array<std::optional<Lease<HardwareLane>>, kMostFeeders> lanes;
   std::array<Clock::time_point, kMostFeeders> starts;
   call.run_workers(workers, [&](size_t worker) {
     KILN_CHECKED(cudaSetDevice, call.device);
     if (worker < queue.feeders()) {
-      starts[worker] = feed_engines(queue, call);
+      starts[worker] = feed_engines(lanes[worker].emplace(call.device), queue, call);
     }
     if (worker == 0 && workers > 1) {
       feed_cores(for_cores, queue, call);
     }
     while (Job* job = unchecked.take()) {
-      gpu::check_scans(*job);
+      const size_t most = workers == 1 ? std::min(kMostCheckersOfOneFile, call.threads) : 1;
+      gpu::check_scans(*job, {std::clamp<size_t>(job->file.size / kBytesForEachChecker, 1, most), call.run_workers});
     }
     feed_cores(for_cores, queue, call);
   });
-  if (trial != nullptr) {
-    trial->record(queue.feeders() > 1, std::chrono::duration<double>(Clock::now() - starts[0]).count() / bytes);
+  if (turn.is_timed) {
+    // Several feeders return sooner than one, even where the engines then finish later.
+    for (size_t feeder = 0; feeder < queue.feeders(); ++feeder) {
+      KILN_CHECKED(cudaStreamSynchronize, (*lanes[feeder])->stream);
+    }
+    trial->record(turn.is_alternative, std::chrono::duration<double>(Clock::now() - starts[0]).count() / bytes);
   }
 }
 

@@ -134,7 +134,9 @@ void decode(std::vector<Job>& jobs, const gpu::Call& call) {
       batch.files.push_back(file);
     }
   }
-  call.allocate_outputs(kAlignment);
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    call.allocate_output(i, kAlignment);
+  }
 
   // The outputs may be recycled memory that work on the caller's stream has yet to read. rocJPEG takes no stream: it
   // writes on a private one, and waits for that before it returns.

@@ -8,7 +8,7 @@ from pathlib import Path
 import kiln_image
 import pytest
 import torch
-from gpus import assert_like_the_cpu, decoded_by_the_gpu, jpeg, with_sampling
+from gpus import assert_like_the_cpu, decoded_by_the_gpu, jpeg, own_threads, with_sampling
 from rocm_double import DOUBLE
 
 ROCJPEG = Path(os.environ["ROCM_PATH"], "lib", "librocjpeg.so.1")
@@ -75,6 +75,24 @@ def test_nothing_is_written_until_the_callers_stream_is_done():
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(decode_behind_work, [jpeg()] * 3))
     assert DOUBLE.double_races() == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_starts_threads_of_its_own_up_to_the_limit(monkeypatch):
+    def count_threads(files):
+        counts = []
+        for limit in ("1", "3", "2"):
+            os.environ["KILN_IMAGE_GPU_THREADS"] = limit
+            assert_like_the_cpu(kiln_image.decode_jpeg(files, device="cuda"), files)
+            counts.append(own_threads())
+        return counts
+
+    monkeypatch.setenv("KILN_IMAGE_GPU_THREADS", "4")
+    files = [jpeg()] * 6
+    kiln_image.decode_jpeg(files, device="cuda")
+    options = {"num_workers": 1, "multiprocessing_context": "fork", "timeout": 120}
+
+    assert list(torch.utils.data.DataLoader(files, len(files), collate_fn=count_threads, **options)) == [[0, 2, 2]]
 
 
 def test_a_gpu_without_an_engine_raises():
