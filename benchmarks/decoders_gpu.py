@@ -1,7 +1,8 @@
 """JPEG on an NVIDIA GPU: kiln_image beside torchvision, in images a second.
 
 It needs a CUDA wheel of kiln-image, torchvision, Pillow, and scikit-image for its photographs. The two libraries take
-turns, and each time runs from the call until the GPU is idle.
+turns, and each time runs from the call until the GPU is idle. The exit status is 1 if decoding, with the scans checked,
+is slower than torchvision's in any case and at any of torch's thread counts.
 """
 
 import io
@@ -29,6 +30,8 @@ SECONDS_FOR_EACH_ROW = 1.0
 WARM_UP_TURNS = 6
 LEAST_TURNS = 7
 SMALL, LARGE = (500, 375), (1920, 1080)
+TORCH_THREADS = (1, 2, 4, 8, 16)
+TARGET = 1.0
 
 
 def mosaic() -> Image.Image:
@@ -68,17 +71,38 @@ def median_seconds(calls: list[Callable[[], object]]) -> list[float]:
     return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
-def compare(name: str, count: int, peer: Callable[[], object], own: Callable[[], object]) -> None:
+def speeds(count: int, peer: Callable[[], object], own: Callable[[], object]) -> tuple[float, float]:
     theirs, ours = (count / seconds for seconds in median_seconds([peer, own]))
-    print(f"| {name} | {count} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.2f} |", flush=True)
+    return theirs, ours
 
 
-def compare_decoding(name: str, files: list[torch.Tensor]) -> None:
+def decoding_speeds(name: str, files: list[torch.Tensor]) -> tuple[float, float]:
     peer, own = (partial(library.decode_jpeg, files, device="cuda") for library in (torchvision.io, kiln_image))
     for theirs, ours in zip(peer(), own(), strict=True):
         if (theirs.float() - ours).abs().mean() > 2:
             sys.exit(f"{name}: the two libraries disagree")
-    compare(name, len(files), peer, own)
+    return speeds(len(files), peer, own)
+
+
+def print_row(name: str, count: int, results: list[tuple[float, float]]) -> list[float]:
+    """Print the first pair of speeds and the ratio of each pair. Return the ratios as printed."""
+    ratios = [round(ours / theirs, 2) for theirs, ours in results]
+    cells = [name, count, *(f"{speed:,.0f}" for speed in results[0]), *(f"{ratio:.2f}" for ratio in ratios)]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    return ratios
+
+
+def compare_at_each_thread_count(name: str, files: list[torch.Tensor]) -> list[str]:
+    """Print a row, and return its misses of the target."""
+    results = []
+    for threads in TORCH_THREADS:
+        torch.set_num_threads(threads)
+        results.append(decoding_speeds(name, files))
+    return [
+        f"{name}, batch {len(files)}, torch threads: {threads}: {ratio:.2f}"
+        for threads, ratio in zip(TORCH_THREADS, print_row(name, len(files), results), strict=True)
+        if ratio < TARGET
+    ]
 
 
 def main() -> None:
@@ -86,35 +110,40 @@ def main() -> None:
         print("Skipped: torch finds no GPU.")
         return
     warnings.simplefilter("ignore", DeprecationWarning)
-    threads = torch.get_num_threads()
     source = mosaic()
     small, large = make_files(source, [SMALL] * 256), make_files(source, [LARGE] * 256)
     mixed_sizes = [(width, height) for width, height in np.random.default_rng(0).integers(200, 800, (256, 2))]
+    progressive = make_files(source, [SMALL] * 256, progressive_every=1)
+    cases = [
+        *(("500x375", small[:count]) for count in (1, 4, 32, 256)),
+        *(("1920x1080", large[:count]) for count in (1, 32, 256)),
+        ("Sides of 200 to 800", make_files(source, mixed_sizes)),
+        ("The same, one in 16 progressive", make_files(source, mixed_sizes, progressive_every=16)),
+        *(("500x375, progressive", progressive[:count]) for count in (1, 256)),
+    ]
 
-    print(f"{torch.cuda.get_device_name()}, {threads} threads, torch {torch.__version__}, ", end="")
+    print(f"{torch.cuda.get_device_name()}, {os.cpu_count()} cores, torch {torch.__version__}, ", end="")
     print(f"torchvision {torchvision.__version__}")
     print("The files average {:.0f} and {:.0f} kB.\n".format(*(sum(map(len, f)) / 256e3 for f in (small, large))))
-    print("| Files | Batch | torchvision | kiln_image | Ratio |\n|---|--:|--:|--:|--:|")
-    for name, files in (("500x375", small), ("1920x1080", large)):
-        for count in (1, 32, 256):
-            compare_decoding(name, files[:count])
-    compare_decoding("Sides of 200 to 800", make_files(source, mixed_sizes))
-    compare_decoding("The same, one in 16 progressive", make_files(source, mixed_sizes, progressive_every=16))
-    progressive = make_files(source, [SMALL] * 256, progressive_every=1)
-    for count in (1, 256):
-        compare_decoding("500x375, progressive", progressive[:count])
-    for count in (8, 4, 1):
-        torch.set_num_threads(count)
-        compare_decoding(f"500x375, threads: {count}", small)
-    with mock.patch.dict(os.environ, KILN_IMAGE_CHECK_SCANS="0"):
-        compare_decoding("500x375, threads: 1, scans unchecked", small)
-    torch.set_num_threads(threads)
-    with mock.patch.dict(os.environ, KILN_IMAGE_CHECK_SCANS="0"):
-        compare_decoding("1920x1080, scans unchecked", large)
+    print("| Files | Batch | torchvision | kiln_image | Ratio, torch threads:", *(f"{n} |" for n in TORCH_THREADS))
+    print("|---|" + "--:|" * (3 + len(TORCH_THREADS)))
+    misses = [miss for name, files in cases for miss in compare_at_each_thread_count(name, files)]
+
+    torch.set_num_threads(1)
+    print("\n| Files | Batch | torchvision | kiln_image | Ratio |\n|---|--:|--:|--:|--:|")
+    for limit in ("1", "2", "4", "8"):
+        with mock.patch.dict(os.environ, KILN_IMAGE_GPU_THREADS=limit):
+            name = f"500x375, `KILN_IMAGE_GPU_THREADS={limit}`"
+            print_row(name, len(small), [decoding_speeds(name, small)])
+    with mock.patch.dict(os.environ, KILN_IMAGE_GPU_THREADS="1", KILN_IMAGE_CHECK_SCANS="0"):
+        name = "500x375, one thread, scans unchecked"
+        print_row(name, len(small), [decoding_speeds(name, small)])
     for name, files in (("500x375", small), ("1920x1080", large)):
         images = kiln_image.decode_jpeg(files[:32], device="cuda")
         peer, own = (partial(library.encode_jpeg, images, 90) for library in (torchvision.io, kiln_image))
-        compare(f"Encoding {name}", len(images), peer, own)
+        print_row(f"Encoding {name}", len(images), [speeds(len(images), peer, own)])
+    if misses:
+        sys.exit("\n".join([f"\nUnder the target of {TARGET:.2f}:", *misses]))
 
 
 if __name__ == "__main__":
