@@ -18,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -117,7 +118,7 @@ __attribute__((constructor)) static void start(void) {
     snprintf(emulator, sizeof emulator, "%s", getenv("WHEELKILN_EMULATOR") ?: "");
     record(kStarted, "");
     syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, PATH_MAX - 1);
-    is_compiler = !fnmatch("@(cc1|cc1plus|f951|clang*|?(*-)@(as|ld|lld)?(.*))", basename(program), FNM_EXTMATCH);
+    is_compiler = !fnmatch("@(cc1|cc1plus|cicc|f951|clang*|?(*-)@(as|ld|lld)?(.*))", basename(program), FNM_EXTMATCH);
     note(AT_FDCWD, program, -1);
     note_libraries();
     snprintf(lookups, sizeof lookups, "%s", getenv("WHEELKILN_LOOKUPS") ?: "");
@@ -236,3 +237,13 @@ SPAWN(posix_spawnp, getenv("PATH"))
 WRAP(int, connect, (int socket, const struct sockaddr* address, socklen_t size),
      if (*trace && address && (address->sa_family == AF_INET || address->sa_family == AF_INET6)) record(kUntracked, "");
      return next(socket, address, size))
+
+// gcc and cicc map their heaps themselves, out of malloc's reach, and read torch's headers a tenth faster on huge
+// pages. This calls the kernel, since dlsym could call an allocator that calls this.
+void* mmap(void* place, size_t size, int protection, int flags, int file, off_t offset) {
+  void* memory = (void*)syscall(SYS_mmap, place, size, (long)protection, (long)flags, (long)file, offset);
+  if (is_compiler && memory != MAP_FAILED && (flags & MAP_ANONYMOUS) && size >= 2 << 20) {
+    madvise(memory, size, MADV_HUGEPAGE);
+  }
+  return memory;
+}

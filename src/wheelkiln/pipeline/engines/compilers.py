@@ -20,9 +20,12 @@ from wheelkiln.toolchain.store import identity_of
 from wheelkiln.wrappers.settings import BUILD, CACHE, LOCKS_DESCRIPTOR, Settings
 
 _WRAPPERS = sorted(Path(wrappers.__file__).parent.glob("*.py"))
+# Neither changes an object file. Each saves nearly a tenth on torch's headers, the first for 0.3 GB more memory.
+_GCC_TUNING = "--param=ggc-min-heapsize=1000000"
+_HUGE_PAGES = "export GLIBC_TUNABLES=glibc.malloc.hugetlb=1"
 # Only a compilation waits for a slot, and not one that nvcc's wrapper has started in its own.
 _IN_A_SLOT = """\
-[ -z "${{WHEELKILN_IN_SLOT-}}" ] && for word; do [ "$word" = -c ] && exec {slot} "$@"; done
+[ -z "${{WHEELKILN_IN_SLOT-}}" ] && for word; do [ "$word" = -c ] && exec {slot} "$@" {tuning}; done
 exec "$@"\
 """
 _SCRIPT = """\
@@ -55,7 +58,8 @@ class CompilerScripts:
             shutil.copyfile(file, (self._helpers if file.stem == "main" else package) / file.name)
         self._write_settings(self._identity)
         write_script(self._helpers / "wheelkiln-digest", f'exec {self._wrapper("digest")} "$@"')
-        write_script(self._helpers / "wheelkiln-slot", _IN_A_SLOT.format(slot=self._wrapper("slot")))
+        in_a_slot = _IN_A_SLOT.format(slot=self._wrapper("slot"), tuning=_GCC_TUNING)
+        write_script(self._helpers / "wheelkiln-slot", in_a_slot)
         # A project that calls ccache itself would do so in an unsound mode, and around these scripts.
         real = quote(str(tools / "ccache"))
         write_script(request.work / "compilers" / "ccache", f'case $1 in -*) exec {real} "$@";; esac\nexec "$@"')
@@ -115,7 +119,7 @@ class CompilerScripts:
     def _write_compiler(self, script: Path, command: str) -> None:
         # The probes of CMake and Meson are not the project's files.
         log = f"export CCACHE_STATSLOG={quote(str(self._work / 'objects.log'))}"
-        command = f"case $PWD in */CMakeFiles/*|*/meson-private/*) ;; *) {log};; esac\n{command}"
+        command = f"case $PWD in */CMakeFiles/*|*/meson-private/*) ;; *) {log};; esac\n{_HUGE_PAGES}\n{command}"
         # torch's headers get one path for every Python, so that their object files are shared.
         self._write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)
 
