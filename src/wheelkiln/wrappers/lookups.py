@@ -27,9 +27,9 @@ _UNSEEN_INPUT = re.compile(r"(?:^|,)(?:@|-M|-B|--?specs|-wrapper|-fplugin|-fmodu
 _FILE_TIME = re.compile(rb":\d\d:\d\d \d{4}")  # from __TIMESTAMP__
 
 
-def recall(settings: Settings, command: Sequence[str]) -> Any:
+def recall(settings: Settings, command: Sequence[str], context: object = None) -> Any:
     """What was remembered for a command, or None."""
-    if not (files := fetch(settings, _key(settings, command))):
+    if not (files := fetch(settings, _key(settings, command, context))):
         return None
     for record, state in json.loads(files["lookups"]).items():
         path = record[1:].replace(_MARKS["build"], settings.build).replace(_MARKS["cache"], settings.cache)
@@ -38,7 +38,9 @@ def recall(settings: Settings, command: Sequence[str]) -> Any:
     return json.loads(files["outcome"])
 
 
-def remember(settings: Settings, command: Sequence[str], trace: str, text: bytes, outcome: object) -> None:
+def remember(
+    settings: Settings, command: Sequence[str], trace: str, text: bytes, outcome: object, context: object
+) -> None:
     """Keep an outcome, unless more than the files in `trace` may have decided `text`."""
     if any(map(_UNSEEN_INPUT.search, command)) or "SOURCE_DATE_EPOCH" not in os.environ:
         return
@@ -56,7 +58,7 @@ def remember(settings: Settings, command: Sequence[str], trace: str, text: bytes
             lookups[record.replace(settings.build, _MARKS["build"]).replace(settings.cache, _MARKS["cache"])] = state
     if any(record[0] == _OPENED for record in lookups):  # else the preprocessor ran without the tracer
         files = {"lookups": json.dumps(lookups).encode(), "outcome": json.dumps(outcome).encode()}
-        keep(settings, _key(settings, command), files)
+        keep(settings, _key(settings, command, context), files)
 
 
 def start_trace(trace: str) -> None:
@@ -81,6 +83,7 @@ def state_of(path: str, is_read: bool, cache: str) -> tuple[str, int]:
         return hashlib.sha256(file.read()).hexdigest(), status.st_mtime_ns
 
 
-def _key(settings: Settings, command: Sequence[str]) -> str:
+def _key(settings: Settings, command: Sequence[str], context: object) -> str:
     variables = sorted(f"{name}={value}" for name, value in os.environ.items() if _GCC_VARIABLES.fullmatch(name))
-    return settings.key("lookups", settings.cell, list(map(settings.portable, [os.getcwd(), *variables, *command])))
+    words = map(settings.portable, [os.getcwd(), *variables, *command])
+    return settings.key("lookups", settings.cell, context, *words)

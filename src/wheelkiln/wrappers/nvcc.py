@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from wheelkiln.wrappers.device_code import DependsOnPythonError, digest_without_python
 from wheelkiln.wrappers.locks import job_slot, working_on
 from wheelkiln.wrappers.lookups import recall
 from wheelkiln.wrappers.nvcc_plan import FOLDER, Plan, Stage, UnusualCallError, plan_of
@@ -24,8 +23,10 @@ from wheelkiln.wrappers.store import fetch, keep
 
 _MESSAGES = "messages"
 _UNUSED = (".cudafe1.c", ".cudafe1.gpu", ".fatbin")
-# Debug information numbers the files and temporaries of Python's headers too, and a warning there may be an error.
-_SEES_EVERY_HEADER = re.compile(r"-g(?!0|encode).*|-generate-line-info|--promote_warnings|--diag_error.*")
+# Debug information and code for link-time optimization count the lines of Python's headers too, and a warning there
+# may be an error.
+_SEES_EVERY_HEADER = re.compile(r"-g(?!0|encode).*|-generate-line-info|-o?lto|--promote_warnings|--diag_error.*")
+_MARKER_IN_STRING = re.compile(rb'R"(?<![A-KM-TV-Za-tv-z0-79_]R")([^\s()\\"]{0,16})\((?s:(?!\)\1").)*?\n# \d+ "')
 _ID_WITH_PROCESS = re.compile(rb"(_[0-9a-f]{8}_\d+_\w+)_[0-9a-f]{8}_\d+")
 
 
@@ -40,12 +41,15 @@ def compile_in_stages(settings: Settings, command: Sequence[str]) -> int | None:
     """Do what an nvcc command would, and give its exit status. None if only nvcc itself can."""
     try:
         plan = plan_of(settings, command)
+        with tempfile.TemporaryDirectory(dir=Path(settings.build, "engine", "tmp")) as folder:
+            return _Compilation(settings, plan, Path(folder)).run()
+    except OSError as error:  # such as a full disk
+        print(f"nvcc fatal   : {error.strerror}: {error.filename or command[-1]}", file=sys.stderr)
+        return 1
     except UnusualCallError as error:
-        if str(error) and {"-c", "-dc", "--compile", "--device-c"} & set(command) and "-v" not in command:
+        if str(error) and {"-c", "-dc", "--compile", "--device-c"} & set(command) and "/CMakeFiles/" not in os.getcwd():
             print(f"[wheelkiln] note: this call of nvcc runs on one core, and is not cached: {error}", file=sys.stderr)
         return None
-    with tempfile.TemporaryDirectory(dir=Path(settings.build, "engine", "tmp")) as folder:
-        return _Compilation(settings, plan, Path(folder)).run()
 
 
 class _Compilation:
@@ -55,6 +59,8 @@ class _Compilation:
         self._passes: dict[str, _Pass] = {}
         self._makers: dict[str, Future[str]] = {}  # of each file between stages
         self._failed: set[int] = set()
+        options = [*plan.host, *(word for stage in plan.stages if stage.program == "cicc" for word in stage.arguments)]
+        self._debugging = next(filter(_SEES_EVERY_HEADER.fullmatch, options), None)
 
     def run(self) -> int:
         """Give each stage a thread, and report as if they had run in turn."""
@@ -89,7 +95,7 @@ class _Compilation:
             raise
 
     def _take_pass(self, name: str, number: int) -> str:
-        known = recall(self._settings, self._pass_command(name))
+        known = recall(self._settings, self._pass_command(name), self._debugging)
         self._passes[name] = _Pass(*known) if known else self._preprocess(name)
         return self._passes[name].messages
 
@@ -98,22 +104,26 @@ class _Compilation:
 
     def _preprocess(self, name: str) -> _Pass:
         """Make a pass's file."""
-        device = [stage for stage in self._plan.stages if stage.program == "cicc" and name in stage.inputs]
-        options = [word for words in (self._plan.host, *(stage.arguments for stage in device)) for word in words]
-        debugging = next(filter(_SEES_EVERY_HEADER.fullmatch, options), None)
+        from wheelkiln.wrappers import device_code  # whose patterns take time to compile
+
+        is_device = any(stage.program == "cicc" and name in stage.inputs for stage in self._plan.stages)
 
         def summarize(source: Preprocessed) -> _Pass:
+            if _MARKER_IN_STRING.search(source.text):
+                raise UnusualCallError("a raw string in it has a line marker")
             (self._folder / name).write_bytes(source.text[1:])
-            digest, depends_on = hashlib.sha256(source.text).hexdigest(), None
+            digest = depends_on = None
             try:
-                digest = digest_without_python(source.text, self._settings, debugging) if device else digest
-            except DependsOnPythonError as error:
+                if is_device:
+                    digest = device_code.digest_without_python(source.text, self._settings, self._debugging)
+            except device_code.DependsOnPythonError as error:
                 depends_on = str(error)
+            digest = digest or hashlib.sha256(source.text).hexdigest()
             files = [self._settings.portable(path) for path in source.files if os.path.isfile(path)]
             return _Pass(digest, depends_on, files, self._settings.portable(source.messages))
 
         variables = {**self._plan.variables, "CCACHE_DISABLE": "1"}
-        summary: _Pass = preprocess(self._settings, self._pass_command(name), summarize, variables)
+        summary: _Pass = preprocess(self._settings, self._pass_command(name), summarize, variables, self._debugging)
         return summary
 
     def _take_stage(self, stage: Stage, number: int) -> str:
@@ -138,10 +148,9 @@ class _Compilation:
             if min(self._failed, default=number) < number:
                 return ""  # which nobody reads, since the earlier failure ends the report
             output = subprocess.PIPE
-            command = [stage.program, *stage.arguments]
-            done = subprocess.run(
-                command, cwd=self._folder, env=self._plan.variables, stdout=output, stderr=subprocess.STDOUT
-            )
+            command = [stage.program, *map(self._settings.portable, stage.arguments)]
+            variables = {**self._plan.variables, "PWD": "/proc/self/cwd"}  # which debug information names
+            done = subprocess.run(command, cwd=self._folder, env=variables, stdout=output, stderr=subprocess.STDOUT)
             messages = os.fsdecode(done.stdout)
             if done.returncode < 0:  # in nvcc's words, which triage knows
                 messages += f"nvcc error   : '{stage.program}' died due to signal {-done.returncode}\n"

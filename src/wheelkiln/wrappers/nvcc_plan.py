@@ -18,8 +18,10 @@ _DEPENDENCIES = "-- Filter Dependencies -- > "
 _PROGRAMS = {"cudafe++": "cudafe++", "$CICC_PATH/cicc": "cicc", "ptxas": "ptxas", "fatbinary": "fatbinary"}
 _NAMES_ONLY = ("--orig_src_file_name", "--orig_src_path_name")  # of the source, which the stage does not read
 _NOT_FOR_STAGES = re.compile(
-    r"--?(keep.*|save-temps|v|verbose|dryrun|time.*|objtemp|objdir-as-tempdir|fdevice-time-trace.*)"
+    r"--?(keep.*|save-temps|v|verbose|dryrun|time.*|objtemp|objdir-as-tempdir|fdevice-time-trace.*"
+    r"|src-in-ptx|source-in-ptx)"
 )
+_PASSES_ON = re.compile(r"-X[a-z]+|--[a-z]+-options")  # the next word, as in -Xptxas -v
 _TARGET = ("-MT", "--dependency-target-name")
 
 
@@ -47,11 +49,15 @@ class UnusualCallError(Exception):
 
 def plan_of(settings: Settings, command: Sequence[str]) -> Plan:
     """The plan of a call that makes one object file from one CUDA source."""
-    if option := next(filter(_NOT_FOR_STAGES.fullmatch, command), None):
+    own = (word for before, word in pairwise(command) if not _PASSES_ON.fullmatch(before))
+    if option := next(filter(_NOT_FOR_STAGES.fullmatch, own), None):
         raise UnusualCallError(f"it has {option}")
     asking = [*command, "--dryrun", "--keep", f"--keep-dir={FOLDER.rstrip('/')}"]
-    done = subprocess.run(asking, env={**os.environ, "CCACHE_DISABLE": "1"}, capture_output=True)
-    lines = os.fsdecode(done.stderr).splitlines(keepends=True)
+    last = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} --threads=1"  # with more, a dry run fails
+    done = subprocess.run(
+        asking, env={**os.environ, "CCACHE_DISABLE": "1", "NVCC_APPEND_FLAGS": last}, capture_output=True
+    )
+    lines = [line for line in os.fsdecode(done.stderr).splitlines(keepends=True) if "option 'threads'" not in line]
     variables, commands, dependencies = dict(os.environ), [], None
     for line in (line[3:].rstrip("\n") for line in lines if line.startswith("#$ ")):
         if setting := re.fullmatch(r"(\w+)=(.*)", line):
@@ -60,9 +66,11 @@ def plan_of(settings: Settings, command: Sequence[str]) -> Plan:
             dependencies = line.removeprefix(_DEPENDENCIES)
         elif not line.startswith("rm "):
             commands.append(_words_of(line))
-    host = commands.pop() if commands and not done.returncode else []
+    if done.returncode:
+        raise UnusualCallError("its dry run fails")
+    host = commands.pop() if commands else []
     if not ("-c" in host and host[-2] == "-o" and host[-3].startswith(FOLDER)):
-        raise UnusualCallError("")  # a link, a C++ file or a mistake
+        raise UnusualCallError("")  # a link or a C++ file
     if not (shutil.which(host[0], path=variables.get("PATH")) or "").startswith(f"{settings.build}/engine/compilers/"):
         raise UnusualCallError(f"its host compiler is {host[0]}")
     passes = {each[-1].removeprefix(FOLDER): each[:-2] for each in commands if each[0] == host[0] and "-E" in each}

@@ -31,8 +31,12 @@ def preprocess(
     command: Sequence[str],
     summarize: Callable[[Preprocessed], Any],
     variables: Mapping[str, str] = os.environ,
+    context: object = None,
 ) -> Any:
-    """Run a command that prints preprocessed text. Give its summary, and remember that for `lookups.recall`."""
+    """Run a command that prints preprocessed text. Give its summary, and remember that for `lookups.recall`.
+
+    `context` is whatever else decides the summary.
+    """
     with job_slot(settings), tempfile.TemporaryDirectory() as folder:
         lookups.start_trace(trace := os.path.join(folder, "lookups"))
         done = subprocess.run(command, env={**variables, lookups.VARIABLE: trace}, capture_output=True)
@@ -49,5 +53,5 @@ def preprocess(
 
         text = MARKER.sub(lambda each: b'\n# %s "%s"%s' % (each[1], portable(each[2]), each[3]), b"\n" + done.stdout)
         summary = summarize(Preprocessed(text, files, os.fsdecode(done.stderr)))
-        lookups.remember(settings, command, trace, text, summary)
+        lookups.remember(settings, command, trace, text, summary, context)
         return summary

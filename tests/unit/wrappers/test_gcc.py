@@ -1,0 +1,125 @@
+"""What ccache is given to hash, and when it is remembered, with the host's compiler and the real tracer."""
+
+import os
+import shutil
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from wheelkiln import toolchain
+from wheelkiln.wrappers.gcc import digest_of
+from wheelkiln.wrappers.lookups import recall, state_of
+from wheelkiln.wrappers.preprocess import CompilerError, preprocess
+
+pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+COMMAND = ["gcc", "-E", "-nostdinc", "-Ifirst", "-Isecond", "a.c"]
+
+
+@pytest.fixture(scope="module")
+def tracer(tmp_path_factory):
+    library = tmp_path_factory.mktemp("tracer") / "tracer.so"
+    source = Path(toolchain.__file__).with_name("tracing.c")
+    subprocess.run(["gcc", "-shared", "-fPIC", "-w", "-o", library, source, "-ldl"], check=True)
+    return library
+
+
+@pytest.fixture
+def digest(settings, tracer, tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(settings.build, "source"))
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
+    (tmp_path / "trace").touch()
+    own = {
+        "LD_PRELOAD": str(tracer),
+        "WHEELKILN_TRACE": str(tmp_path / "trace"),
+        "WHEELKILN_TRACE_CACHE": settings.cache,
+    }
+    return lambda command=COMMAND: preprocess(settings, command, partial(digest_of, settings), os.environ | own)
+
+
+def write(name, text):
+    """Writes a file that is older than any run."""
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+    os.utime(name, (1, 1))
+
+
+def recalled(settings, command=COMMAND, context=None):
+    state_of.cache_clear()  # each call of a wrapper is a new process
+    return recall(settings, command, context)
+
+
+@pytest.mark.parametrize(
+    ("code", "can_be_cached"),
+    [
+        ("int f(struct options *o) { return (*o).include + o[0].include; }", True),
+        (r'asm(".incbin \"blob\"");', False),
+        (r'asm(".text\n\t.INCBIN\t\"blob\"");', False),
+        (r'asm(".text\n.include \"more.s\"");', False),
+        ('#define READ(how) asm("." #how " x");\nREAD(include)', False),
+    ],
+)
+def test_code_that_has_the_assembler_read_a_file_is_never_cached(digest, code, can_be_cached):
+    write("a.c", code)
+    assert bool(digest()) == can_be_cached
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        partial(write, "second/a.h", "int b;"),  # with the same size and time
+        partial(write, "first/a.h", "int c;"),
+        partial(write, "a.h", "int d;"),
+        partial(write, "second/new.h", ""),
+        partial(os.remove, "second/old.h"),
+    ],
+    ids=["edited", "shadowed from a new folder", "shadowed beside the source", "appears", "vanishes"],
+)
+def test_a_run_is_remembered_until_it_would_find_other_files(settings, digest, change):
+    tests = "".join(f"#if __has_include(<{name}.h>)\nint {name};\n#endif\n" for name in ("new", "old"))
+    write("a.c", f'#include "a.h"\n{tests}')
+    write("second/a.h", "int a;")
+    write("second/old.h", "")
+    first = digest()
+    write("second/unrelated.h", "")
+    assert recalled(settings) == first is not None
+    change()
+    assert recalled(settings) is None
+    assert digest() == recalled(settings) != first
+
+
+def test_a_run_is_recalled_from_another_cache_but_not_for_other_inputs(settings, digest, tmp_path, monkeypatch):
+    write("a.c", "int a;")
+    first = digest()
+    moved = Path(settings.cache).rename(tmp_path / "moved")
+    build = (moved / "work" / "one").rename(moved / "work" / "two")
+    settings = settings._replace(cache=str(moved), build=str(build), stages=str(moved / "stages"))
+    assert recalled(settings) == first is not None
+    assert recalled(settings, [*COMMAND, "-DX"]) is None
+    assert recalled(settings, context="-g") is None
+    for other in ({"cell": "other"}, {"identity": "other"}, {"reuse": False}):
+        assert recalled(settings._replace(**other)) is None
+    monkeypatch.setenv("CPATH", "first")
+    assert recalled(settings) is None
+
+
+@pytest.mark.parametrize("why", ["a file's time", "a file of the host", "options in a file", "a file that is changing"])
+def test_a_run_that_more_may_have_decided_is_not_remembered(settings, digest, tmp_path, why):
+    write(tmp_path / "host.h", "")
+    write("options", "-DX")
+    code = {"a file's time": "char* a = __TIMESTAMP__;", "a file of the host": f'#include "{tmp_path}/host.h"'}
+    write("a.c", code.get(why, ""))
+    if why == "a file that is changing":
+        os.utime("a.c", (1 << 32, 1 << 32))
+    command = COMMAND + ["@options"] * (why == "options in a file")
+    assert digest(command)
+    assert recalled(settings, command) is None
+
+
+def test_a_failure_is_not_remembered(settings, digest):
+    write("a.c", '#include "missing.h"')
+    with pytest.raises(CompilerError) as failure:
+        digest()
+    assert "missing.h" in failure.value.messages
+    assert recalled(settings) is None
