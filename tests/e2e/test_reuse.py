@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 import uuid
-from pathlib import Path
 
 from e2e.builds import build, wheelkiln
 from repositories import Repository
@@ -108,35 +107,3 @@ def test_the_same_inputs_give_the_same_wheel_from_another_folder_at_another_time
 
     assert len(first.wheels) == 2, first.logs
     assert [job["wheel_sha256"] for job in first.jobs] == [job["wheel_sha256"] for job in second.jobs]
-
-
-KERNEL = """
-#if !defined(__CUDA_ARCH__)
-extern "C" int answer() { return 42; }
-#elif __CUDA_ARCH__ == 900 && __has_include("newest.h")
-#error the last pass found the header
-#endif
-__global__ void fill(int* number) { *number = 1; }
-"""
-
-
-def test_an_object_of_nvcc_is_reused_only_if_every_pass_is_the_same(tmp_path):
-    """`nvcc -E`, which ccache would hash, shows the first architecture alone."""
-    probe = Repository(shutil.copytree(Path(__file__).parent / "faults" / "project", tmp_path / "probe"))
-    probe.replace("pyproject.toml", '"build-helper"', "")
-    compile_kernel = "nvcc -Xcompiler -fPIC -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90"
-    commands = f"{compile_kernel} -c answer.cu && nvcc -shared -o probe/libanswer.so answer.o"
-    gcc = 'os.environ["CC"], "-shared", "-fPIC", "-o", "probe/libanswer.so", "answer.c"'
-    probe.replace("backend.py", gcc, f'"sh", "-c", "{commands}"')
-    probe.write("smoke.py", "import probe\nassert probe.answer() == 42")
-    probe.commit({"answer.cu": KERNEL, "CMakeLists.txt": "project(probe CUDA)\nadd_library(answer answer.cu)"})
-
-    def failed_step():
-        result = build(probe, "--no-base", "--backend=cu128")
-        return result.jobs[-1].get("step")
-
-    assert failed_step() is None
-    probe.replace("answer.cu", "42", "7")
-    assert failed_step() == "smoke"
-    probe.write("newest.h", "")
-    assert failed_step() == "compile"

@@ -15,6 +15,8 @@ from pathlib import Path
 
 from e2e.mutations import scoring
 from e2e.mutations.cases import make_case
+from e2e.mutations.kernel_trial import play_kernel_case
+from e2e.mutations.kernels import KernelCase, make_kernel_case
 from e2e.mutations.kiln import CheckError, Kiln
 from e2e.mutations.oracle import Oracle
 from e2e.mutations.torch_double import serving_torch
@@ -25,7 +27,8 @@ OWN_COMMAND = shlex.join([sys.executable, "-m", "wheelkiln"])
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="./nox -s mutations --", description=__doc__)
-    parser.add_argument("--cases", type=_positive, default=300, help="how many (300)")
+    parser.add_argument("--cases", type=_positive, help="how many (300, or 40 with --cuda)")
+    parser.add_argument("--cuda", action="store_true", help="cases of CUDA kernels for two Pythons, and no others")
     parser.add_argument("--seed", type=int, default=1, help="another seed gives other cases (1)")
     parser.add_argument("--case", type=int, action="append", help="only the case of this number; it can repeat")
     jobs = len(os.sched_getaffinity(0)) + 1  # one of them is usually waiting for the package index
@@ -57,6 +60,8 @@ def prepared(folder, command=OWN_COMMAND, jobs=1, real_torch=False):
         def play(case, place):
             kiln = idle.get()
             try:
+                if isinstance(case, KernelCase):
+                    return play_kernel_case(case, kiln, place)
                 truth = find_truth(case, oracle)
                 claims = find_claims(case, truth, kiln, place)
             except CheckError as error:
@@ -72,7 +77,7 @@ def prepared(folder, command=OWN_COMMAND, jobs=1, real_torch=False):
 def rerun_command(options, number):
     words = ["./nox", "-s", "mutations", "--", f"--seed={options.seed}", f"--case={number}", "--keep"]
     words += [f"--wheelkiln={options.wheelkiln}"] * (options.wheelkiln != OWN_COMMAND)
-    return shlex.join(words + ["--real-torch"] * options.real_torch)
+    return shlex.join(words + ["--cuda"] * options.cuda + ["--real-torch"] * options.real_torch)
 
 
 def describe(options, number, case, counters, seconds):
@@ -85,7 +90,7 @@ def describe(options, number, case, counters, seconds):
 
 def main(arguments=None):
     options, counts, start = parse(arguments), Counter(), time.monotonic()
-    numbers = list(dict.fromkeys(options.case or range(1, options.cases + 1)))
+    numbers = list(dict.fromkeys(options.case or range(1, (options.cases or (40 if options.cuda else 300)) + 1)))
     jobs = min(options.jobs, len(numbers))
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mutations-")))
@@ -95,7 +100,7 @@ def main(arguments=None):
         stack.callback(pool.shutdown, cancel_futures=True)
 
         def run(number):
-            case, began = make_case(options.seed, number), time.monotonic()
+            case, began = (make_kernel_case if options.cuda else make_case)(options.seed, number), time.monotonic()
             counters = play(case, cases / f"case{number}")
             print(describe(options, number, case, counters, time.monotonic() - began), flush=True)
             return counters

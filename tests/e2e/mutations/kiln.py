@@ -69,6 +69,17 @@ class Kiln:
             self._variables = here
         subprocess.run([*script, "unpack"], env=here, check=True)
 
+    def tool(self, name):
+        """The folder of a toolchain that a build has installed."""
+        return next(folder for folder in self._cache.glob(f"tools/{name}-{'?' * 12}") if folder.is_dir())
+
+    def damage_stages(self):
+        """Flips a bit in the middle of every other entry, and cuts the rest short."""
+        for number, file in enumerate(sorted(filter(Path.is_file, self._cache.glob("stages/*")))):
+            content = bytearray(file.read_bytes())
+            content[len(content) // 2] ^= 1
+            file.write_bytes(content[: None if number % 2 else -30])
+
     def install_twin(self):
         """Leaves the double of another torch in the cache, and none of the cell's."""
         if self._has_double:

@@ -8,10 +8,11 @@ import threading
 
 from wheel.wheelfile import WheelFile
 
-_VERSIONS = ("2.9.0+cpu", "2.10.0+cpu")
-_TAG = "cp310-cp310-linux_x86_64"
+_RELEASES = [("2.9.0+cpu", "cp310"), ("2.10.0+cpu", "cp310")]
+_RELEASES += [(version, python) for version in ("2.11.0+cu128", "2.10.0+cu130") for python in ("cp310", "cp314")]
 _INIT = """
 import os
+from torch import cuda
 from torch.version import __version__
 
 with open(os.path.join(__path__[0], "lib", "table"), "rb") as table:
@@ -27,18 +28,20 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 @contextlib.contextmanager
 def serving_torch(folder):
     """Yields the value for WHEELKILN_TORCH_INDEX."""
-    page = folder / "cpu" / "torch"
-    page.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     subprocess.run(["gcc", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", folder / "empty.so"], check=True)
-    for version in _VERSIONS:
-        with WheelFile(page / f"torch-{version}-{_TAG}.whl", "w") as wheel:
+    for version, python in _RELEASES:
+        page, tag = folder / version.partition("+")[2] / "torch", f"{python}-{python}-linux_x86_64"
+        page.mkdir(parents=True, exist_ok=True)
+        with WheelFile(page / f"torch-{version}-{tag}.whl", "w") as wheel:
             wheel.writestr("torch/__init__.py", _INIT)
             wheel.writestr("torch/lib/table", bytes(1 << 16))
+            wheel.writestr("torch/cuda.py", "def is_available(): return False\n")
             wheel.writestr("torch/version.py", f"__version__ = '{version}'\n")
             wheel.write(folder / "empty.so", "torch/lib/libtorch_cpu.so")
             info = f"torch-{version}.dist-info"
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n")
-            wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {_TAG}\n")
+            wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Handler, directory=folder)) as server:
         thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05})
         thread.start()
