@@ -45,7 +45,7 @@ def build_and_judge(
     wheelhouse = Wheelhouse(out.resolve())
 
     with cache.locks.holding(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
-        snapshot = take_snapshot(plan.config, work / "source", leave_out=[wheelhouse.path, cache.root])
+        snapshot = take_snapshot(plan.config, work / "source", leave_out=[wheelhouse.path, *cache.folders])
         checkout = Checkout(snapshot.original) if snapshot.commit else None
         merge_base = MergeBase(plan.config.base_branch or "main", why_none="--no-base was given")
         if use_base:

@@ -55,7 +55,7 @@ def smoke_and_judge(file: Path, selection: Selection, out: Path) -> Outcome:
     origin = _find_origin(wheel.file)  # before `out` is emptied, which may hold that record
 
     with cache.locks.holding(str(wheelhouse.path), what=str(out)), cache.workspace() as work:
-        leave_out = [wheelhouse.path, cache.root]
+        leave_out = [wheelhouse.path, *cache.folders]
         snapshot = Snapshot(root, root, *describe_checkout(root, leave_out))
         if any(settings.tests or (settings.smoke and snapshot.commit) for settings in plan.cells.values()):
             snapshot = take_snapshot(replace(plan.config, source=root), work / "source", leave_out)

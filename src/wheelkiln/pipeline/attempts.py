@@ -71,6 +71,12 @@ class AttemptLog:
             return result
         return None
 
+    @property
+    def objects(self) -> Objects | None:
+        """Those of the latest compile, which lies in an earlier attempt if a later step was repeated."""
+        timings = (self.timing, *(job.timing for job in reversed(self.ended)))
+        return next((timing.objects for timing in timings if timing and timing.objects), None)
+
     def note_reuse(self, steps: Sequence[Step], objects: Objects | None) -> None:
         """Note that an earlier run's result replaces some steps. All that it compiled counts as reused."""
         self.timing = replace(self.timing, reused=(*self.timing.reused, *steps))

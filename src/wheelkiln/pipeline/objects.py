@@ -13,7 +13,10 @@ from pathlib import Path
 
 from wheelkiln.atomic import replacing
 from wheelkiln.durations import describe_duration
+from wheelkiln.matrix.plan import Plan
+from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.record import Objects, Progress
+from wheelkiln.release.provenance import recorded_settings
 from wheelkiln.toolchain.cache import Cache
 
 # Counters of ccache's `stats_log`, and of nvcc's wrapper. Links, -E calls and failures have others.
@@ -110,6 +113,13 @@ class Meter:
             file.seek(max(0, self.output.stat().st_size - _LOG_TAIL_BYTES))
             found = _NINJA_STATUS.findall(file.read())
         return "ninja is at step {:,} of {:,}".format(*map(int, found[-1])) if found else ""
+
+
+def progress_note(cache: Cache, plan: Plan, snapshot: Snapshot) -> Note:
+    """The note of the commands that do the same work. One commit may be built with other settings, or a new nightly."""
+    project = plan.config.source.relative_to(snapshot.original).as_posix()
+    builds = [(build.id, build.target.nightly, recorded_settings(plan, build)) for build in plan.builds]
+    return Note(cache, snapshot.files_digest, snapshot.commit, project, builds)
 
 
 def note_progress(builds: Iterable[Objects], earlier: Note) -> Progress:

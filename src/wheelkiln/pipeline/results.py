@@ -111,7 +111,7 @@ def keep_result(cache: Cache, key: str, result: Result, used: Usage) -> None:
         }
         (folder / "result.json").write_text(json.dumps(kept), encoding="utf-8")
         forget_result(cache, key)
-        folder.rename(cache.objects / "results" / key)
+        shutil.move(folder, cache.objects / "results" / key)  # to another disk it copies, and half a copy is not found
 
 
 def forget_result(cache: Cache, key: str) -> None:

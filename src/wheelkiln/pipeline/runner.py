@@ -16,7 +16,7 @@ from wheelkiln.pipeline.attempts import AttemptLog
 from wheelkiln.pipeline.engines import engine_for
 from wheelkiln.pipeline.facts import ProjectFacts, read_facts
 from wheelkiln.pipeline.inputs import build_result_key, smoke_result_key
-from wheelkiln.pipeline.objects import Note, note_progress
+from wheelkiln.pipeline.objects import note_progress, progress_note
 from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result, result_key, trim_results
 from wheelkiln.pipeline.scheduler import Scheduler, result_of
 from wheelkiln.pipeline.sdist import explain_failure
@@ -154,11 +154,11 @@ class Runner:
 
     def _with_progress(self, tasks: list[Task], record: RunRecord) -> RunRecord:
         """If the deadline stopped the run, add how far it got to the last attempt of each cell that saves objects."""
-        earlier = Note(self.cache, self.snapshot.files_digest, self.snapshot.commit, record.planned)
+        earlier = progress_note(self.cache, self.plan, self.snapshot)
         if not any(job.is_out_of_time for job in record.jobs):
             earlier.remove()
             return record
-        progress = note_progress(filter(None, (task.attempts.timing.objects for task in tasks)), earlier)
+        progress = note_progress(filter(None, (task.attempts.objects for task in tasks)), earlier)
         saving = {cell.id for task in tasks if task.build.settings.engine == "local" for cell in task.build.cells}
         jobs = list(record.jobs)
         for at in {job.name: at for at, job in enumerate(jobs) if job.name in saving}.values():
@@ -266,7 +266,7 @@ class Runner:
         # A pass after a failure must not hide that the proof is flaky.
         if key and result and not any(job.step == stages[-1].step for job in attempts.ended):
             result = replace(result, stand_ins=attempts.stand_ins, versions=attempts.versions)
-            result = replace(result, objects=attempts.timing.objects, log=attempts.log.path, log_start=log_start)
+            result = replace(result, objects=attempts.objects, log=attempts.log.path, log_start=log_start)
             keep_result(cache, key, result, cache.used)
         return result
 

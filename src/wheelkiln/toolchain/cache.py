@@ -57,6 +57,11 @@ class Cache:
                 raise InputError(f"cannot keep a cache in {folder.parent}: {error.strerror}; set {variable}") from error
         return cls(root, objects)
 
+    @property
+    def folders(self) -> list[Path]:
+        """Those that it writes to, which are no source even inside a checkout."""
+        return [self.root, self.objects]
+
     def watched(self) -> "Cache":
         """The same cache, with an empty `used`."""
         view = copy.copy(self)

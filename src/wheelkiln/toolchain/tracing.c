@@ -62,8 +62,8 @@ static int is_own(const char* path) {
   }
   strcpy(plain + length, "/");
   const char* inner = after(plain, cache);
-  return after(inner, "/work/") || after(inner, "/tools/") || after(inner, "/ccache/") || after(inner, "/stages/") || after(plain, "/proc/") ||
-         after(plain, "/sys/") || after(plain, "/dev/");
+  return after(inner, "/work/") || after(inner, "/tools/") || after(inner, "/ccache/") || after(inner, "/stages/") ||
+         after(plain, "/proc/") || after(plain, "/sys/") || after(plain, "/dev/");
 }
 
 static int path_of(int file, char* path) {

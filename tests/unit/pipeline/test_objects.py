@@ -1,12 +1,18 @@
+import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from wheelkiln.flows.build import build_and_judge
 from wheelkiln.matrix.axes import parse_cell_id
+from wheelkiln.matrix.selection import Selection
 from wheelkiln.pipeline.attempts import AttemptLog
-from wheelkiln.pipeline.objects import Meter, Note, count_objects
+from wheelkiln.pipeline.objects import Meter, Note, count_objects, note_progress, progress_note
+from wheelkiln.pipeline.planning import plan_project
+from wheelkiln.pipeline.results import Result
+from wheelkiln.pipeline.source import Snapshot
 from wheelkiln.process import Log
-from wheelkiln.record import Objects, Step, Timing
+from wheelkiln.record import Conclusion, Objects, Step, Timing
 from wheelkiln.triage.logs import find_failures, load_rules
 
 # As ccache 4.14 writes them.
@@ -53,6 +59,14 @@ def test_a_reused_test_does_not_make_the_builds_objects_reused(tmp_path):
     assert attempts.timing == Timing(reused=("smoke",), objects=Objects(files_compiled=2))
 
 
+def test_a_build_keeps_its_objects_when_a_later_step_is_repeated(tmp_path):
+    attempts = AttemptLog("build", [parse_cell_id("py3.12-torch2.10-cpu-linux")], tmp_path)
+    attempts.timing = Timing(objects=Objects(files_compiled=2))
+    attempts.end(Conclusion.FAILURE, Result(), Step.REPAIR)
+    attempts.start_again(Step.REPAIR)
+    assert (attempts.objects, attempts.timing.objects) == (Objects(files_compiled=2), None)
+
+
 def test_a_first_run_invents_no_total_and_nor_does_one_that_follows_an_unfinished_run(start):
     for _ in range(2):
         meter, after = start()
@@ -86,3 +100,39 @@ def test_a_damaged_note_is_empty(tmp_path, text):
     note.update(files=3)
     next(tmp_path.rglob("*.json")).write_text(text)
     assert note.read() == {}
+
+
+def make_project(folder, settings=""):
+    folder.mkdir(exist_ok=True)
+    config = f'python = "3.12"\ntorch = "2.10"\nbackend = "cpu"\nos = "linux"\n{settings}'
+    (folder / "pyproject.toml").write_text(f'[project]\nname = "ops"\nversion = "1"\n[tool.wheelkiln]\n{config}')
+    return Selection(project=folder)
+
+
+def test_progress_is_compared_only_with_that_of_the_same_work(tmp_path):
+    def before(project="ops", profile=None, nightly=None):
+        plan = plan_project(Selection(project=tmp_path / project, profile=profile))
+        plan = plan.pinned(dict.fromkeys(plan.cells, nightly))
+        return note_progress([Objects(files_compiled=40)], progress_note(cache, plan, snapshot)).before
+
+    for name in ("ops", "other"):
+        make_project(tmp_path / name, 'profile.debug.environment = { DEBUG = "1" }')
+    cache, snapshot = SimpleNamespace(objects=tmp_path / "objects"), Snapshot(tmp_path, tmp_path / "ops", "a", False)
+
+    assert [before(), before()] == [0, 40]
+    assert [before("other"), before(profile="debug"), before(nightly="2.17.0.dev20261228")] == [0, 0, 0]
+
+
+def test_objects_inside_the_checkout_are_no_change_to_it(tmp_path, monkeypatch):
+    selection = make_project(tmp_path / "ops")
+    for words in ("init", "add .", "-c user.name=t -c user.email=t@example.com commit -m first"):
+        subprocess.run(["git", *words.split()], cwd=selection.project, check=True, capture_output=True)
+    (objects := selection.project / "objects").mkdir()
+    (objects / "left-by-an-earlier-run").touch()
+    monkeypatch.setenv("WHEELKILN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("WHEELKILN_OBJECTS", str(objects))
+    monkeypatch.setenv("WHEELKILN_TORCH_INDEX", "off")
+    monkeypatch.setenv("WHEELKILN_DEADLINE", "1000000000")  # so that nothing is built
+
+    head = build_and_judge(selection, tmp_path / "out", base_ref=None, use_base=False).judgement.head
+    assert (head.dirty, [job.is_out_of_time for job in head.jobs]) == (False, [True])

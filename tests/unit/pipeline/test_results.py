@@ -1,3 +1,4 @@
+import errno
 import os
 import time
 import tracemalloc
@@ -39,6 +40,19 @@ def test_a_result_holds_until_its_toolchain_is_made_again(cache, result, tmp_pat
     time.sleep(0.02)  # for the file system's clock
     cache.entry("gcc", 13, lambda path: path.mkdir())
     assert find_result(Cache(cache.root), KEY, tmp_path / "found") is None
+
+
+def test_a_result_is_kept_among_objects_on_another_disk(cache, result, tmp_path, monkeypatch):
+    def across_disks(*paths):
+        raise OSError(errno.EXDEV, "Invalid cross-device link")
+
+    monkeypatch.setenv("WHEELKILN_OBJECTS", str(tmp_path / "objects"))
+    monkeypatch.setattr(os, "rename", across_disks)
+    apart = Cache.from_environment()
+    keep_result(apart, KEY, result, apart.used)
+
+    assert find_result(apart, KEY, tmp_path / "found").wheel.read_bytes() == result.wheel.read_bytes()
+    assert find_result(cache, KEY, tmp_path / "found") is None
 
 
 @pytest.mark.parametrize("name", ["a.whl", "log.txt", "result.json"])

@@ -50,7 +50,7 @@ def bisect(selection: Selection, good: str, bad: str, cell_name: str | None) -> 
         progress.info("bisecting %s over %s", cell.id, count(len(history.parents), "commit"))
         if nightly:
             progress.info("every commit gets the nightly torch %s", nightly)
-        if history.checkout.has_changes([cache.root]):
+        if history.checkout.has_changes(cache.folders):
             progress.info("the checkout's uncommitted changes are not built")
         if notes.marks:
             progress.info("resuming: %s narrow the search", count(len(notes.marks), "earlier result"))
