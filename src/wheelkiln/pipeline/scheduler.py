@@ -3,6 +3,7 @@
 import contextlib
 import sysconfig
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -69,6 +70,28 @@ class Budget:
         return claim
 
 
+class Sharing:
+    """Counts the time that each build loses while several take turns in the job slots."""
+
+    def __init__(self) -> None:
+        self._builds, self._lost, self._since, self._lock = 0, 0.0, time.monotonic(), threading.Lock()
+
+    def seconds_lost(self, joining: int = 0) -> float:
+        with self._lock:
+            before, self._since = self._since, time.monotonic()
+            self._lost += (self._since - before) * (1 - 1 / max(1, self._builds))
+            self._builds += joining
+            return self._lost
+
+    @contextlib.contextmanager
+    def taking_turns(self) -> Iterator[None]:
+        self.seconds_lost(joining=1)
+        try:
+            yield
+        finally:
+            self.seconds_lost(joining=-1)
+
+
 @dataclass(frozen=True)
 class Compilers:
     jobs: int  # what the build is told
@@ -86,6 +109,7 @@ class Scheduler:
         self._cores, self._memory = self._asked or usable_cores(), usable_memory()
         spare = 0 if self._asked else 1  # a step spends a part of its time waiting for the disk and the network
         self._budget = Budget(cores=self._cores + spare, compilers=self._cores, memory=self._memory, gpus=1)
+        self.sharing = Sharing()
         self._stop = threading.Event()
         self._builders = self._pool(1 if self._asked == 1 else max(2, self._cores // 2))
         self._testers = self._pool(1 if self._asked == 1 else self._cores + _LOOKUPS)
@@ -121,9 +145,11 @@ class Scheduler:
         busy = jobs if with_nvcc and in_slots else min(jobs, facts.source_count or jobs)
         return Compilers(jobs, busy, each, min(busy, max(1, jobs // 2)) if in_slots else busy)
 
-    def compiling(self, compilers: Compilers) -> contextlib.AbstractContextManager[None]:
-        cores = compilers.cores
-        return self._budget.taking(cores=cores, compilers=cores, memory=compilers.busy * compilers.bytes_each)
+    @contextlib.contextmanager
+    def compiling(self, compilers: Compilers) -> Iterator[None]:
+        cores, memory = compilers.cores, compilers.busy * compilers.bytes_each
+        with self._budget.taking(cores=cores, compilers=cores, memory=memory), self.sharing.taking_turns():
+            yield
 
     def running_python(self, *, on_gpu: bool = False) -> contextlib.AbstractContextManager[None]:
         return self._budget.taking(cores=1, memory=_PYTHON_BYTES, gpus=on_gpu)

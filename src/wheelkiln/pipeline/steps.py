@@ -105,6 +105,7 @@ def provision(task: Task, result: Result) -> Result:
         facts=task.facts,
         jobs=task.compilers.jobs,
         locks=task.out.with_name("compilers.lock"),
+        seconds_lost=task.scheduler.sharing.seconds_lost,
         reuse=task.reuse,
         makes_sdist=task.build.settings.sdist and not task.sdist,
     )

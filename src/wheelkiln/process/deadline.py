@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from wheelkiln.errors import InputError
 
@@ -20,13 +21,32 @@ def seconds_to_deadline() -> float:
     return max(0, int(text) - time.time()) if text else math.inf
 
 
-class Grace:
-    """The time after the deadline in which running compilers may finish: at most as long as the build had before."""
+@dataclass(frozen=True)
+class Slots:
+    """The job slots for which a program's compilers wait."""
 
-    def __init__(self, is_busy: Callable[[], bool] | None, seconds_before: float) -> None:
-        self._is_busy, self._most, self._end = is_busy, min(seconds_before, _GRACE_SECONDS), 0.0
+    close: Callable[[], bool]  # lets no further compiler start, and says whether one still runs
+    seconds_lost: Callable[[], float]  # a clock that runs as other builds take their share of them
 
-    def lasts(self, overrun: float) -> bool:
-        if self._is_busy and self._is_busy():
-            self._end = overrun + _SAVING_SECONDS
-        return overrun < min(self._end, self._most)
+
+class TimeLimit:
+    """A program's own limit, and the deadline.
+
+    The first leaves out the time lost to other builds. After the second, running compilers may finish, so that their
+    work is saved: for five minutes, or as long as the program had before if that is less.
+    """
+
+    def __init__(self, timeout: float, slots: Slots | None) -> None:
+        self._timeout, self._slots, self._deadline = timeout, slots, seconds_to_deadline()
+        self._lost_before, self._saved_by = slots.seconds_lost() if slots else 0, 0.0
+        self.seconds = min(timeout, self._deadline)
+
+    def allows(self, seconds: float) -> bool:
+        """Whether the program may go on after running so long."""
+        if not self._slots:
+            return seconds < self.seconds
+        if seconds < self._deadline:
+            return seconds < self._timeout + self._slots.seconds_lost() - self._lost_before
+        if self._slots.close():
+            self._saved_by = seconds + _SAVING_SECONDS
+        return seconds < min(self._saved_by, self._deadline + min(self._deadline, _GRACE_SECONDS))

@@ -10,7 +10,7 @@ from typing import NoReturn
 from wheelkiln.atomic import naming
 from wheelkiln.durations import describe_duration
 from wheelkiln.errors import CommandError, CommandTimeoutError
-from wheelkiln.process.deadline import Grace, seconds_to_deadline
+from wheelkiln.process.deadline import Slots, TimeLimit
 from wheelkiln.process.endings import describe_ending
 from wheelkiln.process.running import Command, run_program
 
@@ -88,29 +88,26 @@ class Log:
         timeout: float = 3600,
         quiet: bool = False,
         describe: Callable[[int], str] = describe_ending,
-        wind_down: Callable[[], bool] | None = None,
+        slots: Slots | None = None,
     ) -> None:
-        """Run a program to its end. Whatever it started is stopped with it, also on Ctrl-C.
-
-        From the deadline on, `wind_down` is asked whether work that can be saved is still under way.
-        """
+        """Run a program to its end. Whatever it started is stopped with it, also on Ctrl-C."""
         self._say(f"$ {shlex.join(map(str, command))}")
         self._latest_output, self._next_heartbeat, self._lost_output = "", _HEARTBEAT_SECONDS, None
         output = None if quiet else self._take_output
-        left = seconds_to_deadline()
+        limit = TimeLimit(timeout, slots)
         status = run_program(
             command,
             env=env,
             cwd=cwd,
-            timeout=min(timeout, left),
+            timeout=limit.seconds,
             output=output,
             while_waiting=self._beat,
-            may_overrun=Grace(wind_down if left < timeout else None, left).lasts,
+            may_overrun=limit.allows,
         )
         if self._lost_output:  # a log with a gap could hide the one failure that the base lacks
             raise self._lost_output
         if status is None:
-            self.time_out(min(timeout, left))
+            self.time_out(limit.seconds)
         elif status != 0:
             self._say(ending := describe(status))
             raise CommandError(ending)

@@ -51,7 +51,7 @@ def run_program(
     output: Sink | None,
     errors: Sink | None = None,
     while_waiting: Callable[[float], None] = lambda seconds: None,
-    may_overrun: Callable[[float], bool] = lambda seconds: False,
+    may_overrun: Callable[[float], bool] = lambda seconds: False,  # given the time since its start
 ) -> int | None:
     """The exit status, or None if the time ran out. Without `errors`, both streams go to `output`."""
     check_stop()
@@ -81,9 +81,9 @@ def run_program(
                 readers.append(_in_background(_copy, pipe, sink))
         while not ended.wait(POLL_SECONDS):
             check_stop()
-            if (overrun := time.monotonic() - start - timeout) >= 0 and not may_overrun(overrun):
+            if (seconds := time.monotonic() - start) >= timeout and not may_overrun(seconds):
                 return None
-            while_waiting(time.monotonic() - start)
+            while_waiting(seconds)
         return process.returncode
     except KeyboardInterrupt:
         group.interrupt()  # so that it can clean up, such as by removing its container

@@ -27,6 +27,7 @@ enum { kStarted = 'P', kOpened = 'R', kSought = 'S', kCompiled = 'C', kUntracked
 
 static char trace[PATH_MAX], cache[PATH_MAX], emulator[PATH_MAX], lookups[PATH_MAX];
 static int is_compiler;
+static void* (*next_mmap)(void*, size_t, int, int, int, off_t);
 
 static void record_in(const char* list, char kind, const char* path) {
   char line[2 * PATH_MAX + 2] = {kind};
@@ -112,6 +113,7 @@ __attribute__((destructor)) static void note_libraries(void) {
 
 __attribute__((constructor)) static void start(void) {
   char program[PATH_MAX] = "";
+  next_mmap = dlsym(RTLD_NEXT, "mmap");
   if (getenv("WHEELKILN_TRACE") && getenv("WHEELKILN_TRACE_CACHE")) {
     snprintf(trace, sizeof trace, "%s", getenv("WHEELKILN_TRACE"));
     snprintf(cache, sizeof cache, "%s", getenv("WHEELKILN_TRACE_CACHE"));
@@ -239,9 +241,10 @@ WRAP(int, connect, (int socket, const struct sockaddr* address, socklen_t size),
      return next(socket, address, size))
 
 // gcc and cicc map their heaps themselves, out of malloc's reach, and read torch's headers a tenth faster on huge
-// pages. This calls the kernel, since dlsym could call an allocator that calls this.
+// pages. An allocator may call this before `start`, and even from within dlsym.
 void* mmap(void* place, size_t size, int protection, int flags, int file, off_t offset) {
-  void* memory = (void*)syscall(SYS_mmap, place, size, (long)protection, (long)flags, (long)file, offset);
+  void* memory = next_mmap ? next_mmap(place, size, protection, flags, file, offset)
+                           : (void*)syscall(SYS_mmap, place, size, (long)protection, (long)flags, (long)file, offset);
   if (is_compiler && memory != MAP_FAILED && (flags & MAP_ANONYMOUS) && size >= 2 << 20) {
     madvise(memory, size, MADV_HUGEPAGE);
   }

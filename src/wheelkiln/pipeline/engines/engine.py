@@ -32,6 +32,7 @@ class BuildRequest:
     facts: ProjectFacts
     jobs: int
     locks: Path | None = None  # a file through which the compilers of a run's builds share those jobs
+    seconds_lost: Callable[[], float] = lambda: 0  # a clock that runs as other builds take their share
     reuse: bool = True  # object files of earlier builds
     makes_sdist: bool = False  # in place of the wheel
 

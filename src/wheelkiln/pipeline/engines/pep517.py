@@ -19,6 +19,7 @@ from wheelkiln.pipeline.engines.build_version import VARIABLE, labelled_version
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.engines.variables import with_prefix
 from wheelkiln.process import Log
+from wheelkiln.process.deadline import Slots
 from wheelkiln.toolchain.environment import Environment
 from wheelkiln.toolchain.host import pip_variables
 from wheelkiln.toolchain.tracing import tracing
@@ -84,8 +85,8 @@ def _run_hook(
     messages = Path(cmd[-1])  # the folder through which the hook gets its arguments and answers
     caller = Path(cmd[1]).parent  # counts among wheelkiln's dependencies, and is touched when uv links it elsewhere
     with tracing(request.cache, log, {**variables, **(extra_environ or {})}, messages, caller) as traced:
-        wind_down = partial(close_slots, str(request.locks)) if request.locks else None
-        log.run(cmd, env=traced, cwd=request.source, timeout=request.build.settings.build_timeout, wind_down=wind_down)
+        slots = Slots(partial(close_slots, str(request.locks)), request.seconds_lost) if request.locks else None
+        log.run(cmd, env=traced, cwd=request.source, timeout=request.build.settings.build_timeout, slots=slots)
 
 
 def _run_before_build(request: BuildRequest, environment: Environment, variables: Mapping[str, str], log: Log) -> None:
