@@ -119,6 +119,11 @@ class Builds:
         for part in ("ccache", "stages"):
             shutil.copytree(self._work / old / part, self._work / new / part)
 
+    def compiled(self, name: str) -> int:
+        """The files and stages that a run of one cell compiled."""
+        objects = json.loads((self._out / name / "run.json").read_bytes())["jobs"][-1]["timing"]["objects"]
+        return int(objects["files_compiled"] + objects["stages_compiled"])
+
     def wheels(self, name: str) -> set[str]:
         return set(map(sha256_of, (self._out / name).glob("*.whl")))
 
@@ -136,6 +141,9 @@ def check_reuse(builds: Builds, whole: Spent) -> bool:
         f"Stopped after {stopped.cpu_seconds:.0f} s of CPU, a build took {resumed.cpu_seconds:.0f} s more, against "
         f"{whole.cpu_seconds:.0f} s in one go: {repeated:.1%} repeated (target under {MOST_REPEATED:.0%})"
     )
+    first, second, needed = map(builds.compiled, ("stopped", "resumed", "one"))  # which no busy machine distorts
+    print(f"It compiled {first} and then {second} files and stages, against {needed}", flush=True)
+    repeated = max(repeated, (first + second) / needed - 1)
     fresh = builds.run("fresh", PYTHONS, "fresh", "--no-cache")
     are_equal = (
         len(builds.wheels("fresh")) == len(PYTHONS)
@@ -171,14 +179,15 @@ def main() -> int:
         for name, spent in ours.items():
             print(f"{name:40} {spent.seconds:7.1f} s, {spent.cpu_seconds:.0f} s of CPU", flush=True)
 
-        is_met = options.no_checks or check_reuse(builds, ours[ONE])
+        is_met = True
         if not options.no_peer:
             turns = [measure(turn.run).seconds for turn in loop]
             for name, least in LEAST_RATIOS.items():
                 plain = turns[0] if name == ONE else sum(turns)
                 ratio = plain / ours[name].seconds
-                print(f"{name:40} {plain:7.1f} s in the plain loop: {ratio:.2f} times (target {least})")
+                print(f"{name:40} {plain:7.1f} s in the plain loop: {ratio:.2f} times (target {least})", flush=True)
                 is_met &= ratio >= least
+        is_met &= options.no_checks or check_reuse(builds, ours[ONE])
         log.path.unlink()  # it stays if a program fails
     return 0 if is_met else 1
 

@@ -66,7 +66,9 @@ def digest_without_python(text: bytes, settings: Settings, forbidding_option: st
         raise DependsOnPythonError(f"it includes Python's headers, and is compiled with {forbidding_option}")
     whole = list(_whole_lines(own, settings))
     code = without_definitions(without_quotes(b"\n".join(line for _, line in whole)))
-    digest.update(repr([whole, _named_by(code, without_quotes(b"".join(left_out)))]).encode())
+    python = b"".join(left_out)
+    is_free_threaded = b" ob_tid;" in python  # which changes the size of PyObject, whose name c10 declares too
+    digest.update(repr([whole, is_free_threaded, _named_by(code, without_quotes(python))]).encode())
     return digest.hexdigest()
 
 

@@ -160,6 +160,12 @@ def test_unnamed_types_in_pythons_headers_are_counted(digest):
     assert digest(header + "enum Named { a };", 10) == digest(header, 10) != digest(header + "enum { a };", 10)
 
 
+def test_a_free_threaded_python_shares_nothing_with_another_kind(settings):
+    text = UNIT.format(torch=TORCH, gcc=GCC, minor=14, from_c="", code="int a;")
+    free_threaded = text.replace("struct _object { ", "struct _object { uintptr_t ob_tid; ")
+    assert digest_without_python(text.encode(), settings) != digest_without_python(free_threaded.encode(), settings)
+
+
 def test_the_reason_is_given(digest):
     with pytest.raises(DependsOnPythonError, match="it names inquiry, which may come from Python"):
         digest("inquiry f;", 10)
