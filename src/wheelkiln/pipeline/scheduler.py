@@ -111,7 +111,8 @@ class Scheduler:
         self._budget = Budget(cores=self._cores + spare, compilers=self._cores, memory=self._memory, gpus=1)
         self.sharing = Sharing()
         self._stop = threading.Event()
-        self._builders = self._pool(1 if self._asked == 1 else max(2, self._cores // 2))
+        # One more than compile at a time, so that the next build is provisioned when its turn comes.
+        self._builders = self._pool(1 if self._asked == 1 else max(2, self._cores // 2) + 1)
         self._testers = self._pool(1 if self._asked == 1 else self._cores + _LOOKUPS)
         self._fetchers = self._pool(1)
 

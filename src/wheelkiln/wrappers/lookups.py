@@ -48,9 +48,16 @@ def remember(
         return
     with open(trace, "rb") as file:
         start, *records = dict.fromkeys(os.fsdecode(file.read()).split("\0")[:-1])
-    state_of.cache_clear()  # what was seen before the run may be out of date
+    is_folder = functools.cache(os.path.isdir)
+
+    def shortened(record: str) -> str:
+        """Most paths are tried in vain, and one missing folder accounts for thousands of them."""
+        while record[0] != _OPENED and (parent := record.rpartition("/")[0])[1:] and not is_folder(parent[1:]):
+            record = parent
+        return record
+
     lookups = {}
-    for record in records:
+    for record in dict.fromkeys(map(shortened, records)):
         if not record.startswith(("/dev/", "/proc/", "/sys/"), 1):
             state, changed = state_of(record[1:], record[0] == _OPENED, settings.cache)
             if state == _UNKNOWN or changed >= int(start):
@@ -67,7 +74,6 @@ def start_trace(trace: str) -> None:
         file.write(b"%d\0" % os.fstat(file.fileno()).st_mtime_ns)
 
 
-@functools.cache
 def state_of(path: str, is_read: bool, cache: str) -> tuple[str, int]:
     """A file's hash if it is read, else only its kind; and when it last changed."""
     try:
@@ -76,11 +82,16 @@ def state_of(path: str, is_read: bool, cache: str) -> tuple[str, int]:
         return _UNKNOWN if is_read else "absent", 0
     if not (is_read and stat.S_ISREG(status.st_mode)):
         return f"kind {stat.S_IFMT(status.st_mode)}", 0 if stat.S_ISDIR(status.st_mode) else status.st_mtime_ns
+    return _hash_of(path, cache, status.st_ino, status.st_ctime_ns), status.st_mtime_ns
+
+
+@functools.cache
+def _hash_of(path: str, cache: str, *version: int) -> str:
     with open(path, "rb") as file:
         # The audit must see the compiler itself read a file of the host.
         if not os.readlink(f"/proc/self/fd/{file.fileno()}").startswith(cache + "/"):
-            return _UNKNOWN, 0
-        return hashlib.sha256(file.read()).hexdigest(), status.st_mtime_ns
+            return _UNKNOWN
+        return hashlib.sha256(file.read()).hexdigest()
 
 
 def _key(settings: Settings, command: Sequence[str], context: object) -> str:

@@ -39,7 +39,11 @@ def preprocess(
     """
     with job_slot(settings), tempfile.TemporaryDirectory() as folder:
         lookups.start_trace(trace := os.path.join(folder, "lookups"))
-        done = subprocess.run(command, env={**variables, lookups.VARIABLE: trace}, capture_output=True)
+        with open(os.path.join(folder, "text"), "w+b") as output:  # a pipe would wake this process for every page
+            traced = {**variables, lookups.VARIABLE: trace}
+            done = subprocess.run(command, env=traced, stdout=output, stderr=subprocess.PIPE)
+            output.seek(0)
+            printed = output.read()
         if done.returncode:
             raise CompilerError(done.returncode, os.fsdecode(done.stderr))
         files: list[str] = []
@@ -51,7 +55,7 @@ def preprocess(
             files.append(os.fsdecode(re.sub(rb"\\(.)", rb"\1", name)))
             return re.sub(rb'["\\]', rb"\\\g<0>", os.fsencode(settings.portable(os.path.abspath(files[-1]))))
 
-        text = MARKER.sub(lambda each: b'\n# %s "%s"%s' % (each[1], portable(each[2]), each[3]), b"\n" + done.stdout)
+        text = MARKER.sub(lambda each: b'\n# %s "%s"%s' % (each[1], portable(each[2]), each[3]), b"\n" + printed)
         summary = summarize(Preprocessed(text, files, os.fsdecode(done.stderr)))
         lookups.remember(settings, command, trace, text, summary, context)
         return summary

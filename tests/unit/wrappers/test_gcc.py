@@ -10,7 +10,7 @@ import pytest
 
 from wheelkiln import toolchain
 from wheelkiln.wrappers.gcc import digest_of
-from wheelkiln.wrappers.lookups import recall, state_of
+from wheelkiln.wrappers.lookups import recall
 from wheelkiln.wrappers.preprocess import CompilerError, preprocess
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
@@ -45,11 +45,6 @@ def write(name, text):
     os.utime(name, (1, 1))
 
 
-def recalled(settings, command=COMMAND, context=None):
-    state_of.cache_clear()  # each call of a wrapper is a new process
-    return recall(settings, command, context)
-
-
 @pytest.mark.parametrize(
     ("code", "can_be_cached"),
     [
@@ -72,21 +67,29 @@ def test_code_that_has_the_assembler_read_a_file_is_never_cached(digest, code, c
         partial(write, "first/a.h", "int c;"),
         partial(write, "a.h", "int d;"),
         partial(write, "second/new.h", ""),
+        partial(write, "second/deep/new.h", ""),
         partial(os.remove, "second/old.h"),
     ],
-    ids=["edited", "shadowed from a new folder", "shadowed beside the source", "appears", "vanishes"],
+    ids=[
+        "edited",
+        "shadowed from a new folder",
+        "shadowed beside the source",
+        "appears",
+        "with its folder",
+        "vanishes",
+    ],
 )
 def test_a_run_is_remembered_until_it_would_find_other_files(settings, digest, change):
-    tests = "".join(f"#if __has_include(<{name}.h>)\nint {name};\n#endif\n" for name in ("new", "old"))
+    tests = "".join(f"#if __has_include(<{name}.h>)\nint x;\n#endif\n" for name in ("new", "old", "deep/new"))
     write("a.c", f'#include "a.h"\n{tests}')
     write("second/a.h", "int a;")
     write("second/old.h", "")
     first = digest()
     write("second/unrelated.h", "")
-    assert recalled(settings) == first is not None
+    assert recall(settings, COMMAND) == first is not None
     change()
-    assert recalled(settings) is None
-    assert digest() == recalled(settings) != first
+    assert recall(settings, COMMAND) is None
+    assert digest() == recall(settings, COMMAND) != first
 
 
 def test_a_run_is_recalled_from_another_cache_but_not_for_other_inputs(settings, digest, tmp_path, monkeypatch):
@@ -95,13 +98,13 @@ def test_a_run_is_recalled_from_another_cache_but_not_for_other_inputs(settings,
     moved = Path(settings.cache).rename(tmp_path / "moved")
     build = (moved / "work" / "one").rename(moved / "work" / "two")
     settings = settings._replace(cache=str(moved), build=str(build), stages=str(moved / "stages"))
-    assert recalled(settings) == first is not None
-    assert recalled(settings, [*COMMAND, "-DX"]) is None
-    assert recalled(settings, context="-g") is None
+    assert recall(settings, COMMAND) == first is not None
+    assert recall(settings, [*COMMAND, "-DX"]) is None
+    assert recall(settings, COMMAND, "-g") is None
     for other in ({"cell": "other"}, {"identity": "other"}, {"reuse": False}):
-        assert recalled(settings._replace(**other)) is None
+        assert recall(settings._replace(**other), COMMAND) is None
     monkeypatch.setenv("CPATH", "first")
-    assert recalled(settings) is None
+    assert recall(settings, COMMAND) is None
 
 
 @pytest.mark.parametrize("why", ["a file's time", "a file of the host", "options in a file", "a file that is changing"])
@@ -114,7 +117,7 @@ def test_a_run_that_more_may_have_decided_is_not_remembered(settings, digest, tm
         os.utime("a.c", (1 << 32, 1 << 32))
     command = COMMAND + ["@options"] * (why == "options in a file")
     assert digest(command)
-    assert recalled(settings, command) is None
+    assert recall(settings, command) is None
 
 
 def test_a_failure_is_not_remembered(settings, digest):
@@ -122,4 +125,4 @@ def test_a_failure_is_not_remembered(settings, digest):
     with pytest.raises(CompilerError) as failure:
         digest()
     assert "missing.h" in failure.value.messages
-    assert recalled(settings) is None
+    assert recall(settings, COMMAND) is None
