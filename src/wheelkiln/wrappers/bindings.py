@@ -11,10 +11,10 @@ _EXPANDED_HEAD = re.compile(
 )
 _SHORT_HEAD = rb"pybind11_module(\1)"
 _MODULE = re.compile(rb"pybind11_module\((\w+)\)\s*(%s)" % GROUP)
-_STATEMENT = re.compile(rb"(?:[^;(){}]++|%s)++;?" % GROUP)
+_STATEMENT = re.compile(rb"(?>(?:[^;(){}]++|%s)+);?" % GROUP)
 _CLASS = re.compile(rb"^\s*%s(?:class_|enum_)\s*(%s)\s*\(\s*(\w+)\s*," % (_PY, ANGLES))
 _CALLS = re.compile(rb"(?s)\s*(\w+)((?:\s*\.\s*(?:def\w*|doc|attr|value|export_values)\s*%s)+)\s*(=[^=].*)?;" % GROUP)
-_ARGUMENT = re.compile(rb"(?:%s|%s|[^,])++" % (ANGLES, GROUP))
+_ARGUMENT = re.compile(rb"(?>(?:%s|%s|[^,])+)" % (ANGLES, GROUP))
 _HELPERS = rb"arg|call_guard|init|keep_alive|kw_only|module_local|overload_cast|pos_only"
 # An argument of such a call that is pybind11's. The groups are the project's: types, values and a default.
 _EXTRA = re.compile(

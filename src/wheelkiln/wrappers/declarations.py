@@ -6,19 +6,19 @@ from collections import defaultdict
 
 def _balanced(opening: bytes, closing: bytes, depth: int) -> bytes:
     inner = b"|" + _balanced(opening, closing, depth - 1) if depth else b""
-    return rb"[%s](?:[^%s%s]++%s)*+[%s]" % (opening, opening, closing, inner, closing)
+    return rb"[%s](?>(?:[^%s%s]++%s)*)[%s]" % (opening, opening, closing, inner, closing)
 
 
 GROUP = _balanced(b"({", b")}", 24)  # in round or curly brackets
 ANGLES = _balanced(b"<", b">", 4)
 _RAW_STRING = rb'R"([^\s()\\"]{0,16})\((?s:.*?)\)\1"'
 _LITERAL = re.compile(
-    rb"""(?<!\w)(?:(?:u8|[uUL])?%s|\d[\w.]*+(?:'\w+)+)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)++'""" % _RAW_STRING
+    rb"""(?<!\w)(?:(?:u8|[uUL])?%s|\d[\w.]*+(?:'\w+)+)|"(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)+)'""" % _RAW_STRING
 )
 _NAME = re.compile(rb"\b[A-Za-z_]\w*")
 _DECLARATION = re.compile(
     rb"\s*(?:(?:inline\s+)?namespace\b[^{};=]*\{|extern\s+0x\w+\s*\{|\}|#.*"
-    rb"|((?:[^{}();]++|(?=\()%s)*+(?:;|%s(?:[\w\s*,\[\]]*+;)?)?))" % (GROUP, GROUP)
+    rb"|((?>(?:[^{}();]++|(?=\()%s)*)(?:;|%s(?:[\w\s*,\[\]]*+;)?)?))" % (GROUP, GROUP)
 )
 _NOISE = re.compile(rb"(?:__attribute__|__asm__|alignas|decltype|noexcept|throw)\s*%s|\[\[.*?\]\]| final\b" % GROUP)
 _POINTER = re.compile(rb"^([^({]*+)\(\s*\*\s*(\w+)\s*\)")  # to a function

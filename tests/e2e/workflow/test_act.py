@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import uuid
 from contextlib import closing
 from importlib.metadata import distributions
 from xml.etree import ElementTree
@@ -29,7 +30,8 @@ def service(tiny, tmp_path, environment):
 
 
 def test_trunk_is_green_and_becomes_the_base_of_a_red_pull_request(tiny, service):
-    base = tiny.git("rev-parse", "HEAD")
+    tiny.append("ops.cpp", f"// {uuid.uuid4()}\n")  # the cache is shared, and a run saves objects only if it compiled
+    base = tiny.commit()
     green = service.push()
 
     assert (green.status, green.jobs) == (0, {"Plan": "success", BUILD: "success", "Gate": "success"}), green.log

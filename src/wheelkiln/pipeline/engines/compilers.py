@@ -126,7 +126,5 @@ class CompilerScripts:
     def _write_rewriting(self, script: Path, old: Path, new: Path, command: str, *, after: str = "*") -> None:
         """Write a script that replaces a path in each argument, or in the one `after` an option, and runs a command."""
         paths = {"old": quote(str(old)), "new": quote(str(new))}
-        write_script(
-            script,
-            _SCRIPT.format(**paths, after=after, cpu=self._request.build.target.platform.baseline_cpu, command=command),
-        )
+        cpu = self._request.build.target.platform.baseline_cpu
+        write_script(script, _SCRIPT.format(**paths, after=after, cpu=cpu, command=command))
