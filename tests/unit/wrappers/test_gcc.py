@@ -126,3 +126,14 @@ def test_a_failure_is_not_remembered(settings, digest):
         digest()
     assert "missing.h" in failure.value.messages
     assert recall(settings, COMMAND) is None
+
+
+def test_the_name_of_a_temporary_build_folder_does_not_count(settings, digest, monkeypatch):
+    def digest_in(name, header):
+        (folder := Path(settings.build, "engine", "tmp", name)).mkdir(parents=True)
+        monkeypatch.chdir(folder)
+        write("a.c", '#include "generated.h"')
+        write("generated.h", header)
+        return digest()
+
+    assert digest_in("one", "int a;") == digest_in("two", "int a;") != digest_in("three", "int b;")
