@@ -25,6 +25,12 @@ _HARMLESS = re.compile(
     rb"\b(?:py|pybind11)\s*::\s*gil_scoped_(?:release|acquire)\b"
     rb"|\bnamespace\s+(?:py\s*=\s*pybind11|%sliterals)\s*;" % _PY
 )
+_CONVERSION_TEMPLATE = re.compile(rb"\btemplate\b(?:[^;{}]|\{[^;{}]*\})*?\boperator\b\s*[\w:]")
+
+
+def may_convert_to_pybind11(code: bytes) -> bool:
+    """Whether a module's definitions might instantiate a `template <class T> operator T()` with a type of Python's."""
+    return b"pybind11_module(" in code and bool(_CONVERSION_TEMPLATE.search(code))
 
 
 def with_short_head(expanded: bytes, typed: bytes) -> bytes:

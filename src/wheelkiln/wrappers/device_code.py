@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from wheelkiln.wrappers.bindings import with_short_head, without_definitions
+from wheelkiln.wrappers.bindings import may_convert_to_pybind11, with_short_head, without_definitions
 from wheelkiln.wrappers.declarations import UNNAMED, declarations_in, names_in, without_quotes
 from wheelkiln.wrappers.preprocess import MARKER
 from wheelkiln.wrappers.settings import BUILD, CACHE, Settings
@@ -65,7 +65,10 @@ def digest_without_python(text: bytes, settings: Settings, forbidding_option: st
     if forbidding_option:
         raise DependsOnPythonError(f"it includes Python's headers, and is compiled with {forbidding_option}")
     whole = list(_whole_lines(own, settings))
-    code = without_definitions(without_quotes(b"\n".join(line for _, line in whole)))
+    code = without_quotes(b"\n".join(line for _, line in whole))
+    if may_convert_to_pybind11(code):
+        raise DependsOnPythonError("it has a PYBIND11_MODULE, and a conversion template that pybind11 may instantiate")
+    code = without_definitions(code)
     python = b"".join(left_out)
     is_free_threaded = b" ob_tid;" in python  # which changes the size of PyObject, whose name c10 declares too
     digest.update(repr([whole, is_free_threaded, _named_by(code, without_quotes(python))]).encode())
