@@ -18,7 +18,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,8 +25,7 @@
 enum { kStarted = 'P', kOpened = 'R', kSought = 'S', kCompiled = 'C', kUntracked = '!' };
 
 static char trace[PATH_MAX], cache[PATH_MAX], emulator[PATH_MAX], lookups[PATH_MAX];
-static int is_compiler;
-static void* (*next_mmap)(void*, size_t, int, int, int, off_t);
+__attribute__((visibility("hidden"))) int is_compiler;  // huge_pages.c reads it too
 
 static void record_in(const char* list, char kind, const char* path) {
   char line[2 * PATH_MAX + 2] = {kind};
@@ -113,7 +111,6 @@ __attribute__((destructor)) static void note_libraries(void) {
 
 __attribute__((constructor)) static void start(void) {
   char program[PATH_MAX] = "";
-  next_mmap = dlsym(RTLD_NEXT, "mmap");
   if (getenv("WHEELKILN_TRACE") && getenv("WHEELKILN_TRACE_CACHE")) {
     snprintf(trace, sizeof trace, "%s", getenv("WHEELKILN_TRACE"));
     snprintf(cache, sizeof cache, "%s", getenv("WHEELKILN_TRACE_CACHE"));
@@ -239,14 +236,3 @@ SPAWN(posix_spawnp, getenv("PATH"))
 WRAP(int, connect, (int socket, const struct sockaddr* address, socklen_t size),
      if (*trace && address && (address->sa_family == AF_INET || address->sa_family == AF_INET6)) record(kUntracked, "");
      return next(socket, address, size))
-
-// gcc and cicc map their heaps themselves, out of malloc's reach, and read torch's headers a tenth faster on huge
-// pages. An allocator may call this before `start`, and even from within dlsym.
-void* mmap(void* place, size_t size, int protection, int flags, int file, off_t offset) {
-  void* memory = next_mmap ? next_mmap(place, size, protection, flags, file, offset)
-                           : (void*)syscall(SYS_mmap, place, size, (long)protection, (long)flags, (long)file, offset);
-  if (is_compiler && memory != MAP_FAILED && (flags & MAP_ANONYMOUS) && size >= 2 << 20) {
-    madvise(memory, size, MADV_HUGEPAGE);
-  }
-  return memory;
-}

@@ -16,7 +16,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.gcc import provide_gcc
 from wheelkiln.toolchain.host import project_environment
 
-_SOURCE = Path(__file__).with_suffix(".c")
+_SOURCES = [Path(__file__).with_name(name) for name in ("tracing.c", "huge_pages.c")]
 _STARTED = "P"  # a traced program started
 _OPENED = "R"  # a file was opened, or a folder listed
 _COMPILED = "C"  # a compiler or linker opened a file outside, or an archive anywhere
@@ -83,7 +83,7 @@ def _provide_tracer(cache: Cache, log: Log) -> Path:
         programs = provide_gcc(cache, log) / "path"
         folder.mkdir()
         with cache.workspace() as work:
-            command = [programs / "gcc", "-shared", "-fPIC", "-O2", "-o", folder / "tracer.so", _SOURCE, "-ldl"]
+            command = [programs / "gcc", "-shared", "-fPIC", "-O2", "-o", folder / "tracer.so", *_SOURCES, "-ldl"]
             log.run(list(map(str, command)), env=project_environment(work, programs), cwd=work)
 
-    return cache.entry("tracer", sha256_of(_SOURCE), fill) / "tracer.so"
+    return cache.entry("tracer", " ".join(map(sha256_of, _SOURCES)), fill) / "tracer.so"
