@@ -21,7 +21,6 @@ from wheelkiln.toolchain.host import describe_host
 from wheelkiln.toolchain.tracing import describe_use
 from wheelkiln.toolchain.uv import resolve
 
-MOST_BYTES = 5 << 30
 MOST_LOG_BYTES = 16 << 20
 
 
@@ -117,16 +116,6 @@ def keep_result(cache: Cache, key: str, result: Result, used: Usage) -> None:
 def forget_result(cache: Cache, key: str) -> None:
     with contextlib.suppress(OSError):
         remove_tree(cache.objects / "results" / key)
-
-
-def trim_results(cache: Cache, most_bytes: int = MOST_BYTES) -> None:
-    """Remove the results that were used longest ago, until the rest fit."""
-    total = 0
-    with contextlib.suppress(OSError):  # another run is trimming too
-        for folder in sorted(cache.results(), key=lambda folder: -folder.stat().st_mtime):
-            total += sum(file.stat().st_size for file in folder.iterdir())
-            if total > most_bytes:
-                remove_tree(folder)
 
 
 def _copy_log(log: Path, start: int, copy: Path) -> None:

@@ -17,7 +17,7 @@ from wheelkiln.pipeline.engines import engine_for
 from wheelkiln.pipeline.facts import ProjectFacts, read_facts
 from wheelkiln.pipeline.inputs import build_result_key, smoke_result_key
 from wheelkiln.pipeline.objects import note_progress, progress_note
-from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result, result_key, trim_results
+from wheelkiln.pipeline.results import Result, find_result, forget_result, keep_result, result_key
 from wheelkiln.pipeline.scheduler import Scheduler, result_of
 from wheelkiln.pipeline.sdist import explain_failure
 from wheelkiln.pipeline.smoke.suite import check_test_paths
@@ -43,7 +43,7 @@ from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.capacity import jobs_asked_for
 from wheelkiln.toolchain.torch import TorchTemplate
 from wheelkiln.toolchain.torch_index import index_template
-from wheelkiln.toolchain.upkeep import trim_stages
+from wheelkiln.toolchain.upkeep import trim
 from wheelkiln.toolchain.versions import versions_used
 from wheelkiln.wheel.archive import parse_name
 from wheelkiln.wheel.label import Label
@@ -131,8 +131,7 @@ class Runner:
                 record = self._with_progress(tasks, record)
                 write_record(record, self.wheelhouse.record)
             self._publish_sdist(tasks, record)
-        trim_results(self.cache)
-        trim_stages(self.cache)
+        trim(self.cache)
         return record
 
     def _task(self, build: Build, facts: ProjectFacts, scheduler: Scheduler, out: Path) -> Task:

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from wheelkiln.errors import StepError
@@ -16,7 +17,7 @@ _STORED_LOGS = "github/*-" + "[0-9a-f]" * 24
 _BISECTS = "bisect/" + "[0-9a-f]" * 12
 _STAGES = "stages/" + "[0-9a-f]" * 64
 _OBJECTS = ("ccache/?/?/*", _STAGES, "stages/.partial-*", "stages/notes/*.json")
-MOST_STAGE_BYTES = 5 << 30  # as ccache's own limit
+_MOST_BYTES = 5 << 30  # as ccache's own limit
 _OBJECT_PARTS = {
     "results": "built wheels and smoke tests that passed",
     "ccache": "object files",
@@ -50,14 +51,16 @@ def measure(cache: Cache) -> list[Part]:
     return parts + [Part(path.name, holds, _size(path, seen)) for path, holds in others.items() if path.exists()]
 
 
-def trim_stages(cache: Cache, most_bytes: int = MOST_STAGE_BYTES) -> None:
-    """Remove the stages that were used longest ago, until the rest fit. Those of the last day stay, for resuming."""
-    total = 0
-    with contextlib.suppress(OSError):  # another run is trimming too
-        for file in sorted(cache.objects.glob(_STAGES), key=_idle_seconds):
-            total += file.stat().st_size
-            if total > most_bytes and _idle_seconds(file) > _DAY:
-                file.unlink()
+def trim(cache: Cache, most_bytes: int = _MOST_BYTES) -> None:
+    """Remove the results, and the stages, that were used longest ago, until the rest of each fit."""
+    stages = partial(cache.objects.glob, _STAGES)
+    for find, least_idle in ((cache.results, 0), (stages, _DAY)):  # a stopped build needs its stages to resume
+        total = 0
+        with contextlib.suppress(OSError):  # there are none, or another run is trimming too
+            for item in sorted(find(), key=lambda item: -item.lstat().st_mtime):
+                total += _size(item, set())
+                if total > most_bytes and _idle_seconds(item) >= least_idle:
+                    remove_tree(item)
 
 
 def prune(cache: Cache, days: int) -> None:

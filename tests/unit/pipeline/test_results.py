@@ -5,9 +5,10 @@ import tracemalloc
 
 import pytest
 
-from wheelkiln.pipeline.results import MOST_LOG_BYTES, Result, find_result, keep_result, trim_results
+from wheelkiln.pipeline.results import MOST_LOG_BYTES, Result, find_result, keep_result
 from wheelkiln.toolchain.cache import Cache
 from wheelkiln.toolchain.store import stamp_of
+from wheelkiln.toolchain.upkeep import trim
 
 KEY = "a" * 32
 
@@ -76,7 +77,7 @@ def test_trimming_keeps_what_was_used_last(cache, result, tmp_path):
         os.utime(cache.root / "results" / (letter * 32), (100 - age, 100 - age))
     find_result(cache, "c" * 32, tmp_path / "found")
 
-    trim_results(cache, most_bytes=11_000)
+    trim(cache, most_bytes=11_000)
 
     assert [folder.name[0] for folder in cache.results()] == ["a", "c"]
 

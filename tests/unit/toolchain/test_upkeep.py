@@ -7,7 +7,7 @@ import pytest
 
 from wheelkiln.cli import main
 from wheelkiln.toolchain.cache import Cache
-from wheelkiln.toolchain.upkeep import trim_stages
+from wheelkiln.toolchain.upkeep import trim
 
 FOREIGN = ["notes.txt", "tools/mine/file", "results/mine/file", "work/mine/file", "uv/mine", "github/mine"]
 
@@ -126,7 +126,7 @@ def test_an_age_goes_with_prune_alone(cache, options):
 def test_stages_past_the_limit_go_oldest_first_but_not_those_of_the_last_day(cache):
     files = [aged(write(cache.objects / "stages" / (str(days) * 64), 1000), days) for days in (0, 2, 3)]
 
-    trim_stages(cache, most_bytes=2500)
+    trim(cache, most_bytes=2500)
     assert [file.exists() for file in files] == [True, True, False]
-    trim_stages(cache, most_bytes=0)
+    trim(cache, most_bytes=0)
     assert [file.exists() for file in files] == [True, False, False]
