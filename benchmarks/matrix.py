@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
@@ -35,6 +35,14 @@ from wheelkiln.wheel.providers import never_bundled
 ROOT = Path(__file__).resolve().parent.parent
 AXES = {"torch": ("2.10",), "backend": ("cpu", "cu126", "cu128", "cu130", "xpu"), "os": ("linux",)}
 LEAST_RATIO, MOST_RERUN_SECONDS, MOST_PLAN_SECONDS = 5, 3, 0.3
+
+
+def repair(cell: Cell, work: Path, log: Log, variables: Mapping[str, str], *options: str) -> Path:
+    """Run auditwheel on the wheel in `built/`, as a plain loop does."""
+    excluded = [f"--exclude={each}" for each in never_bundled(cell.backend.family, cell.platform.binary_format)]
+    command = [sys.executable, "-m", "auditwheel", "repair", f"--plat={cell.platform.wheel_tag}", *excluded, *options]
+    log.run([*command, "-w", "repaired", *work.glob("built/*.whl")], env=variables, cwd=work)
+    return next(work.glob("repaired/*.whl"))
 
 
 class PlainLoop:
@@ -67,18 +75,7 @@ class PlainLoop:
         settings = [f"-C{name}={value}" for name, value in self._settings[cell].config_settings.items()]
         build = [python, "-m", "build", "--wheel", "--no-isolation", *settings, "-o", "built", self._plan.config.source]
         self._log.run(build, env=variables, cwd=work)
-        options = [
-            f"--plat={cell.platform.wheel_tag}",
-            f"--ldpaths={':'.join(map(str, libraries.folders))}",
-            "-w",
-            "repaired",
-        ]
-        options += [
-            f"--exclude={pattern}" for pattern in never_bundled(cell.backend.family, cell.platform.binary_format)
-        ]
-        repair = [sys.executable, "-m", "auditwheel", "repair", *options, *work.glob("built/*.whl")]
-        self._log.run(repair, env=variables, cwd=work)
-        return next(work.glob("repaired/*.whl"))
+        return repair(cell, work, self._log, variables, f"--ldpaths={':'.join(map(str, libraries.folders))}")
 
     def _test(self, cell: Cell, wheel: Path, work: Path) -> None:
         settings = self._plan.cells[cell]

@@ -20,6 +20,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from matrix import repair
 from wheelkiln.digest import sha256_of
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import make_plan
@@ -35,7 +36,6 @@ from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.torch import make_torch_environment
 from wheelkiln.toolchain.uv import run_uv
-from wheelkiln.wheel.providers import never_bundled
 
 ROOT = Path(__file__).resolve().parent.parent
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
@@ -80,13 +80,10 @@ class PlainBuild:
         self._run(self._environment.python, "-c", "import build, torch.utils.cpp_extension")  # leaves .pyc files
 
     def run(self) -> None:
-        python, platform = self._environment.python, self._cell.platform
+        python = self._environment.python
         self._run(python, "-m", "build", "--wheel", "--no-isolation", "-o", "built", self._source)
-        options = [f"--exclude={each}" for each in never_bundled(self._cell.backend.family, platform.binary_format)]
-        options += [f"--plat={platform.wheel_tag}", "-w", "repaired"]
-        self._run(sys.executable, "-m", "auditwheel", "repair", *options, *self._work.glob("built/*.whl"))
-        wheels = self._work.glob("repaired/*.whl")
-        run_uv(self._cache, self._log, ["pip", "install", "--python", python, "--no-deps", *wheels])
+        wheel = repair(self._cell, self._work, self._log, self._variables)
+        run_uv(self._cache, self._log, ["pip", "install", "--python", python, "--no-deps", wheel])
         self._run(python, "-c", "import torch, torchsort.isotonic_cpu, torchsort.isotonic_cuda")
 
     def _run(self, *command: str | Path) -> None:
