@@ -1,10 +1,11 @@
 """The attempts of cells that go through steps together, with their log files."""
 
+import contextlib
 import copy
 import shutil
 import time
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,9 +48,11 @@ class AttemptLog:
         """Take a step, and give its result. Without one, the attempt has ended."""
         self.log.show(f"{step} (attempt {self._number})" if self._number > 1 else step)
         self.log.step(step)
-        start = time.monotonic()
         try:
-            result = self._timed(step, action, so_far)
+            with self._timing_of(step):
+                if not seconds_to_deadline():
+                    self.log.time_out(0)
+                result = action(so_far)
         except UnavailableError as error:
             self.log.announce(f"unavailable: {error}")
             self.end(Conclusion.UNAVAILABLE, Result(proof=so_far.proof, reason=str(error)), step)
@@ -57,7 +60,7 @@ class AttemptLog:
             self._log_failure(error)
             if self.explain and step is not Step.PROVISION:
                 self.explain(self.log)
-            self.log.show(f"{step} failed after {time.monotonic() - start:.0f} s; see {self.log.path}")
+            self.log.show(f"{step} failed after {self.timing.seconds[step]:.0f} s; see {self.log.path}")
             self.met_outage = isinstance(error, OutageError)
             timed_out = isinstance(error, CommandTimeoutError)
             if isinstance(error, SuiteError):
@@ -67,7 +70,7 @@ class AttemptLog:
                 so_far = replace(so_far, reason=OUT_OF_TIME)
             self.end(Conclusion.TIMED_OUT if timed_out else Conclusion.FAILURE, so_far, step)
         else:
-            self.log.note(f"{step} took {time.monotonic() - start:.1f} s")
+            self.log.note(f"{step} took {self.timing.seconds[step]:.1f} s")
             return result
         return None
 
@@ -119,12 +122,11 @@ class AttemptLog:
             part.cells, part.ended, part._name, part.log = [cell], [], cell.id, Log(self._file_of(cell), cell.id)
         return parts
 
-    def _timed(self, step: Step, action: Callable[[Result], Result], so_far: Result) -> Result:
+    @contextlib.contextmanager
+    def _timing_of(self, step: Step) -> Iterator[None]:
         start = time.monotonic()
         try:
-            if not seconds_to_deadline():
-                self.log.time_out(0)
-            return action(so_far)
+            yield
         finally:
             seconds = round(self.timing.seconds.get(step, 0) + time.monotonic() - start, 1)
             self.timing = replace(self.timing, seconds={**self.timing.seconds, step: seconds})

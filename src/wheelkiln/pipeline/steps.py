@@ -18,7 +18,7 @@ from wheelkiln.matrix.plan import Build, Plan
 from wheelkiln.matrix.platforms import require_host
 from wheelkiln.pipeline.attempts import AttemptLog
 from wheelkiln.pipeline.build_warnings import read_build_warnings
-from wheelkiln.pipeline.engines.engine import BuildRequest, Engine, architectures_of
+from wheelkiln.pipeline.engines.engine import OBJECTS_LOG, BuildRequest, Engine, architectures_of
 from wheelkiln.pipeline.facts import ProjectFacts
 from wheelkiln.pipeline.inputs import one_cell_of_each_torch
 from wheelkiln.pipeline.linkage import Linkage, host_files_in
@@ -282,7 +282,7 @@ CELL_STEPS = (Stage(Step.SMOKE, smoke, takes=_one_core_and_the_gpu, versions_for
 def _metered(task: Task) -> Iterator[None]:
     """Show how far a compile is while it runs, and count its objects however it ends."""
     meter = Meter(
-        objects_log=task.work / "engine" / "objects.log",
+        objects_log=task.work / "engine" / OBJECTS_LOG,
         output=task.log.path,
         last_run=Note(task.cache, build_key(task.plan.config.source, task.build.id)),
         sources=task.facts.source_count,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from wheelkiln.wrappers.locks import lock_key
-from wheelkiln.wrappers.lookups import recall
+from wheelkiln.wrappers.lookups import hash_file, recall
 from wheelkiln.wrappers.preprocess import CompilerError, Preprocessed, preprocess
 from wheelkiln.wrappers.settings import LOCKS_DESCRIPTOR, Settings
 
@@ -36,6 +36,5 @@ def digest_of(settings: Settings, source: Preprocessed) -> str | None:
         return None
     digest = hashlib.sha256(source.text)
     for path in filter(os.path.isfile, source.files):  # a #line may name anything
-        with open(path, "rb") as file:
-            digest.update(os.fsencode(settings.portable(path)) + hashlib.sha256(file.read()).digest())
+        digest.update(os.fsencode(settings.portable(path) + hash_file(path, os.stat(path))[0]))
     return digest.hexdigest()

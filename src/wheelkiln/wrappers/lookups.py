@@ -82,16 +82,20 @@ def state_of(path: str, is_read: bool, cache: str) -> tuple[str, int]:
         return _UNKNOWN if is_read else "absent", 0
     if not (is_read and stat.S_ISREG(status.st_mode)):
         return f"kind {stat.S_IFMT(status.st_mode)}", 0 if stat.S_ISDIR(status.st_mode) else status.st_mtime_ns
-    return _hash_of(path, cache, status.st_ino, status.st_ctime_ns), status.st_mtime_ns
+    digest, real_path = hash_file(path, status)
+    # The audit must see the compiler itself read a file of the host.
+    return digest if real_path.startswith(cache + "/") else _UNKNOWN, status.st_mtime_ns
+
+
+def hash_file(path: str, status: os.stat_result) -> tuple[str, str]:
+    """A file's hash and its real path. It is read again only if its status has changed."""
+    return _read(path, status.st_ino, status.st_ctime_ns)
 
 
 @functools.cache
-def _hash_of(path: str, cache: str, *version: int) -> str:
+def _read(path: str, *version: int) -> tuple[str, str]:
     with open(path, "rb") as file:
-        # The audit must see the compiler itself read a file of the host.
-        if not os.readlink(f"/proc/self/fd/{file.fileno()}").startswith(cache + "/"):
-            return _UNKNOWN
-        return hashlib.sha256(file.read()).hexdigest()
+        return hashlib.sha256(file.read()).hexdigest(), os.readlink(f"/proc/self/fd/{file.fileno()}")
 
 
 def _key(settings: Settings, command: Sequence[str], context: object) -> str:

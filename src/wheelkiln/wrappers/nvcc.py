@@ -65,15 +65,18 @@ class _Compilation:
     def run(self) -> int:
         """Give each stage a thread, and report as if they had run in turn."""
         plan = self._plan
-        steps: list[tuple[Callable[[int], str], list[str], list[str]]]
-        steps = [(partial(self._take_pass, name), [], [name]) for name in plan.passes]
-        steps += [(partial(self._take_stage, stage), stage.inputs, stage.outputs) for stage in plan.stages]
         self._say(plan.messages)
-        with ThreadPoolExecutor(len(steps)) as threads:
-            futures = []
-            for number, (action, inputs, outputs) in enumerate(steps):
-                futures.append(threads.submit(self._after, inputs, number, action))
+        with ThreadPoolExecutor(len(plan.passes) + len(plan.stages)) as threads:
+            futures: list[Future[str]] = []
+
+            def start(action: Callable[[], str], inputs: Sequence[str], outputs: Sequence[str]) -> None:
+                futures.append(threads.submit(self._after, inputs, len(futures), action))
                 self._makers |= dict.fromkeys(outputs, futures[-1])
+
+            for name in plan.passes:
+                start(partial(self._take_pass, name), [], [name])
+            for stage in plan.stages:
+                start(partial(self._take_stage, stage, len(futures)), stage.inputs, stage.outputs)
             try:
                 for future in futures:
                     self._say(future.result())
@@ -85,16 +88,16 @@ class _Compilation:
         self._write_dependencies()
         return self._compile_host()
 
-    def _after(self, inputs: Sequence[str], number: int, action: Callable[[int], str]) -> str:
+    def _after(self, inputs: Sequence[str], number: int, action: Callable[[], str]) -> str:
         try:
             for name in inputs:
                 self._makers[name].result()
-            return action(number)
+            return action()
         except BaseException:
             self._failed.add(number)
             raise
 
-    def _take_pass(self, name: str, number: int) -> str:
+    def _take_pass(self, name: str) -> str:
         known = recall(self._settings, self._pass_command(name), self._debugging)
         self._passes[name] = _Pass(*known) if known else self._preprocess(name)
         return self._passes[name].messages

@@ -13,7 +13,7 @@ from pathlib import Path
 from shlex import quote
 
 from wheelkiln import wrappers
-from wheelkiln.pipeline.engines.engine import BuildRequest
+from wheelkiln.pipeline.engines.engine import OBJECTS_LOG, BuildRequest
 from wheelkiln.toolchain.cuda import Toolkit
 from wheelkiln.toolchain.files import write_script
 from wheelkiln.toolchain.store import identity_of
@@ -118,7 +118,7 @@ class CompilerScripts:
 
     def _write_compiler(self, script: Path, command: str) -> None:
         # The probes of CMake and Meson are not the project's files.
-        log = f"export CCACHE_STATSLOG={quote(str(self._work / 'objects.log'))}"
+        log = f"export CCACHE_STATSLOG={quote(str(self._work / OBJECTS_LOG))}"
         command = f"case $PWD in */CMakeFiles/*|*/meson-private/*) ;; *) {log};; esac\n{_HUGE_PAGES}\n{command}"
         # torch's headers get one path for every Python, so that their object files are shared.
         self._write_rewriting(script, self._torch / "include", self._work / "torch" / "include", command)

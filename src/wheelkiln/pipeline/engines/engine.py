@@ -20,6 +20,8 @@ from wheelkiln.toolchain.libraries import Libraries
 from wheelkiln.toolchain.torch import choose_source
 from wheelkiln.wheel.repair import Bundling
 
+OBJECTS_LOG = "objects.log"  # in the engine's folder; each compiler adds what it reused or compiled
+
 
 @dataclass(frozen=True, kw_only=True)
 class BuildRequest:
