@@ -220,6 +220,14 @@ STAT(access, AT_FDCWD, (const char* path, int mode), path, mode)
 STAT(faccessat, folder, (int folder, const char* path, int mode, int flags), folder, path, mode, flags)
 SEEK(ssize_t, readlink, AT_FDCWD, (const char* path, char* target, size_t size), path, target, size)
 
+// gcc opens a system header by its real path where that is shorter, so only this shows the links on the way.
+WRAP(char*, __realpath_chk, (const char* path, char* real, size_t size), char* found = next(path, real, size);
+     if (is_compiler && found) note(AT_FDCWD, path, -1); return found)
+char* traced_realpath(const char* path, char* real) __asm__("realpath");
+char* traced_realpath(const char* path, char* real) {
+  return traced___realpath_chk(path, real, PATH_MAX);  // dlsym may find an old realpath, which needs a buffer
+}
+
 RUN(execv, NULL, environ, (const char* path, char* const* arguments), path, arguments)
 RUN(execvp, getenv("PATH"), environ, (const char* path, char* const* arguments), path, arguments)
 RUN(execve, NULL, variables, (const char* path, char* const* arguments, char* const* variables), path, arguments,

@@ -36,5 +36,5 @@ def digest_of(settings: Settings, source: Preprocessed) -> str | None:
         return None
     digest = hashlib.sha256(source.text)
     for path in filter(os.path.isfile, source.files):  # a #line may name anything
-        digest.update(os.fsencode(settings.portable(path) + hash_file(path, os.stat(path))[0]))
+        digest.update(os.fsencode(settings.portable(path) + hash_file(path, os.stat(path))))
     return digest.hexdigest()

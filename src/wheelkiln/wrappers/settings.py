@@ -16,7 +16,7 @@ class Settings(NamedTuple):
     stages: str  # the folder of stages and lookups
     locks: str  # a file that the builds of one run share
     identity: str  # of the compilers and these wrappers
-    cell: str  # since cells see different headers under one path
+    cell: str  # since cells may see different headers under one path
     jobs: int
     reuse: bool
 

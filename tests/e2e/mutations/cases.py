@@ -48,6 +48,7 @@ class Case:
     attempt: str | None = None
     spoilt_twin: bool = False  # another torch in the cache has a file in common with the cell's, and it is overwritten
     carried: bool = False  # the warm objects come through the workflow's archive, and without the results
+    other_cell: bool = False  # the caches are warmed by a build for another torch
     stops: str | None = None  # how the deadline stops further attempts
 
     def files(self, *edits):
@@ -98,6 +99,7 @@ class Case:
             *["stale fork"] * self.stale_fork,
             *["spoilt twin"] * self.spoilt_twin,
             *["carried objects"] * self.carried,
+            *["other cell"] * self.other_cell,
             *["--no-cache"] * self.no_cache,
             *[f"release: {self.attempt}"] * bool(self.attempt),
             *[f"deadline: {self.stops}"] * bool(self.stops),
@@ -187,7 +189,7 @@ def _with_circumstances(rng, case):
     edits_submodule = any(name.startswith(SUBMODULE) for name in case.edited)
     commits = _pick(rng, {"all": 8, "nothing": 2, "all but the submodule": 8 * edits_submodule})
     is_good = not case.fault and not case.keeps_trunk_fault
-    return replace(
+    case = replace(
         case,
         commits=commits if case.edited else "all",
         stale_fork=bool(case.fault and not case.trunk_fault) and rng.random() < 0.15,
@@ -198,3 +200,4 @@ def _with_circumstances(rng, case):
         carried=rng.random() < 0.2,
         stops=rng.choice(list(STOPS)) if is_good and rng.random() < 0.25 else None,
     )
+    return replace(case, other_cell=bool(case.warm) and not case.spoilt_twin and rng.random() < 0.2)

@@ -102,6 +102,13 @@ def stale_header_uncovered(project, draw):
     project.remove(f"include/{draw.unit}.h")
 
 
+@fault(needs="linked_headers", weight=2)
+def header_link_moved(project, draw):
+    if project.read("release.txt") != "RELEASE 0\n":
+        raise ConflictError("release.txt")
+    project.bump("release.txt", 1)
+
+
 @moves_sum()
 def flag_edited(project, draw):
     project.bump_flag(draw.unit, draw.amount)

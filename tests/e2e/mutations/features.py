@@ -58,6 +58,28 @@ def generator(project, draw):
 
 
 @feature
+def linked_headers(project, draw):
+    """The link's name is so long that gcc takes the header's real path instead."""
+    link = "current" * 30
+    project.create("release.txt", "RELEASE 0\n")
+    for release in (0, 1):
+        project.create(f"releases/{release}/library.h", f"#define LIBRARY {release * 5 * FAR}\n")
+    project.add_step(
+        setuptools=f"""
+            Path("build").mkdir(exist_ok=True)
+            (link := Path("build/{link}")).unlink(missing_ok=True)
+            link.symlink_to(Path("releases", Path("release.txt").read_text().split()[1]).absolute())
+            flags.append(f"-isystem{{link}}")""",
+        cmake=f"""
+            file(READ release.txt release)
+            string(REGEX MATCH "[0-9]+" release "${{release}}")
+            file(CREATE_LINK ${{CMAKE_SOURCE_DIR}}/releases/${{release}} ${{CMAKE_BINARY_DIR}}/{link} SYMBOLIC)
+            include_directories(SYSTEM ${{CMAKE_BINARY_DIR}}/{link})""",
+    )
+    project.add_statement(draw.unit, "total += LIBRARY;", above="#include <library.h>\n")
+
+
+@feature
 def embedded_file(project, draw):
     """The assembler reads it, so the preprocessor's output does not show it."""
     project.create("csrc/weights.inc", ".long 0\n")

@@ -63,7 +63,10 @@ def find_claims(case, truth, kiln, folder):
     def warm_up(moment):
         if case.warm == moment:
             with kiln.on_another_runner() if case.carried else contextlib.nullcontext():
-                kiln.build("--no-base")
+                if case.other_cell:
+                    kiln.build("--no-base", "--torch=2.9", out=folder / "other")
+                else:
+                    kiln.build("--no-base")
 
     kiln.start_case(folder)
     history, untouched = History(folder, case.first), outside(case.first)

@@ -35,7 +35,11 @@ def digest(settings, tracer, tmp_path, monkeypatch):
         "WHEELKILN_TRACE": str(tmp_path / "trace"),
         "WHEELKILN_TRACE_CACHE": settings.cache,
     }
-    return lambda command=COMMAND: preprocess(settings, command, partial(digest_of, settings), os.environ | own)
+
+    def digest(command=COMMAND, settings=settings):
+        return preprocess(settings, command, partial(digest_of, settings), os.environ | own)
+
+    return digest
 
 
 def write(name, text):
@@ -101,7 +105,7 @@ def test_a_run_is_recalled_from_another_cache_but_not_for_other_inputs(settings,
     assert recall(settings, COMMAND) == first is not None
     assert recall(settings, [*COMMAND, "-DX"]) is None
     assert recall(settings, COMMAND, "-g") is None
-    for other in ({"cell": "other"}, {"identity": "other"}, {"reuse": False}):
+    for other in ({"identity": "other"}, {"reuse": False}):
         assert recall(settings._replace(**other), COMMAND) is None
     monkeypatch.setenv("CPATH", "first")
     assert recall(settings, COMMAND) is None
@@ -137,3 +141,67 @@ def test_the_name_of_a_temporary_build_folder_does_not_count(settings, digest, m
         return digest()
 
     assert digest_in("one", "int a;") == digest_in("two", "int a;") != digest_in("three", "int b;")
+
+
+@pytest.fixture
+def enter_temporary_folder(settings, monkeypatch):
+    def enter(name, header):
+        (folder := Path(settings.build, "engine", "tmp", name, "build")).mkdir(parents=True)
+        monkeypatch.chdir(folder)
+        write("a.c", "#include <generated.h>")
+        write("second/generated.h", header)
+        return folder
+
+    return enter
+
+
+def test_a_run_is_recalled_in_another_temporary_folder_if_the_files_there_are_the_same(
+    settings, digest, enter_temporary_folder
+):
+    enter_temporary_folder("one", "int a;")
+    first = digest()
+    enter_temporary_folder("two", "int a;")
+    assert recall(settings, COMMAND) == first is not None
+    write("first/generated.h", "int b;")
+    assert recall(settings, COMMAND) is None
+    enter_temporary_folder("three", "int c;")
+    assert recall(settings, COMMAND) is None
+
+
+def test_a_text_that_names_its_temporary_folder_is_not_remembered(settings, digest, enter_temporary_folder):
+    folder = enter_temporary_folder("one", "char* a = HERE;")
+    command = [*COMMAND, f'-DHERE="{settings.portable(str(folder))}"']
+    assert digest(command)
+    assert recall(settings, command) is None
+
+
+def test_a_cell_recalls_the_run_of_another_with_the_same_files_and_keeps_its_own(settings, digest):
+    other = settings._replace(cell="other")
+    write("a.c", "int a;")
+    first = digest()
+    assert recall(other, COMMAND) == first is not None
+    write("a.c", "int b;")
+    assert recall(other, COMMAND) is None
+    assert digest(settings=other) != first
+    write("a.c", "int a;")
+    assert recall(settings, COMMAND) == first
+
+
+@pytest.mark.parametrize("link", ["", "deep", "deep/a.h"])
+def test_a_system_header_behind_a_link_counts_as_changed_when_the_link_does(settings, digest, link):
+    """gcc opens such a header by its real path if that is shorter, and then looks for its neighbours there."""
+    folder = Path("a-link-with-a-long-name").absolute()
+    for version in "12":
+        Path(version).mkdir()
+        write(f"{version}/deep/a.h", '#include "b.h"')
+        write(f"{version}/deep/b.h", f"int version{version};")
+    write("a.c", "#include <deep/a.h>")
+    (folder / link).parent.mkdir(parents=True, exist_ok=True)
+    (folder / link).symlink_to(Path("1", link).absolute())
+    command = [*COMMAND, "-isystem", str(folder)]
+    first = digest(command)
+    assert recall(settings, command) == first is not None
+    (folder / link).unlink()
+    (folder / link).symlink_to(Path("2", link).absolute())
+    assert recall(settings, command) is None
+    assert digest(command) != first
