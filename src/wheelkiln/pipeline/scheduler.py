@@ -107,7 +107,7 @@ class Scheduler:
         sysconfig.get_config_vars()  # before Python 3.12, a thread sees them empty while another loads them
         self._asked = jobs_asked_for()
         self._cores, self._memory = self._asked or usable_cores(), usable_memory()
-        spare = 0 if self._asked else 1  # a step spends a part of its time waiting for the disk and the network
+        spare = 0 if self._asked else 2  # a step spends a part of its time waiting for the disk and the network
         self._budget = Budget(cores=self._cores + spare, compilers=self._cores, memory=self._memory, gpus=1)
         self.sharing = Sharing()
         self._stop = threading.Event()

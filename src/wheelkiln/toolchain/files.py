@@ -7,6 +7,7 @@ import re
 import secrets
 import shutil
 import stat
+import threading
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
@@ -14,6 +15,9 @@ SET_ASIDE = "in-use-" + "[0-9a-f]" * 16  # the name of a file that could not be 
 # Under `#pragma once`, gcc takes equal headers for one only if their times are equal too. torch has such pairs, so its
 # preprocessed text would depend on the second in which each was installed.
 _HEADERS_TIME = 315532800
+# Held for a walk over thousands of files. Threads that walk at once hand over the GIL at every system call, which takes
+# as much CPU as the calls. Removing goes without it, since that may wait for the disk.
+WALKING = threading.RLock()
 
 
 def folders_named(parent: Path, pattern: str) -> list[Path]:
@@ -89,7 +93,7 @@ def link_tree(
 ) -> None:
     """Copy a folder as hard links, apart from `copied` files, and `shared` folders, which become symlinks."""
     Path(destination).mkdir(parents=True, exist_ok=True)
-    with os.scandir(source) as entries:
+    with WALKING, os.scandir(source) as entries:
         for entry in entries:  # as strings, since pathlib would take longer than the links
             copy = f"{destination}{os.sep}{entry.name}"
             if entry.is_symlink():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from wheelkiln.atomic import replacing
 from wheelkiln.process import check_stop, progress
-from wheelkiln.toolchain.files import folders_named, remove_download, remove_tree, statuses_under
+from wheelkiln.toolchain.files import WALKING, folders_named, remove_download, remove_tree, statuses_under
 from wheelkiln.toolchain.locks import Locks, Memo, short_hash
 from wheelkiln.toolchain.sharing import UV_DOWNLOADS, is_torch_environment, share_files
 
@@ -84,7 +84,7 @@ class Store:
                 (entry / _REFILLED).touch()
             shared = self._share(entry) if is_torch_environment(entry) else {}
             with replacing(entry / INVENTORY) as partial:
-                partial.write_text(json.dumps(dict(_describe(str(entry), "")) | shared), encoding="utf-8")
+                partial.write_text(json.dumps(_inventory_of(entry) | shared), encoding="utf-8")
         except Exception:
             with contextlib.suppress(OSError):
                 self.remove(entry)  # the disk may be full
@@ -142,11 +142,14 @@ def _changed_files(folder: Path) -> list[Path]:
     """What was changed, added or removed since the inventory was written."""
     try:
         listed = json.loads((folder / INVENTORY).read_bytes()).items()
-        return [
-            folder / name for name in sorted({name for name, _ in listed ^ dict(_describe(str(folder), "")).items()})
-        ]
+        return [folder / name for name in sorted({name for name, _ in listed ^ _inventory_of(folder).items()})]
     except (OSError, ValueError, AttributeError, TypeError):
         return [folder / INVENTORY]
+
+
+def _inventory_of(folder: Path) -> dict[str, str]:
+    with WALKING:
+        return dict(_describe(str(folder), ""))
 
 
 def _describe(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
