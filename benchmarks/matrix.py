@@ -5,7 +5,7 @@
 The loop builds, repairs, installs and smoke-tests each cell afresh, as cibuildwheel does, with the same
 compiler, on every core, and with uv as its installer. Both start with every download made and the compiler, the
 Pythons and the codecs installed, as in a pulled image. wheelkiln starts with no torch environment, no compiler cache
-and no result.
+and no result. A virtual machine's speed drifts, so wheelkiln runs before, amid and after the loop, and its mean counts.
 """
 
 import argparse
@@ -13,9 +13,11 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from wheelkiln.matrix.axes import Cell
@@ -29,6 +31,7 @@ from wheelkiln.toolchain.environment import installer_python
 from wheelkiln.toolchain.gcc import provide_build_tools, provide_gcc
 from wheelkiln.toolchain.host import project_environment
 from wheelkiln.toolchain.libraries import Libraries, provide_libraries
+from wheelkiln.toolchain.sharing import is_torch_environment
 from wheelkiln.toolchain.uv import run_uv
 from wheelkiln.wheel.providers import never_bundled
 
@@ -60,8 +63,8 @@ class PlainLoop:
             with self._cache.workspace() as work:
                 self._environment(cell, work / "env", *self._build_requires, *self._plan.cells[cell].smoke_requires)
 
-    def run(self) -> None:
-        for cell in self._plan.cells:
+    def run(self, cells: Sequence[Cell]) -> None:
+        for cell in cells:
             with self._cache.workspace() as work:
                 self._test(cell, self._build(cell, work), work)
 
@@ -96,6 +99,7 @@ class PlainLoop:
 
 def seconds_of(task: Callable[[], object], times: int = 1) -> float:
     def once() -> float:
+        os.sync()  # so that neither side waits for what was written before it
         start = time.monotonic()
         task()
         return time.monotonic() - start
@@ -126,17 +130,30 @@ def main() -> int:
             log.run([sys.executable, "-m", "wheelkiln", *arguments], env=os.environ, cwd=clone)
 
         select = [f"--{axis}={value}" for axis, values in AXES.items() for value in values]
-        cold = seconds_of(lambda: wheelkiln("build", "--no-base", *select))
-        rerun = seconds_of(lambda: wheelkiln("build", "--no-base", *select), times=5)
-        planning = seconds_of(lambda: wheelkiln("plan"), times=11)
-        print(f"wheelkiln, {len(plan.cells)} cells in {len(plan.builds)} builds  {cold:7.1f} s", flush=True)
+        build = partial(wheelkiln, "build", "--no-base", *select)
+
+        def build_afresh() -> float:
+            for entry in filter(is_torch_environment, cache.store.entries()):
+                cache.store.remove(entry)
+            os.environ["WHEELKILN_OBJECTS"] = tempfile.mkdtemp(dir=work)
+            seconds = seconds_of(build)
+            print(f"wheelkiln, {len(plan.cells)} cells in {len(plan.builds)} builds  {seconds:7.1f} s", flush=True)
+            return seconds
+
+        ours = [build_afresh()]
+        rerun, planning = seconds_of(build, times=5), seconds_of(lambda: wheelkiln("plan"), times=11)
         print(f"An unchanged rerun               {rerun:7.1f} s  (target {MOST_RERUN_SECONDS} s)")
         print(f"plan, all cells                  {planning:7.2f} s  (target {MOST_PLAN_SECONDS} s)", flush=True)
         is_met = rerun < MOST_RERUN_SECONDS and planning < MOST_PLAN_SECONDS
         if with_peer:
-            plain = seconds_of(loop.run)
-            print(f"The plain loop                   {plain:7.1f} s  ({plain / cold:.1f} times; target {LEAST_RATIO})")
-            is_met &= plain / cold >= LEAST_RATIO
+            plain = 0.0
+            for half in (list(plan.cells)[::2], list(plan.cells)[1::2]):
+                plain += (seconds := seconds_of(partial(loop.run, half)))
+                print(f"The plain loop, {len(half)} cells         {seconds:7.1f} s", flush=True)
+                ours.append(build_afresh())
+            mean = statistics.mean(ours)
+            print(f"{plain:.1f} s against {mean:.1f} s: {plain / mean:.2f} times (target {LEAST_RATIO})")
+            is_met &= plain / mean >= LEAST_RATIO
         log.path.unlink()  # it stays if a program fails
     return 0 if is_met else 1
 
