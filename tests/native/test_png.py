@@ -143,7 +143,7 @@ def test_paeth_for_every_three_neighbours() -> None:
     """Every second row holds all pairs of corner and above. The row below steps through the values on the left."""
     corner, above = (plane.ravel().astype(np.int16) for plane in np.mgrid[:256, :256])
     upper = np.stack([corner, above], axis=1).ravel()
-    upper_left = np.append(0, upper[:-1]).astype(np.int16)
+    upper_left = np.pad(upper[:-1], (1, 0))
     for first in range(0, 256, 16):
         lower = np.arange(first, first + 16, dtype=np.int16)[:, None].repeat(len(upper), axis=1)
         left = np.pad(lower[:, :-1], ((0, 0), (1, 0)))
