@@ -9,6 +9,7 @@ and no result. A virtual machine's speed drifts, so wheelkiln runs before, amid 
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -137,7 +138,11 @@ def main() -> int:
                 cache.store.remove(entry)
             os.environ["WHEELKILN_OBJECTS"] = tempfile.mkdtemp(dir=work)
             seconds = seconds_of(build)
-            print(f"wheelkiln, {len(plan.cells)} cells in {len(plan.builds)} builds  {seconds:7.1f} s", flush=True)
+            timings = [job["timing"] for job in json.loads((clone / "wheelhouse" / "run.json").read_bytes())["jobs"]]
+            if any(timing.get("reused") for timing in timings):
+                sys.exit("wheelkiln reused a result, so it did not start afresh")
+            compiled = sum({each["build"]: each["objects"]["files_compiled"] for each in timings}.values())
+            print(f"wheelkiln, {len(timings)} cells, {compiled} files     {seconds:7.1f} s", flush=True)
             return seconds
 
         ours = [build_afresh()]
