@@ -360,6 +360,8 @@ def suite_file_cannot_be_imported(project, draw):
 def module_left_out_of_wheel(project, draw):
     if project.system != "setuptools":  # whose list of packages lacks the new one
         raise ConflictError(project.system)
+    if project.sdist_excludes is not None:  # its MANIFEST.in would bring the module in as data
+        raise ConflictError("sdist")
     project.create(f"pkg/{draw.unit}_tools/__init__.py", "")
     project.add_check(f"{draw.unit}_tools", f"import pkg.{draw.unit}_tools", draw.place)
 
