@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -53,14 +54,17 @@ def measure(cache: Cache) -> list[Part]:
 
 def trim(cache: Cache, most_bytes: int = _MOST_BYTES) -> None:
     """Remove the results, and the stages, that were used longest ago, until the rest of each fit."""
-    stages = partial(cache.objects.glob, _STAGES)
-    for find, least_idle in ((cache.results, 0), (stages, _DAY)):  # a stopped build needs its stages to resume
-        total = 0
-        with contextlib.suppress(OSError):  # there are none, or another run is trimming too
-            for item in sorted(find(), key=lambda item: -item.lstat().st_mtime):
-                total += _size(item, set())
-                if total > most_bytes and _idle_seconds(item) >= least_idle:
-                    remove_tree(item)
+    _trim(cache.results, most_bytes, 0)
+    _trim(partial(cache.objects.glob, _STAGES), most_bytes, _DAY)  # a stopped build needs its stages to resume
+
+
+def _trim(find: Callable[[], Iterable[Path]], most_bytes: int, least_idle: float) -> None:
+    total = 0
+    with contextlib.suppress(OSError):  # there are none, or another run is trimming too
+        for item in sorted(find(), key=lambda item: -item.lstat().st_mtime):
+            total += _size(item, set())
+            if total > most_bytes and _idle_seconds(item) >= least_idle:
+                remove_tree(item)
 
 
 def prune(cache: Cache, days: int) -> None:
