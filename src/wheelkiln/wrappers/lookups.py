@@ -122,7 +122,7 @@ def _real_path(path: str) -> str:
 
 def _folders(settings: Settings) -> dict[str, str]:
     """The folders whose names differ between builds, innermost first, each under a mark that no path can hold."""
-    temporary = re.match(re.escape(settings.build) + "/engine/tmp/[^/]+", os.getcwd())  # where a backend may compile
+    temporary = re.match(re.escape(settings.temporary) + "/[^/]+", os.getcwd())
     return {**({_TEMPORARY: temporary[0]} if temporary else {}), "\0b": settings.build, "\0c": settings.cache}
 
 

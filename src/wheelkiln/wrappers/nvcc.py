@@ -19,9 +19,9 @@ from wheelkiln.wrappers.lookups import recall
 from wheelkiln.wrappers.nvcc_plan import FOLDER, Plan, Stage, UnusualCallError, plan_of
 from wheelkiln.wrappers.preprocess import CompilerError, Preprocessed, preprocess
 from wheelkiln.wrappers.settings import BUILD, CACHE, Settings
-from wheelkiln.wrappers.store import fetch, keep
+from wheelkiln.wrappers.store import drop, fetch, keep
 
-_MESSAGES = "messages"
+_MESSAGES, _TEXT = "messages", "text"
 _UNUSED = (".cudafe1.c", ".cudafe1.gpu", ".fatbin")
 # Debug information and code for link-time optimization count the lines of Python's headers too, and a warning there
 # may be an error.
@@ -31,7 +31,8 @@ _ID_WITH_PROCESS = re.compile(rb"(_[0-9a-f]{8}_\d+_\w+)_[0-9a-f]{8}_\d+")
 
 
 class _Pass(NamedTuple):
-    digest: str
+    text_key: str  # under which the store has its whole text, until the stages have ended
+    digest: str  # of what decides its stage's output
     depends_on: str | None  # what ties its device code to one Python
     files: list[str]
     messages: str
@@ -41,7 +42,7 @@ def compile_in_stages(settings: Settings, command: Sequence[str]) -> int | None:
     """Do what an nvcc command would, and give its exit status. None if only nvcc itself can."""
     try:
         plan = plan_of(settings, command)
-        with tempfile.TemporaryDirectory(dir=Path(settings.build, "engine", "tmp")) as folder:
+        with tempfile.TemporaryDirectory(dir=settings.temporary) as folder:
             return _Compilation(settings, plan, Path(folder)).run()
     except OSError as error:  # such as a full disk
         print(f"nvcc fatal   : {error.strerror}: {error.filename or command[-1]}", file=sys.stderr)
@@ -63,7 +64,18 @@ class _Compilation:
         self._debugging = next(filter(_SEES_EVERY_HEADER.fullmatch, options), None)
 
     def run(self) -> int:
-        """Give each stage a thread, and report as if they had run in turn."""
+        status = self._take_all()
+        for each in self._passes.values():  # only a call that is stopped leaves its texts, for the next attempt
+            drop(self._settings, each.text_key)
+        if status:
+            return status
+        if reason := next((each.depends_on for each in self._passes.values() if each.depends_on), None):
+            self._say(f"[wheelkiln] note: each Python compiles the device code of {self._source} anew: {reason}\n")
+        self._write_dependencies()
+        return self._compile_host()
+
+    def _take_all(self) -> int:
+        """Give each pass and stage a thread, and report as if they had run in turn."""
         plan = self._plan
         self._say(plan.messages)
         with ThreadPoolExecutor(len(plan.passes) + len(plan.stages)) as threads:
@@ -83,10 +95,7 @@ class _Compilation:
             except CompilerError as error:
                 self._say(error.messages)
                 return error.status if error.status > 0 else 128 - error.status
-        if reason := next((each.depends_on for each in self._passes.values() if each.depends_on), None):
-            self._say(f"[wheelkiln] note: each Python compiles the device code of {self._source} anew: {reason}\n")
-        self._write_dependencies()
-        return self._compile_host()
+        return 0
 
     def _after(self, inputs: Sequence[str], number: int, action: Callable[[], str]) -> str:
         try:
@@ -114,16 +123,16 @@ class _Compilation:
         def summarize(source: Preprocessed) -> _Pass:
             if _MARKER_IN_STRING.search(source.text):
                 raise UnusualCallError("a raw string in it has a line marker")
-            (self._folder / name).write_bytes(source.text[1:])
-            digest = depends_on = None
+            text, digest, depends_on = source.text[1:], hashlib.sha256(source.text).hexdigest(), None
+            (self._folder / name).write_bytes(text)
+            keep(self._settings, text_key := self._settings.key(_TEXT, digest), {_TEXT: text}, compress=False)
             try:
                 if is_device:
                     digest = device_code.digest_without_python(source.text, self._settings, self._debugging)
             except device_code.DependsOnPythonError as error:
                 depends_on = str(error)
-            digest = digest or hashlib.sha256(source.text).hexdigest()
             files = [self._settings.portable(path) for path in source.files if os.path.isfile(path)]
-            return _Pass(digest, depends_on, files, self._settings.portable(source.messages))
+            return _Pass(text_key, digest, depends_on, files, self._settings.portable(source.messages))
 
         variables = {**self._plan.variables, "CCACHE_DISABLE": "1"}
         summary: _Pass = preprocess(self._settings, self._pass_command(name), summarize, variables, self._debugging)
@@ -140,10 +149,17 @@ class _Compilation:
                     (self._folder / name).write_bytes(files[name])
                 self._log_call("stage_hit")
                 return os.fsdecode(files[_MESSAGES])
-            for name in stage.inputs:
-                if not (self._folder / name).exists() and self._preprocess(name).digest != self._passes[name].digest:
-                    return self._run(stage, number, None)  # a header has just changed
-            return self._run(stage, number, key)
+            are_unchanged = all(map(self._provide, stage.inputs))
+            return self._run(stage, number, key if are_unchanged else None)
+
+    def _provide(self, name: str) -> bool:
+        """Make the file of a pass that was only recalled. False if a header has changed since."""
+        if (file := self._folder / name).exists():
+            return True
+        if files := fetch(self._settings, self._passes[name].text_key):
+            file.write_bytes(files[_TEXT])
+            return True
+        return self._preprocess(name).digest == self._passes[name].digest
 
     def _run(self, stage: Stage, number: int, key: str | None) -> str:
         """Run a stage, and keep its output under `key`. Give what it printed."""

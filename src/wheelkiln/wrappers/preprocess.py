@@ -62,8 +62,8 @@ def preprocess(
 
 
 def _lasting_name(settings: Settings, file: str) -> str:
-    """A file's name in every build. A backend may compile, and generate headers, in a folder with a random name."""
+    """A file's name in every build, also of a header that a backend generates in a temporary folder."""
     path, here = os.path.abspath(file), os.getcwd()
-    if here.startswith(f"{settings.build}/engine/tmp/") and path.startswith(f"{here}/"):
+    if here.startswith(f"{settings.temporary}/") and path.startswith(f"{here}/"):
         return os.path.relpath(path)
     return settings.portable(path)

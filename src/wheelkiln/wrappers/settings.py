@@ -20,6 +20,11 @@ class Settings(NamedTuple):
     jobs: int
     reuse: bool
 
+    @property
+    def temporary(self) -> str:
+        """The build's TMPDIR. A backend may compile there, in a folder with a random name."""
+        return f"{self.build}/engine/tmp"
+
     def portable(self, text: str) -> str:
         """A path or an option as it is in every build and cache."""
         return text.replace(self.build, BUILD).replace(self.cache, CACHE)

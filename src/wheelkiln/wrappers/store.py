@@ -24,19 +24,25 @@ def fetch(settings: Settings, key: str) -> dict[str, bytes] | None:
     return files if is_whole else None
 
 
-def keep(settings: Settings, key: str, files: Mapping[str, bytes]) -> bool:
+def keep(settings: Settings, key: str, files: Mapping[str, bytes], *, compress: bool = True) -> bool:
     """Store files under a key, and say whether that worked. A build goes on without."""
     with contextlib.suppress(OSError):
         os.makedirs(settings.stages, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=settings.stages) as folder:
             partial = os.path.join(folder, "entry.tmp")
-            with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+            with zipfile.ZipFile(partial, "w", method, compresslevel=1) as archive:
                 archive.comment = _seal(key, files).encode()
                 for name, content in files.items():
                     archive.writestr(name, content)
             os.replace(partial, os.path.join(settings.stages, key))
         return True
     return False
+
+
+def drop(settings: Settings, key: str) -> None:
+    with contextlib.suppress(OSError):
+        os.remove(os.path.join(settings.stages, key))
 
 
 def _seal(key: str, files: Mapping[str, bytes]) -> str:

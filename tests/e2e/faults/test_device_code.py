@@ -42,6 +42,7 @@ def test_device_code_is_shared_unless_it_depends_on_python(kiln, tmp_path):
     assert stages(shared := build("shared", "--python=3.14")) == [1, 4]
     assert stages(fresh := build("fresh", "--python=3.14", "--no-cache")) == [5, 0]
     assert shared[0]["wheel_sha256"] == fresh[0]["wheel_sha256"]
+    assert not kiln.entries_with("text")
 
     project.replace("kernel.cu", "total += 1;", "total += sizeof(struct _typeobject);")  # for the last architecture
     assert stages(dependent := build("dependent")) == [4, 6]
@@ -52,3 +53,16 @@ def test_device_code_is_shared_unless_it_depends_on_python(kiln, tmp_path):
     (broken,) = build("broken", "--python=3.10")
     assert (broken["step"], broken["conclusion"]) == ("compile", "failure")
     assert 'tuning.h(3): error: identifier "missing" is undefined' in broken["log"]
+    assert not kiln.entries_with("text")
+
+    # A stopped build leaves the text of its passes. The next takes it, and need not run a preprocessor.
+    (tmp_path / "checkout" / "tuning.h").unlink()
+    project.replace("kernel.cu", "total += sizeof(struct _typeobject);", "total += 1;")
+    kiln.start_case(tmp_path)
+    kiln.stop_amid_stages("build", "--no-base", "--python=3.14")
+    passes = kiln.entries_with("lookups")
+    assert kiln.entries_with("text")
+    assert sum(stages(resumed := build("resumed", "--python=3.14"))) == 5
+    assert set() < passes <= kiln.entries_with("lookups")  # none was written again
+    assert resumed[0]["wheel_sha256"] == fresh[0]["wheel_sha256"]
+    assert not kiln.entries_with("text")

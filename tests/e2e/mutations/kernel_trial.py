@@ -26,10 +26,15 @@ def play_kernel_case(case, kiln, folder):
             kiln.damage_stages()
         project.commit(case.files(changed))
         out = folder / ("second" if changed else "first")
-        done = kiln.run("build", "--no-base", f"--out={out}", MAX_JOBS=str(case.jobs))
+        arguments, jobs = ("build", "--no-base", f"--out={out}"), str(case.jobs)
+        if case.is_stopped and not changed:
+            kiln.stop_amid_stages(*arguments, MAX_JOBS=jobs)
+            counters |= {scoring.LEFT_TEXT: ""} if kiln.entries_with("text") else {}
+            continue
+        done = kiln.run(*arguments, MAX_JOBS=jobs)
         if done.returncode:
             return {scoring.GOOD_REFUSED: f"the {out.name} build fails: {done.stdout[-500:]}"}
-        if not (changed and case.change in ("nothing", "damaged stages")):
+        if not (truths and case.change in ("nothing", "damaged stages")):
             earlier, truths = (
                 truths,
                 {python: _compile_plainly(case, changed, python, kiln, folder) for python in PYTHONS},

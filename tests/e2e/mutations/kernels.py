@@ -141,6 +141,7 @@ class KernelCase:
     place: str = "kernel"  # of the dependency
     change: str = "nothing"  # with "dependency", the first commit lacks it
     jobs: int = 1  # with 2, the Pythons are built side by side
+    is_stopped: bool = False  # the first build, between its preprocessors and its last stage
 
     def depends_on_python(self, changed):
         return bool(self.dependency) and (changed or self.change != "dependency")
@@ -198,4 +199,5 @@ def make_kernel_case(seed, number):
         place=draw.choice(PLACES),
         change=change,
         jobs=draw.choice((1, 2)),
+        is_stopped=draw.random() < 0.3,
     )

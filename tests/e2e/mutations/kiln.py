@@ -7,6 +7,8 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,6 +81,22 @@ class Kiln:
             content = bytearray(file.read_bytes())
             content[len(content) // 2] ^= 1
             file.write_bytes(content[: None if number % 2 else -30])
+
+    def stop_amid_stages(self, *arguments, **variables):
+        """Cancels a build as soon as its first stage is stored."""
+        command, quiet = [*self._command, *arguments], {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(command, cwd=self._folder / "checkout", env=self._variables | variables, **quiet) as run:
+            while run.poll() is None and not self.entries_with("messages"):
+                time.sleep(0.01)
+            run.terminate()
+
+    def entries_with(self, name):
+        """The entries of stages/ that hold a file of this name, each with its inode."""
+        found = set()
+        for entry in self._cache.glob("stages/*"):
+            with contextlib.suppress(OSError), zipfile.ZipFile(entry) as archive:  # a folder, or just removed
+                found |= {(entry, entry.stat().st_ino)} if name in archive.namelist() else set()
+        return found
 
     def install_twin(self):
         """Leaves the double of another torch in the cache, and none of the cell's."""

@@ -22,6 +22,7 @@ CUDA = "CUDA case"
 DEPENDENT = "CUDA case whose kernel depends on Python"
 SHARED = "CUDA case that shared device code"
 REUSED_STAGES = "CUDA case that reused an earlier run's stage"
+LEFT_TEXT = "CUDA case that was stopped with text saved"
 
 NEVER = (FALSE_GREEN, FALSE_EXCUSE, UNPROVEN_RELEASE, GOOD_REFUSED, WRONG_COMMIT, ERROR)
 FINDINGS = (*NEVER, BLOCKED)
@@ -115,6 +116,6 @@ def table(counts):
     share = f"{blocked_share(counts):.1%} of {counts[BLOCKED] + counts[EXCUSED]}"
     notes[BLOCKED] = f"{share}, target under {BLOCKED_TARGET:.0%}"
     reached = (ATTEMPT, BISECTED, STOPPED, WARM, REUSED_RESULT, REUSED_OBJECTS)
-    reached += (CUDA, DEPENDENT, SHARED, REUSED_STAGES)
+    reached += (CUDA, DEPENDENT, SHARED, REUSED_STAGES, LEFT_TEXT)
     names = (*FINDINGS, HIDDEN, CAUGHT, GREEN, EXCUSED, TOUCHES, *reached)
     return "\n".join(f"{counts[name]:5}  {name:45}{notes.get(name, '')}".rstrip() for name in names)

@@ -132,27 +132,24 @@ def test_a_failure_is_not_remembered(settings, digest):
     assert recall(settings, COMMAND) is None
 
 
-def test_the_name_of_a_temporary_build_folder_does_not_count(settings, digest, monkeypatch):
-    def digest_in(name, header):
-        (folder := Path(settings.build, "engine", "tmp", name)).mkdir(parents=True)
-        monkeypatch.chdir(folder)
-        write("a.c", '#include "generated.h"')
-        write("generated.h", header)
-        return digest()
-
-    assert digest_in("one", "int a;") == digest_in("two", "int a;") != digest_in("three", "int b;")
-
-
 @pytest.fixture
 def enter_temporary_folder(settings, monkeypatch):
     def enter(name, header):
-        (folder := Path(settings.build, "engine", "tmp", name, "build")).mkdir(parents=True)
+        (folder := Path(settings.temporary, name, "build")).mkdir(parents=True)
         monkeypatch.chdir(folder)
         write("a.c", "#include <generated.h>")
         write("second/generated.h", header)
         return folder
 
     return enter
+
+
+def test_the_name_of_a_temporary_build_folder_does_not_count(digest, enter_temporary_folder):
+    def digest_in(name, header):
+        enter_temporary_folder(name, header)
+        return digest()
+
+    assert digest_in("one", "int a;") == digest_in("two", "int a;") != digest_in("three", "int b;")
 
 
 def test_a_run_is_recalled_in_another_temporary_folder_if_the_files_there_are_the_same(
