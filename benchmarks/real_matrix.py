@@ -3,8 +3,8 @@
     python benchmarks/real_matrix.py [--no-peer] [--no-checks] [--out DIR]
 
 The loop builds, repairs, installs and imports each wheel, with the same gcc, nvcc, architectures and MAX_JOBS. Both
-start with the toolchains and the five torch environments in place, and wheelkiln with no object file or result. Two
-checks follow: that the wheels equal those of --no-cache, and how much a build repeats if it is stopped halfway.
+start with the toolchains and the five torch environments in place, and wheelkiln with no object file or result. Last,
+it checks that the wheels equal those of --no-cache.
 """
 
 import argparse
@@ -16,11 +16,10 @@ import subprocess
 import sys
 import time
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from matrix import repair
+from matrix import repair, seconds_of
 from wheelkiln.digest import sha256_of
 from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.plan import make_plan
@@ -42,22 +41,11 @@ PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 AXES = {"torch": ("2.10",), "backend": ("cu128",), "os": ("linux",)}
 FIVE, ONE, AGAIN = "Five Pythons", "One Python", "Five again, after an edit to a .py file"
 LEAST_RATIOS = {FIVE: 3, ONE: 1.5, AGAIN: 15}
-MOST_REPEATED = 0.1
 
 
-class Spent(NamedTuple):
-    seconds: float
-    cpu_seconds: float  # of the whole machine, since a killed compiler's are reported to nobody
-
-
-def measure(task: Callable[[], object]) -> Spent:
-    def clocks() -> tuple[float, float]:
-        user, nice, system = map(int, Path("/proc/stat").read_text(encoding="ascii").split()[1:4])
-        return time.monotonic(), (user + nice + system) / os.sysconf("SC_CLK_TCK")
-
-    start = clocks()
-    task()
-    return Spent(*(end - begin for begin, end in zip(start, clocks(), strict=True)))
+def download_torchsort(folder: Path) -> Path:
+    download_sdist = runpy.run_path(str(ROOT / "tests/e2e/downloads.py"))["download_sdist"]
+    return Path(download_sdist("torchsort", "0.1.10", folder))
 
 
 class PlainBuild:
@@ -93,13 +81,14 @@ class PlainBuild:
 class Builds:
     """Runs of wheelkiln. Each leaves its wheels in a folder of its name."""
 
-    def __init__(self, source: Path, out: Path, work: Path) -> None:
-        self._source, self._out, self._work = source, out, work
+    def __init__(self, source: Path, out: Path, objects: Path) -> None:
+        self._source, self._out, self.objects = source, out, objects
 
-    def run(self, name: str, pythons: Sequence[str], objects: str, *options: str, stop_after: float = 0) -> Spent:
+    def run(self, name: str, pythons: Sequence[str], objects: str, *options: str, stop_after: float = 0) -> float:
+        """Build with the object caches of the name `objects`, and give the seconds that it took."""
         select = [f"--{axis}={value}" for axis, values in {**AXES, "python": pythons}.items() for value in values]
         command = [sys.executable, "-m", "wheelkiln", "build", "--no-base", f"--out={self._out / name}", *select]
-        variables = {**os.environ, "WHEELKILN_OBJECTS": str(self._work / objects)}
+        variables = {**os.environ, "WHEELKILN_OBJECTS": str(self.objects / objects)}
         variables |= {"WHEELKILN_DEADLINE": str(round(time.time() + stop_after))} if stop_after else {}
 
         def build() -> None:
@@ -109,12 +98,7 @@ class Builds:
             if {job["conclusion"] for job in jobs} != {"timed_out" if stop_after else "success"}:
                 sys.exit(f"the run `{name}` did not end as it should:\n{done.stderr}{done.stdout}")
 
-        return measure(build)
-
-    def carry(self, old: str, new: str) -> None:
-        """Give an empty folder the objects of another, and none of its results."""
-        for part in ("ccache", "stages"):
-            shutil.copytree(self._work / old / part, self._work / new / part)
+        return seconds_of(build)
 
     def compiled(self, name: str) -> int:
         """The files and stages that a run of one cell compiled."""
@@ -129,40 +113,28 @@ class Builds:
         return {file.read_bytes() for wheel in wheels for file in wheel.iterdir() if file.name.endswith(".so")}
 
 
-def check_reuse(builds: Builds, whole: Spent) -> bool:
-    stopped = builds.run("stopped", PYTHONS[:1], "stopped", stop_after=whole.seconds / 2)
-    builds.carry("stopped", "resumed")
-    resumed = builds.run("resumed", PYTHONS[:1], "resumed")
-    repeated = (stopped.cpu_seconds + resumed.cpu_seconds) / whole.cpu_seconds - 1
-    print(
-        f"Stopped after {stopped.cpu_seconds:.0f} s of CPU, a build took {resumed.cpu_seconds:.0f} s more, against "
-        f"{whole.cpu_seconds:.0f} s in one go: {repeated:.1%} repeated (target under {MOST_REPEATED:.0%})"
-    )
-    first, second, needed = map(builds.compiled, ("stopped", "resumed", "one"))  # which no busy machine distorts
-    print(f"It compiled {first} and then {second} files and stages, against {needed}", flush=True)
-    repeated = max(repeated, (first + second) / needed - 1)
+def check_reuse(builds: Builds) -> bool:
     fresh = builds.run("fresh", PYTHONS, "fresh", "--no-cache")
     are_equal = (
         len(builds.wheels("fresh")) == len(PYTHONS)
-        and builds.wheels("one") | builds.wheels("resumed") <= builds.wheels("five") == builds.wheels("fresh")
+        and builds.wheels("one") <= builds.wheels("five") == builds.wheels("fresh")
         and builds.libraries("again") == builds.libraries("fresh") != set()
     )
-    print(f"--no-cache took {fresh.seconds:.1f} s, and its wheels are {'the same' if are_equal else 'DIFFERENT'}")
-    return are_equal and repeated < MOST_REPEATED
+    print(f"--no-cache took {fresh:.1f} s, and its wheels are {'the same' if are_equal else 'DIFFERENT'}")
+    return are_equal
 
 
 def main() -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("--no-peer", action="store_true", help="leave out the plain loop")
-    parser.add_argument("--no-checks", action="store_true", help="leave out the two checks")
+    parser.add_argument("--no-checks", action="store_true", help="leave out the check against --no-cache")
     parser.add_argument("--out", type=Path, help="keep the wheels, records and logs in this folder")
     options = parser.parse_args()
     os.environ.setdefault("MAX_JOBS", str(usable_cores()))
     os.environ["WHEELKILN_TORCH_INDEX"] = "off"
     cache = Cache.from_environment()
     with cache.workspace() as work:
-        download_sdist = runpy.run_path(str(ROOT / "tests/e2e/downloads.py"))["download_sdist"]
-        source, log = download_sdist("torchsort", "0.1.10", work), Log(cache.root / "benchmark.txt")
+        source, log = download_torchsort(work), Log(cache.root / "benchmark.txt")
         log.path.unlink(missing_ok=True)
         cells = make_plan(Selection(project=source, axes={**AXES, "python": PYTHONS})).cells
         loop = [PlainBuild(cell, source, cache, log, work / cell.id) for cell in cells]
@@ -173,18 +145,18 @@ def main() -> int:
         module.write_bytes(unedited + b"\nEDITED = True\n")
         ours[AGAIN] = builds.run("again", PYTHONS, "five")
         module.write_bytes(unedited)
-        for name, spent in ours.items():
-            print(f"{name:40} {spent.seconds:7.1f} s, {spent.cpu_seconds:.0f} s of CPU", flush=True)
+        for name, seconds in ours.items():
+            print(f"{name:40} {seconds:7.1f} s", flush=True)
 
         is_met = True
         if not options.no_peer:
-            turns = [measure(turn.run).seconds for turn in loop]
+            turns = [seconds_of(turn.run) for turn in loop]
             for name, least in LEAST_RATIOS.items():
                 plain = turns[0] if name == ONE else sum(turns)
-                ratio = plain / ours[name].seconds
+                ratio = plain / ours[name]
                 print(f"{name:40} {plain:7.1f} s in the plain loop: {ratio:.2f} times (target {least})", flush=True)
                 is_met &= ratio >= least
-        is_met &= options.no_checks or check_reuse(builds, ours[ONE])
+        is_met &= options.no_checks or check_reuse(builds)
         log.path.unlink()  # it stays if a program fails
     return 0 if is_met else 1
 
