@@ -22,7 +22,7 @@ _MOST_BYTES = 5 << 30  # as ccache's own limit
 _OBJECT_PARTS = {
     "results": "built wheels and smoke tests that passed",
     "ccache": "object files",
-    "stages": "the output of nvcc's stages, and what preprocessors read",
+    "stages": "the output of nvcc's stages, and what preprocessors read and made",
 }
 _OTHER_PARTS = {
     "uv": "other downloads of Python packages",

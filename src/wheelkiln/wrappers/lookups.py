@@ -4,15 +4,15 @@ The tracer lists each path that the preprocessor tried. So a header that appears
 in ccache's direct mode.
 """
 
+import codecs
 import functools
 import hashlib
 import json
 import os
 import re
 import stat
-from collections.abc import Mapping, Sequence
-from itertools import starmap
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from wheelkiln.wrappers.settings import Settings
 from wheelkiln.wrappers.store import fetch, keep
@@ -20,27 +20,31 @@ from wheelkiln.wrappers.store import fetch, keep
 VARIABLE = "WHEELKILN_LOOKUPS"  # names the file to which tracing.c adds them
 _OPENED = "R"
 _UNKNOWN = "?"
-_TEMPORARY = "\0t"
+_BUILD, _CACHE = "\0b", "\0c"  # stand for the folders that differ between builds; no path can hold them
+_HAS_MARK = "+"  # starts the hash of a file with a byte order mark, which gcc drops
+_NO_FILES = ("/dev/", "/proc/", "/sys/")
 _GCC_VARIABLES = re.compile(
     r"CPATH|\w+_INCLUDE_PATH|GCC_\w+|COMPILER_PATH|\w*DEPENDENCIES\w*|SOURCE_DATE_EPOCH|LANG|LC_\w+"
 )
 _UNSEEN_INPUT = re.compile(r"(?:^|,)(?:@|-M|-B|--?specs|-wrapper|-fplugin|-fmodule|-$)")  # or output
 _FILE_TIME = re.compile(rb":\d\d:\d\d \d{4}")  # from __TIMESTAMP__
+_COMPARES_TIMES = re.compile(rb"GCC\s+dependency")
+
+
+class _State(NamedTuple):
+    text: str
+    changed: int = 0  # in nanoseconds
+    identity: object = None  # by which gcc tells it from what other paths lead to
 
 
 def recall(settings: Settings, command: Sequence[str], context: object = None) -> Any:
     """What was remembered for a command, or None."""
-    folders = _folders(settings)
-
-    def is_as_before(record: str, state: str) -> bool:
-        path = record[1:]
-        for mark, folder in folders.items():
-            path = path.replace(mark, folder)
-        return state_of(path, record[0] == _OPENED, settings)[0] == state
-
     for key in _keys(settings, command, context):
-        if (files := fetch(settings, key)) and all(starmap(is_as_before, json.loads(files["lookups"]).items())):
-            return json.loads(files["outcome"])
+        if files := fetch(settings, key):
+            lookups = json.loads(files["lookups"])
+            records = (record.replace(_BUILD, settings.build).replace(_CACHE, settings.cache) for record in lookups)
+            if all(now == then for (now, _), then in zip(_states(records, settings), lookups.values(), strict=True)):
+                return json.loads(files["outcome"])
     return None
 
 
@@ -52,10 +56,6 @@ def remember(
         return
     if os.fsencode(settings.cache) in text or _FILE_TIME.search(text) or not os.path.exists(trace):
         return
-    folders, encoded = _folders(settings), json.dumps(outcome).encode()
-    temporary = os.fsencode(folders.get(_TEMPORARY, "").removeprefix(settings.build))
-    if temporary and (temporary in text or temporary in encoded):
-        return
     with open(trace, "rb") as file:
         start, *records = dict.fromkeys(os.fsdecode(file.read()).split("\0")[:-1])
     is_folder = functools.cache(os.path.isdir)
@@ -66,15 +66,14 @@ def remember(
             record = parent
         return record
 
+    records = [each for each in dict.fromkeys(map(shortened, records)) if not each.startswith(_NO_FILES, 1)]
     lookups = {}
-    for record in dict.fromkeys(map(shortened, records)):
-        if not record.startswith(("/dev/", "/proc/", "/sys/"), 1):
-            state, changed = state_of(record[1:], record[0] == _OPENED, settings)
-            if state == _UNKNOWN or changed >= int(start):
-                return
-            lookups[_marked(record, folders)] = state
+    for record, (state, changed) in zip(records, _states(records, settings), strict=True):
+        if state == _UNKNOWN or changed >= int(start):
+            return
+        lookups[_marked(record, settings)] = state
     if any(record[0] == _OPENED for record in lookups):  # else the preprocessor ran without the tracer
-        files = {"lookups": json.dumps(lookups).encode(), "outcome": encoded}
+        files = {"lookups": json.dumps(lookups).encode(), "outcome": json.dumps(outcome).encode()}
         for key in _keys(settings, command, context):
             keep(settings, key, files)
 
@@ -85,30 +84,47 @@ def start_trace(trace: str) -> None:
         file.write(b"%d\0" % os.fstat(file.fileno()).st_mtime_ns)
 
 
-def state_of(path: str, is_read: bool, settings: Settings) -> tuple[str, int]:
-    """A file's hash if it is read, else its real path; and when it last changed. Of anything else, only the kind."""
+def _states(records: Iterable[str], settings: Settings) -> Iterator[tuple[str, int]]:
+    """The state of each record's path, with the first record that gcc takes for the same; and when it last changed."""
+    first: dict[object, int] = {}
+    for number, record in enumerate(records):
+        state, changed, identity = _state_of(record[1:], record[0] == _OPENED, settings)
+        twin = first.setdefault(identity, number) if identity else number
+        yield state if twin == number else f"{state} as {twin}", changed
+
+
+def _state_of(path: str, is_read: bool, settings: Settings) -> _State:
+    """A file's hash if it is read, else its real path. Of anything else, only the kind."""
     try:
         status = os.stat(path)
     except OSError:
-        return _UNKNOWN if is_read else "absent", 0
+        return _State(_UNKNOWN if is_read else "absent")
+    if stat.S_ISDIR(status.st_mode):  # gcc searches a folder once, under whichever name comes first
+        return _State("folder", 0, (status.st_dev, status.st_ino))
     if not stat.S_ISREG(status.st_mode):
-        return f"kind {stat.S_IFMT(status.st_mode)}", 0 if stat.S_ISDIR(status.st_mode) else status.st_mtime_ns
+        return _State(f"kind {stat.S_IFMT(status.st_mode)}", status.st_mtime_ns)
     if not is_read:
-        return settings.portable(_real_path(path)), status.st_mtime_ns
-    # The audit must see the compiler itself read a file of the host.
-    is_own = _real_path(path).startswith(settings.cache + "/")
-    return hash_file(path, status) if is_own else _UNKNOWN, status.st_mtime_ns
+        return _State(settings.portable(_real_path(path)), status.st_mtime_ns)
+    if not _real_path(path).startswith(settings.cache + "/"):  # the audit must see the compiler itself read it
+        return _State(_UNKNOWN)
+    digest, compares_times = _read(path, status.st_ino, status.st_ctime_ns)
+    # Under `#pragma once`, files are one if they have the same text and were written in the same second.
+    identity = digest.removeprefix(_HAS_MARK), status.st_mtime_ns // 10**9
+    return _State(_UNKNOWN) if compares_times else _State(digest, status.st_mtime_ns, identity)
 
 
 def hash_file(path: str, status: os.stat_result) -> str:
     """A file's hash. It is read again only if its status has changed."""
-    return _hash_of(path, status.st_ino, status.st_ctime_ns)
+    return _read(path, status.st_ino, status.st_ctime_ns)[0]
 
 
 @functools.cache
-def _hash_of(path: str, *version: int) -> str:
+def _read(path: str, *version: int) -> tuple[str, bool]:
+    """A file's hash, and whether it has the pragma that compares its time with another's."""
     with open(path, "rb") as file:
-        return hashlib.sha256(file.read()).hexdigest()
+        text = (content := file.read()).removeprefix(codecs.BOM_UTF8)
+    digest = (_HAS_MARK if len(text) < len(content) else "") + hashlib.sha256(text).hexdigest()
+    return digest, bool(_COMPARES_TIMES.search(text))
 
 
 def _real_path(path: str) -> str:
@@ -120,21 +136,12 @@ def _real_path(path: str) -> str:
         os.close(file)
 
 
-def _folders(settings: Settings) -> dict[str, str]:
-    """The folders whose names differ between builds, innermost first, each under a mark that no path can hold."""
-    temporary = re.match(re.escape(settings.temporary) + "/[^/]+", os.getcwd())
-    return {**({_TEMPORARY: temporary[0]} if temporary else {}), "\0b": settings.build, "\0c": settings.cache}
-
-
-def _marked(text: str, folders: Mapping[str, str]) -> str:
-    for mark, folder in folders.items():
-        text = text.replace(folder, mark)
-    return text
+def _marked(text: str, settings: Settings) -> str:
+    return text.replace(settings.build, _BUILD).replace(settings.cache, _CACHE)
 
 
 def _keys(settings: Settings, command: Sequence[str], context: object) -> list[str]:
     """The key of this cell's last run, and that of the last run of any cell."""
     variables = sorted(f"{name}={value}" for name, value in os.environ.items() if _GCC_VARIABLES.fullmatch(name))
-    folders = _folders(settings)
-    words = [_marked(word, folders) for word in (os.getcwd(), *variables, *command)]
+    words = [_marked(word, settings) for word in (os.getcwd(), *variables, *command)]
     return [settings.key("lookups", cell, context, *words) for cell in (settings.cell, None)]

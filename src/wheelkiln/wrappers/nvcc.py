@@ -64,15 +64,22 @@ class _Compilation:
         self._debugging = next(filter(_SEES_EVERY_HEADER.fullmatch, options), None)
 
     def run(self) -> int:
-        status = self._take_all()
-        for each in self._passes.values():  # only a call that is stopped leaves its texts, for the next attempt
-            drop(self._settings, each.text_key)
+        try:
+            status = self._take_all()
+        except Exception:  # but a call that is stopped leaves its texts, for the next attempt
+            self._drop_texts()
+            raise
+        self._drop_texts()
         if status:
             return status
         if reason := next((each.depends_on for each in self._passes.values() if each.depends_on), None):
             self._say(f"[wheelkiln] note: each Python compiles the device code of {self._source} anew: {reason}\n")
         self._write_dependencies()
         return self._compile_host()
+
+    def _drop_texts(self) -> None:
+        for each in self._passes.values():
+            drop(self._settings, each.text_key)
 
     def _take_all(self) -> int:
         """Give each pass and stage a thread, and report as if they had run in turn."""

@@ -53,17 +53,9 @@ def preprocess(
             if name.startswith(b"<"):  # such as <built-in>
                 return name
             files.append(os.fsdecode(re.sub(rb"\\(.)", rb"\1", name)))
-            return re.sub(rb'["\\]', rb"\\\g<0>", os.fsencode(_lasting_name(settings, files[-1])))
+            return re.sub(rb'["\\]', rb"\\\g<0>", os.fsencode(settings.portable(os.path.abspath(files[-1]))))
 
         text = MARKER.sub(lambda each: b'\n# %s "%s"%s' % (each[1], portable(each[2]), each[3]), b"\n" + printed)
         summary = summarize(Preprocessed(text, files, os.fsdecode(done.stderr)))
         lookups.remember(settings, command, trace, text, summary, context)
         return summary
-
-
-def _lasting_name(settings: Settings, file: str) -> str:
-    """A file's name in every build, also of a header that a backend generates in a temporary folder."""
-    path, here = os.path.abspath(file), os.getcwd()
-    if here.startswith(f"{settings.temporary}/") and path.startswith(f"{here}/"):
-        return os.path.relpath(path)
-    return settings.portable(path)

@@ -22,7 +22,7 @@ class Settings(NamedTuple):
 
     @property
     def temporary(self) -> str:
-        """The build's TMPDIR. A backend may compile there, in a folder with a random name."""
+        """The build's TMPDIR."""
         return f"{self.build}/engine/tmp"
 
     def portable(self, text: str) -> str:

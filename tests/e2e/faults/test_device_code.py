@@ -25,7 +25,11 @@ def kiln(cache, tmp_path):
 
 def test_device_code_is_shared_unless_it_depends_on_python(kiln, tmp_path):
     project = Repository(tmp_path / "checkout")
-    project.commit(KernelCase(architectures=(80, 90), options=("--threads", "2", "-Xptxas", "-v")).files(False))
+    # The source's path, in a temporary folder, shows in an assertion's message and in an anonymous namespace's name.
+    features, options = ("assert", "anonymous_namespace"), ("--threads", "2", "-Xptxas", "-v")
+    project.commit(
+        KernelCase(architectures=(80, 90), options=options, features=features, is_generated=True).files(False)
+    )
 
     def build(name, *options):
         """Each build's job, with its log."""

@@ -109,6 +109,11 @@ def header_link_moved(project, draw):
     project.bump("release.txt", 1)
 
 
+@fault(needs="twin_headers", weight=2)
+def twin_header_dated_later(project, draw):
+    project.bump("delay.txt", draw.amount)
+
+
 @moves_sum()
 def flag_edited(project, draw):
     project.bump_flag(draw.unit, draw.amount)

@@ -80,6 +80,27 @@ def linked_headers(project, draw):
 
 
 @feature
+def twin_headers(project, draw):
+    """Under `#pragma once`, gcc takes the two copies for one header as long as their times are equal."""
+    project.create("twin.h", "#pragma once\nstruct twin { int size; };\n")
+    project.create("delay.txt", "DELAY 0\n")
+    project.create(
+        "twins.sh",
+        'mkdir -p "$1" && cp twin.h "$1/one.h" && cp twin.h "$1/other.h"\n'
+        'touch -d @1000 "$1/one.h" && touch -d @$((1000 + $(cut -d" " -f2 delay.txt))) "$1/other.h"\n',
+    )
+    project.add_step(
+        setuptools="""
+            __import__("subprocess").run(["sh", "twins.sh", "build/twins"], check=True)
+            flags.append(f"-I{Path('build/twins').absolute()}")""",
+        cmake="""
+            execute_process(COMMAND sh twins.sh ${CMAKE_BINARY_DIR}/twins WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+            include_directories(${CMAKE_BINARY_DIR}/twins)""",
+    )
+    project.add_statement(draw.unit, "(void)sizeof(struct twin);", above="#include <one.h>\n#include <other.h>\n")
+
+
+@feature
 def embedded_file(project, draw):
     """The assembler reads it, so the preprocessor's output does not show it."""
     project.create("csrc/weights.inc", ".long 0\n")

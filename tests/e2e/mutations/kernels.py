@@ -89,14 +89,15 @@ static PyModuleDef module = {PyModuleDef_HEAD_INIT, "kernels"};
 PyMODINIT_FUNC PyInit_kernels(void) { return PyModule_Create(&module); }
 """
 _BACKEND = """\
-import base64, hashlib, json, subprocess, sys, sysconfig, zipfile
+import base64, hashlib, json, shutil, subprocess, sys, sysconfig, tempfile, zipfile
 from pathlib import Path
 
 
 def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
     include, tag = "-I" + sysconfig.get_path("include"), "cp3{0}-cp3{0}-linux_x86_64".format(sys.version_info[1])
     module, info = "kernels" + sysconfig.get_config_var("EXT_SUFFIX"), "kernels-1.0.dist-info"
-    subprocess.run(["nvcc", *json.loads(Path("flags.json").read_text()), include, "-c", "kernel.cu"], check=True)
+    source = shutil.copy("kernel.cu", tempfile.mkdtemp()) if Path("generate").exists() else "kernel.cu"
+    subprocess.run(["nvcc", *json.loads(Path("flags.json").read_text()), include, "-I.", "-c", source], check=True)
     subprocess.run(["gcc", "-fPIC", include, "-c", "module.c"], check=True)
     subprocess.run(["nvcc", "-shared", "-o", module, "kernel.o", "module.o"], check=True)
     files = {module: Path(module).read_bytes()}
@@ -142,6 +143,7 @@ class KernelCase:
     change: str = "nothing"  # with "dependency", the first commit lacks it
     jobs: int = 1  # with 2, the Pythons are built side by side
     is_stopped: bool = False  # the first build, between its preprocessors and its last stage
+    is_generated: bool = False  # the backend writes the source into a temporary folder
 
     def depends_on_python(self, changed):
         return bool(self.dependency) and (changed or self.change != "dependency")
@@ -184,6 +186,7 @@ class KernelCase:
             "shadowing header": ("first/scale.h", header + "300\n"),
             "optional header": ("tuning.h", "#define TUNING 400\n"),
         }
+        files |= {"generate": ""} if self.is_generated else {}
         return files | dict([new[change]] if change in new else [])
 
 
@@ -200,4 +203,5 @@ def make_kernel_case(seed, number):
         change=change,
         jobs=draw.choice((1, 2)),
         is_stopped=draw.random() < 0.3,
+        is_generated=draw.random() < 0.3,
     )

@@ -14,7 +14,7 @@ from wheelkiln.wrappers.lookups import recall
 from wheelkiln.wrappers.preprocess import CompilerError, preprocess
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
-COMMAND = ["gcc", "-E", "-nostdinc", "-Ifirst", "-Isecond", "a.c"]
+COMMAND = ["gcc", "-E", "-nostdinc", "-Ifirst", "-Isecond", "-Ithird", "a.c"]
 
 
 @pytest.fixture(scope="module")
@@ -111,11 +111,14 @@ def test_a_run_is_recalled_from_another_cache_but_not_for_other_inputs(settings,
     assert recall(settings, COMMAND) is None
 
 
-@pytest.mark.parametrize("why", ["a file's time", "a file of the host", "options in a file", "a file that is changing"])
+@pytest.mark.parametrize(
+    "why", ["a file's time", "which is newer", "a file of the host", "options in a file", "a file that is changing"]
+)
 def test_a_run_that_more_may_have_decided_is_not_remembered(settings, digest, tmp_path, why):
     write(tmp_path / "host.h", "")
     write("options", "-DX")
     code = {"a file's time": "char* a = __TIMESTAMP__;", "a file of the host": f'#include "{tmp_path}/host.h"'}
+    code["which is newer"] = '#pragma GCC dependency "options"'
     write("a.c", code.get(why, ""))
     if why == "a file that is changing":
         os.utime("a.c", (1 << 32, 1 << 32))
@@ -132,44 +135,37 @@ def test_a_failure_is_not_remembered(settings, digest):
     assert recall(settings, COMMAND) is None
 
 
-@pytest.fixture
-def enter_temporary_folder(settings, monkeypatch):
-    def enter(name, header):
-        (folder := Path(settings.temporary, name, "build")).mkdir(parents=True)
-        monkeypatch.chdir(folder)
-        write("a.c", "#include <generated.h>")
-        write("second/generated.h", header)
-        return folder
+@pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["equal", "with a byte order mark"])
+@pytest.mark.parametrize("times", [(1, 2), (2, 1.5)], ids=["drift apart", "meet"])
+def test_it_counts_whether_pragma_once_takes_two_headers_for_one(settings, digest, mark, times):
+    write("a.c", '#include "first/a.h"\n#include "second/a.h"')
+    write("first/a.h", "#pragma once\nint a;\n")
+    write("second/a.h", f"{mark}#pragma once\nint a;\n")
 
-    return enter
+    def date(first, second):
+        os.utime("first/a.h", (first, first))
+        os.utime("second/a.h", (second, second))
 
-
-def test_the_name_of_a_temporary_build_folder_does_not_count(digest, enter_temporary_folder):
-    def digest_in(name, header):
-        enter_temporary_folder(name, header)
-        return digest()
-
-    assert digest_in("one", "int a;") == digest_in("two", "int a;") != digest_in("three", "int b;")
-
-
-def test_a_run_is_recalled_in_another_temporary_folder_if_the_files_there_are_the_same(
-    settings, digest, enter_temporary_folder
-):
-    enter_temporary_folder("one", "int a;")
+    date(1, times[0])
     first = digest()
-    enter_temporary_folder("two", "int a;")
+    date(101, 100 + times[0])
     assert recall(settings, COMMAND) == first is not None
-    write("first/generated.h", "int b;")
+    date(1, times[1])
     assert recall(settings, COMMAND) is None
-    enter_temporary_folder("three", "int c;")
-    assert recall(settings, COMMAND) is None
+    assert digest() != first
 
 
-def test_a_text_that_names_its_temporary_folder_is_not_remembered(settings, digest, enter_temporary_folder):
-    folder = enter_temporary_folder("one", "char* a = HERE;")
-    command = [*COMMAND, f'-DHERE="{settings.portable(str(folder))}"']
-    assert digest(command)
-    assert recall(settings, command) is None
+def test_it_counts_whether_two_search_folders_are_one(settings, digest):
+    write("a.c", "#include <a.h>")
+    write("first/a.h", "int a;\n#if __has_include_next(<a.h>)\n#include_next <a.h>\n#endif\n")
+    write("third/other.h", "")
+    Path("second").symlink_to("first")
+    first = digest()
+    assert recall(settings, COMMAND) == first is not None
+    Path("second").unlink()
+    shutil.copytree("first", "second")
+    assert recall(settings, COMMAND) is None
+    assert digest() != first
 
 
 def test_a_cell_recalls_the_run_of_another_with_the_same_files_and_keeps_its_own(settings, digest):

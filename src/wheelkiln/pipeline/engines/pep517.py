@@ -14,7 +14,7 @@ from pyproject_hooks import BuildBackendWarning
 
 from wheelkiln.errors import StepError, WheelkilnError
 from wheelkiln.matrix.platforms import Platform, require_host
-from wheelkiln.pipeline.engines import build_watcher
+from wheelkiln.pipeline.engines import build_watcher, numbered_folders
 from wheelkiln.pipeline.engines.build_version import VARIABLE, labelled_version
 from wheelkiln.pipeline.engines.engine import BuildRequest
 from wheelkiln.pipeline.engines.variables import with_prefix
@@ -48,6 +48,7 @@ def compile_wheel(
 
     try:
         build_watcher.install(environment.site_packages)
+        numbered_folders.install(environment.site_packages)
         install(request.added_requirements)  # first, so that a declared version wins over a guess
         if request.before_build:
             install(["pip", *_without_torch(builder_with({}).build_system_requires)])
