@@ -14,6 +14,7 @@ from repositories import Repository
 
 _CUBIN = re.compile(rb"(?s)\x7fELF.{14}\xbe\0")  # for the machine EM_CUDA
 _CODE_OR_DATA = re.compile(r"\.(?:text|nv\.constant\d+|nv\.global|nv\.shared)")
+_GENERATED = "/build/engine/tmp/tmp00000000/kernel.cu"  # its path in every build, which an assertion's message holds
 
 
 def play_kernel_case(case, kiln, folder):
@@ -64,6 +65,7 @@ def _compile_plainly(case, changed, python, kiln, folder):
         nvcc,
         *case.flags(changed),
         f"-I{include}/python{python}",
+        *([f"-Xcompiler=-fmacro-prefix-map=kernel.cu={_GENERATED}"] if case.is_generated else []),
         "-fatbin",
         "kernel.cu",
         "-o",
