@@ -42,7 +42,7 @@ def compile_in_stages(settings: Settings, command: Sequence[str]) -> int | None:
     """Do what an nvcc command would, and give its exit status. None if only nvcc itself can."""
     try:
         plan = plan_of(settings, command)
-        with tempfile.TemporaryDirectory(dir=settings.temporary) as folder:
+        with tempfile.TemporaryDirectory(dir=f"{settings.build}/engine/tmp") as folder:
             return _Compilation(settings, plan, Path(folder)).run()
     except OSError as error:  # such as a full disk
         print(f"nvcc fatal   : {error.strerror}: {error.filename or command[-1]}", file=sys.stderr)

@@ -20,11 +20,6 @@ class Settings(NamedTuple):
     jobs: int
     reuse: bool
 
-    @property
-    def temporary(self) -> str:
-        """The build's TMPDIR."""
-        return f"{self.build}/engine/tmp"
-
     def portable(self, text: str) -> str:
         """A path or an option as it is in every build and cache."""
         return text.replace(self.build, BUILD).replace(self.cache, CACHE)
