@@ -39,14 +39,22 @@ class Budget:
         try:
             yield
         finally:
-            self._give_back()
+            self.give_back()
 
     @contextlib.contextmanager
     def standing_aside(self) -> Iterator[None]:
         """Let others have what this thread holds, while it waits for them."""
-        claim = self._give_back()
+        claim = self.give_back()
         yield
         self._take(claim)
+
+    def give_back(self) -> Counter[str]:
+        """Give up what this thread holds, if anything."""
+        with self._changed:
+            claim = self._held.pop(threading.get_ident(), Counter())
+            self._free += claim
+            self._changed.notify_all()
+        return claim
 
     def _take(self, claim: Counter[str]) -> None:
         ticket = object()
@@ -61,13 +69,6 @@ class Budget:
                 self._changed.notify_all()
             self._free -= claim
             self._held[threading.get_ident()] = claim
-
-    def _give_back(self) -> Counter[str]:
-        with self._changed:
-            claim = self._held.pop(threading.get_ident(), Counter())
-            self._free += claim
-            self._changed.notify_all()
-        return claim
 
 
 class Sharing:
@@ -157,6 +158,10 @@ class Scheduler:
 
     def standing_aside(self) -> contextlib.AbstractContextManager[None]:
         return self._budget.standing_aside()
+
+    def give_back(self) -> None:
+        """Let the next step start, while this one only clears up."""
+        self._budget.give_back()
 
     def _pool(self, threads: int) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(threads, initializer=stop_thread_on, initargs=(self._stop,))

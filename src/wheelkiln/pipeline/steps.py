@@ -232,7 +232,10 @@ def smoke(task: Task, result: Result) -> Result:
         may_be_kept=task.engine is not None,
     )
     try:
-        return run_smoke_test(test, task.cache, task.attempts)
+        with task.cache.workspace() as work:
+            passed = run_smoke_test(test, task.cache, work, task.attempts)
+            task.scheduler.give_back()  # removing the workspace mostly waits for the disk
+        return passed
     except UnavailableError as error:
         if settings.release_proof != Proof.AUDITED or not task.engine:
             raise

@@ -7,6 +7,8 @@ import re
 import secrets
 import shutil
 import stat
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Container, Iterator
 from pathlib import Path
@@ -16,7 +18,7 @@ SET_ASIDE = "in-use-" + "[0-9a-f]" * 16  # the name of a file that could not be 
 # preprocessed text would depend on the second in which each was installed.
 _HEADERS_TIME = 315532800
 # Held for a walk over thousands of files. Threads that walk at once hand over the GIL at every system call, which takes
-# as much CPU as the calls. Removing goes without it, since that may wait for the disk.
+# as much CPU as the calls. Removing may wait for the disk, so it is left to another process.
 WALKING = threading.RLock()
 
 
@@ -37,7 +39,8 @@ def remove_tree(path: Path) -> None:
         return
     if path.is_symlink() or path.is_file():
         path.unlink(missing_ok=True)
-    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        subprocess.run(["/bin/sh", "-c", 'command -p rm -rf -- "$0"', path], stderr=subprocess.DEVNULL)
     if path.exists():
         path.chmod(stat.S_IRWXU)
         for parent, folders, _ in os.walk(path):
@@ -103,11 +106,31 @@ def link_tree(
             elif entry.is_dir():
                 link_tree(entry.path, copy, copied=copied, shared=shared)
             elif copied(entry.path):
-                shutil.copy2(entry.path, copy)
+                copy_file(entry.path, copy)
                 if entry.name.endswith((".h", ".cuh")):
                     os.utime(copy, (_HEADERS_TIME, _HEADERS_TIME))
             elif not entry.name.startswith(".wheelkiln-"):
                 link_file(entry.path, copy)
+
+
+def copy_file(file: str, copy: str) -> None:
+    """Copy a file to a new name, with its mode and times. On Linux it takes half as long as `shutil.copy2`."""
+    if sys.platform != "linux":
+        shutil.copy2(file, copy)
+        return
+    source = os.open(file, os.O_RDONLY)
+    try:
+        status, target = os.fstat(source), os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            left = status.st_size
+            while left > 0 and (sent := os.sendfile(target, source, None, left)):
+                left -= sent
+            os.fchmod(target, stat.S_IMODE(status.st_mode))
+            os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+        finally:
+            os.close(target)
+    finally:
+        os.close(source)
 
 
 def replace_text(file: Path, text: str) -> None:

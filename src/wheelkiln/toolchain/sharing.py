@@ -45,11 +45,16 @@ def wheels_in(folder: Path, pattern: str = ".") -> Iterator[tuple[UnpackedWheel,
 
 def sizes_in(info: Path) -> dict[str, int]:
     """The size of each file of an unpacked wheel."""
+    return {name: int(size) for name, _, size in _record_of(info)}
+
+
+def _record_of(info: Path) -> list[list[str]]:
+    """The name, hash and size of each file that a wheel lists."""
     try:
         rows = csv.reader((info / "RECORD").read_text(encoding="utf-8").splitlines())
-        return {row[0]: int(row[2]) for row in rows if len(row) == 3 and row[2].isdigit()}
+        return [row for row in rows if len(row) == 3 and row[2].isdecimal()]
     except (OSError, ValueError, csv.Error):
-        return {}
+        return []
 
 
 def share_files(root: Path, entry: Path, others: Sequence[Path]) -> dict[Path, os.stat_result]:
@@ -63,13 +68,16 @@ def share_files(root: Path, entry: Path, others: Sequence[Path]) -> dict[Path, o
         if not wheel.is_for_one_python:  # uv has linked the one download into each environment
             continue
         copies = [found.parent for each, found in downloads if each == wheel]
-        for name, size in sizes_in(info).items():
+        hashes = {place: {row[0]: row[1] for row in _record_of(place / wheel.info)} for place in places}
+        for name, digest, size in _record_of(info):
             # A .pyc file holds the time of its source, and pruning goes by the links of a .dist-info.
-            if size < _SMALLEST_SHARED or name.endswith(".py") or name.startswith(("..", wheel.info)):
+            if int(size) < _SMALLEST_SHARED or name.endswith(".py") or name.startswith(("..", wheel.info)):
                 continue
             check_stop()
+            # Listed hashes only rule a file out: torch's libraries may differ first after hundreds of megabytes.
+            candidates = [place / name for place in places if hashes[place].get(name, digest) == digest]
             with contextlib.suppress(OSError):  # such as a file system without hard links
-                if found := _find_twin(site_packages / name, [place / name for place in places]):
+                if found := _find_twin(site_packages / name, candidates):
                     twin, status = found
                     own = [copy / name for copy in copies if _are_equal(copy / name, site_packages / name)]
                     for file in (site_packages / name, *own):

@@ -66,50 +66,50 @@ class SmokeTest:
         return contents_to_try(self.wheel, self.build_settings, has_script=self.script is not None)
 
 
-def run_smoke_test(test: SmokeTest, cache: Cache, attempts: AttemptLog) -> Result:
+def run_smoke_test(test: SmokeTest, cache: Cache, work: Path, attempts: AttemptLog) -> Result:
+    """Test a cell in the empty workspace `work`."""
     cell, log = test.cell, attempts.log
     launcher = launcher_for(cell.platform)
     launcher_stand_ins = launcher.check()
     _check_driver(test)
     script = read_script(test.script) if test.script else Script()
-    with cache.workspace() as work:
-        environment, torch = make_torch_environment(cache, log, cell, work / "env", with_own_headers=False)
-        attempts.add_stand_ins(stand_ins_for(cell, torch.backend))
-        is_real = torch.backend == cell.backend
-        sycl = provide_sycl_runtime(
-            cell, test.build_settings, test.settings, test.wheel, environment, log, is_real_torch=is_real
-        )
-        hip = HipRuntime() if is_real else provide_hip_runtime(cell.backend, test.wheel, environment, log)
-        preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, sycl, hip, log)
-        dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
-        requirements = [*dependencies, *test.settings.smoke_requires]
-        environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
-        events = Events(environment.site_packages, work / "events.jsonl")
-        external = provide_external_libraries(cache, log, cell, test.build_settings).prefix
-        prefixes = [*filter(None, [external]), *sycl.prefixes, *hip.prefixes]
-        with launcher.start(environment.python, cache, work, log, prefixes) as started:
-            python = replace(started, variables={**started.variables, **sycl.variables})
-            if external and cell.platform.binary_format is BinaryFormat.PE:  # where Python does not search PATH
-                line = f"import os; os.add_dll_directory({python.spell(external / 'bin')!a})\n"
-                (environment.site_packages / "wheelkiln-external.pth").write_text(line, encoding="utf-8")
-            attempts.add_stand_ins([*launcher_stand_ins, *sycl.stand_ins])
-            device = cell.backend.facts.device if is_real and not sycl.stand_ins else None
-            run = _Driver(test, script, environment, python, events, work, preload, external, device, log)
-            try:
-                reports = [run.drive(with_pytest=not script.runs_itself)]
-                if test.script and events.left_unrun(test.script, reports[0]["has_tests_for"]):
-                    log.note("the script has tests that it did not give to a test runner, so pytest runs them")
-                    environment.install([*requirements, "pytest"], log)
-                    reports.append(run.drive(with_pytest=True))
-                tests_passed = events.count_passed()
-                for report in reports:
-                    _check_report(report, cell, torch)
-                outcomes = None
-                if test.settings.tests:
-                    environment.install([*requirements, "pytest"], log)
-                    outcomes = run.run_suite(reports[0]["device"], torch)
-            finally:
-                environment.check_template()
+    environment, torch = make_torch_environment(cache, log, cell, work / "env", with_own_headers=False)
+    attempts.add_stand_ins(stand_ins_for(cell, torch.backend))
+    is_real = torch.backend == cell.backend
+    sycl = provide_sycl_runtime(
+        cell, test.build_settings, test.settings, test.wheel, environment, log, is_real_torch=is_real
+    )
+    hip = HipRuntime() if is_real else provide_hip_runtime(cell.backend, test.wheel, environment, log)
+    preload = [] if is_real else _make_up_for_stand_in(test, environment, torch, sycl, hip, log)
+    dependencies = [str(each) for each in requirements_of(test.wheel) if not is_torch_requirement(each)]
+    requirements = [*dependencies, *test.settings.smoke_requires]
+    environment.install([*requirements, *(["pytest"] if script.needs_pytest else [])], log, test.wheel.file)
+    events = Events(environment.site_packages, work / "events.jsonl")
+    external = provide_external_libraries(cache, log, cell, test.build_settings).prefix
+    prefixes = [*filter(None, [external]), *sycl.prefixes, *hip.prefixes]
+    with launcher.start(environment.python, cache, work, log, prefixes) as started:
+        python = replace(started, variables={**started.variables, **sycl.variables})
+        if external and cell.platform.binary_format is BinaryFormat.PE:  # where Python does not search PATH
+            line = f"import os; os.add_dll_directory({python.spell(external / 'bin')!a})\n"
+            (environment.site_packages / "wheelkiln-external.pth").write_text(line, encoding="utf-8")
+        attempts.add_stand_ins([*launcher_stand_ins, *sycl.stand_ins])
+        device = cell.backend.facts.device if is_real and not sycl.stand_ins else None
+        run = _Driver(test, script, environment, python, events, work, preload, external, device, log)
+        try:
+            reports = [run.drive(with_pytest=not script.runs_itself)]
+            if test.script and events.left_unrun(test.script, reports[0]["has_tests_for"]):
+                log.note("the script has tests that it did not give to a test runner, so pytest runs them")
+                environment.install([*requirements, "pytest"], log)
+                reports.append(run.drive(with_pytest=True))
+            tests_passed = events.count_passed()
+            for report in reports:
+                _check_report(report, cell, torch)
+            outcomes = None
+            if test.settings.tests:
+                environment.install([*requirements, "pytest"], log)
+                outcomes = run.run_suite(reports[0]["device"], torch)
+        finally:
+            environment.check_template()
     errors = list(dict.fromkeys(text[:_LONGEST_WARNING] for report in reports for text in report["load_errors"]))
     warnings = tuple(f"The package caught an error from its extension: {text}" for text in errors[:_MOST_WARNINGS])
     for warning in warnings:
