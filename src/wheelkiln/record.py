@@ -7,7 +7,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar
@@ -314,7 +314,7 @@ def read_record(path: Path, *, with_logs: bool = True) -> RunRecord:
 
 def write_record(record: RunRecord, path: Path) -> None:
     """Write a record whole or not at all. Its logs must lie under the same folder."""
-    document = {"format": FORMAT, **_without_blanks(asdict(record))}
+    document = {"format": FORMAT, **_without_blanks(asdict(replace(record, jobs=())))}
     if record.committed_at:
         document["committed_at"] = record.committed_at.isoformat()
     folder = path.parent.resolve()

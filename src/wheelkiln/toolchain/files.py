@@ -39,8 +39,10 @@ def remove_tree(path: Path) -> None:
         return
     if path.is_symlink() or path.is_file():
         path.unlink(missing_ok=True)
-    if path.exists():
+    if paths_like(path, "*/"):  # a folder without subfolders is not worth a process
         subprocess.run(["/bin/sh", "-c", 'command -p rm -rf -- "$0"', path], stderr=subprocess.DEVNULL)
+    else:
+        shutil.rmtree(path, ignore_errors=True)
     if path.exists():
         path.chmod(stat.S_IRWXU)
         for parent, folders, _ in os.walk(path):

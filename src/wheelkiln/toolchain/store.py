@@ -7,7 +7,7 @@ any later change.
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from wheelkiln.atomic import replacing
@@ -147,23 +147,21 @@ def _changed_files(folder: Path) -> list[Path]:
         return [folder / INVENTORY]
 
 
-def _inventory_of(folder: Path) -> dict[str, str]:
+def _inventory_of(top: Path) -> dict[str, str]:
+    inventory, folders = {}, [(str(top), "")]
     with WALKING:
-        return dict(_describe(str(folder), ""))
-
-
-def _describe(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name in _CHANGED_BY_USE:
-                continue
-            if entry.is_symlink():
-                yield prefix + entry.name, "link"
-            elif entry.is_dir():
-                yield from _describe(entry.path, f"{prefix}{entry.name}/")
-            else:
-                # On Windows, entry.stat misses a write through another link.
-                yield prefix + entry.name, _state_of(os.lstat(entry))
+        for folder, prefix in folders:  # which grows
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.name in _CHANGED_BY_USE:
+                        continue
+                    if entry.is_symlink():
+                        inventory[prefix + entry.name] = "link"
+                    elif entry.is_dir():
+                        folders.append((entry.path, f"{prefix}{entry.name}/"))
+                    else:  # on Windows, entry.stat misses a write through another link
+                        inventory[prefix + entry.name] = _state_of(os.lstat(entry.path))
+    return inventory
 
 
 def _state_of(status: os.stat_result) -> str:

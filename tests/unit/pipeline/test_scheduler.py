@@ -59,6 +59,21 @@ def test_a_task_that_stands_aside_lets_another_run_and_then_has_its_share_again(
     assert order == ["other", "own", "other"]
 
 
+def test_what_a_task_gives_back_early_is_free_at_once_and_counts_once():
+    budget = Budget(cores=1)
+
+    def other():
+        with budget.taking(cores=1):
+            return "ran"
+
+    with ThreadPoolExecutor(1) as pool:
+        with budget.taking(cores=1):
+            budget.give_back()
+            assert pool.submit(other).result(timeout=60) == "ran"
+        with budget.taking(cores=1), pytest.raises(TimeoutError):
+            pool.submit(other).result(timeout=0.05)
+
+
 def test_a_test_runs_beside_a_compilation(scheduler_on):
     both = threading.Barrier(2, timeout=60)
 

@@ -10,6 +10,7 @@ import os
 import random
 import shutil
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -27,6 +28,7 @@ LIBRARY = "lib/python/site-packages/torch/library"
 class Machine:
     def __init__(self, root):
         self.root, self.units, self.downloads = root, 1e9, []
+        self.hash_of = lambda content: "sha256=the-same-for-all"
 
     def usage(self, _=None):
         used = sum({status.st_ino: status.st_size for status in statuses_under(self.root)}.values())
@@ -53,7 +55,7 @@ class Machine:
             if self.usage().free < sum(map(len, files.values())):
                 raise OSError(errno.ENOSPC, "No space left on device")
             self.downloads.append(name)
-            record = "".join(f"{file},,{len(content)}\n" for file, content in files.items())
+            record = "".join(f"{file},{self.hash_of(content)},{len(content)}\n" for file, content in files.items())
             info = {f"{name}.dist-info/RECORD": record.encode(), f"{name}.dist-info/WHEEL": f"Tag: {tag}".encode()}
             for file, content in (files | info).items():
                 (folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -100,6 +102,16 @@ def test_only_files_with_the_same_bytes_are_stored_once_and_both_entries_stay_wh
     assert [inodes(machine.root, name) for name in ("library", "own", "a.py")] == [1, 3, 3]
     assert len(list(machine.root.rglob("library"))) == 6
     assert not any(Cache(machine.root).store.discard_if_changed(machine.path(python)) for python in (1, 2, 3))
+
+
+def test_files_whose_listed_hashes_differ_are_not_read(machine, monkeypatch):
+    machine.hash_of, read, compare = zlib.crc32, set(), filecmp.cmp
+    monkeypatch.setattr(filecmp, "cmp", lambda one, *more, **how: read.add(one.name) or compare(one, *more, **how))
+
+    for python in (1, 2):
+        machine.step(python, files={"torch/library": bytes(UNIT), "torch/own": bytes(UNIT) + bytes([python])})
+
+    assert (read, inodes(machine.root, "library")) == ({"library"}, 1)
 
 
 def test_a_write_to_a_shared_file_is_seen_and_reaches_no_later_step(machine):

@@ -1,12 +1,15 @@
-"""Copies of cached folders."""
+"""Copying and removing cached folders."""
 
 import os
+import random
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from wheelkiln.toolchain.files import link_tree
+from wheelkiln.toolchain.files import copy_file, link_tree, remove_tree
 
 
 @pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
@@ -21,3 +24,44 @@ def test_copied_headers_give_the_same_text_whenever_they_were_installed(tmp_path
         return subprocess.check_output(["gcc", "-E", "-"], input=b'#include "a.h"\n#include "b.h"\n', cwd=copy)
 
     assert text_with(0) == text_with(5)
+
+
+@pytest.mark.parametrize(("size", "mode"), [(0, 0o644), (1, 0o444), (5_000_001, 0o777)])
+def test_a_copy_has_the_bytes_mode_and_time_of_its_source(tmp_path, size, mode):
+    source, copy = tmp_path / "source", tmp_path / "copy"
+    source.write_bytes(random.Random(size).randbytes(size))
+    source.chmod(mode)
+    os.utime(source, ns=(1, 1_000_000_123_456_700))
+
+    copy_file(str(source), str(copy))
+
+    assert copy.read_bytes() == source.read_bytes()
+    assert (copy.stat().st_mode, copy.stat().st_mtime_ns) == (source.stat().st_mode, source.stat().st_mtime_ns)
+    assert not copy.samefile(source)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux copies so")
+def test_a_copy_is_whole_although_the_kernel_sends_a_part_at_a_time(tmp_path, monkeypatch):
+    send = os.sendfile
+    monkeypatch.setattr(os, "sendfile", lambda target, source, offset, count: send(target, source, offset, 3))
+    (tmp_path / "source").write_bytes(b"0123456789")
+    copy_file(str(tmp_path / "source"), str(tmp_path / "copy"))
+    assert (tmp_path / "copy").read_bytes() == b"0123456789"
+
+
+@pytest.mark.parametrize("name", ["-rf", "two words", "ke*", "$(touch made) 'é\""])
+@pytest.mark.parametrize("inner", ["", "a/b", ".hidden"])
+def test_removing_takes_the_named_folder_and_nothing_that_it_links(tmp_path, monkeypatch, name, inner):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", "")
+    Path("kept").mkdir()
+    Path("kept/file").touch()
+    Path(name, inner).mkdir(parents=True)
+    Path(name, inner, "link").symlink_to(tmp_path / "kept")
+    Path(name, inner).chmod(0o500)
+    Path("link").symlink_to("kept")
+
+    for path in (name, "link", "absent"):
+        remove_tree(Path(path))
+
+    assert sorted(Path().rglob("*")) == [Path("kept"), Path("kept/file")]
