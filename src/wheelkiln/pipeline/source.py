@@ -16,7 +16,7 @@ from wheelkiln.matrix.axes import Cell
 from wheelkiln.matrix.config import Config
 from wheelkiln.matrix.plan import Plan
 from wheelkiln.project.files import is_generated
-from wheelkiln.toolchain.files import WALKING, copy_file, remove_tree
+from wheelkiln.toolchain.files import copy_file, remove_tree
 
 # Of the files that git does not track, only what surely is no source stays behind.
 _BUILT_IN_PLACE = re.compile(r"\.(cpython-[\w-]+\.so|abi3\.so|cp\d+t?-win_\w+\.pyd)$")
@@ -54,8 +54,7 @@ class Snapshot:
     def copy_to(self, folder: Path) -> Path:
         """A clean copy for one attempt, in place of whatever is there."""
         remove_tree(folder)
-        with WALKING:
-            return shutil.copytree(self.copy, folder, symlinks=True, copy_function=copy_file)
+        return shutil.copytree(self.copy, folder, symlinks=True, copy_function=copy_file)
 
     def smoke_script(self, plan: Plan, cell: Cell) -> Path | None:
         script = plan.cells[cell].smoke

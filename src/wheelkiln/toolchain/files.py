@@ -40,7 +40,8 @@ def remove_tree(path: Path) -> None:
     if path.is_symlink() or path.is_file():
         path.unlink(missing_ok=True)
     if paths_like(path, "*/"):  # a folder without subfolders is not worth a process
-        subprocess.run(["/bin/sh", "-c", 'command -p rm -rf -- "$0"', path], stderr=subprocess.DEVNULL)
+        with contextlib.suppress(OSError):
+            subprocess.run(["/bin/sh", "-c", 'command -p rm -rf -- "$0"', path], stderr=subprocess.DEVNULL)
     else:
         shutil.rmtree(path, ignore_errors=True)
     if path.exists():
@@ -116,17 +117,17 @@ def link_tree(
 
 
 def copy_file(file: str, copy: str) -> None:
-    """Copy a file to a new name, with its mode and times. On Linux it takes half as long as `shutil.copy2`."""
-    if sys.platform != "linux":
+    """Copy a file to a new name, with its mode and times. `shutil.copy2` takes twice as long for a small one."""
+    if sys.platform == "win32":
         shutil.copy2(file, copy)
         return
     source = os.open(file, os.O_RDONLY)
     try:
         status, target = os.fstat(source), os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
-            left = status.st_size
-            while left > 0 and (sent := os.sendfile(target, source, None, left)):
-                left -= sent
+            done = 0
+            while done < status.st_size and (part := os.pread(source, min(status.st_size, 1 << 20), done)):
+                done += os.write(target, part)
             os.fchmod(target, stat.S_IMODE(status.st_mode))
             os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
         finally:

@@ -4,7 +4,6 @@ import os
 import random
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -40,16 +39,15 @@ def test_a_copy_has_the_bytes_mode_and_time_of_its_source(tmp_path, size, mode):
     assert not copy.samefile(source)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux copies so")
-def test_a_copy_is_whole_although_the_kernel_sends_a_part_at_a_time(tmp_path, monkeypatch):
-    send = os.sendfile
-    monkeypatch.setattr(os, "sendfile", lambda target, source, offset, count: send(target, source, offset, 3))
+def test_a_copy_is_whole_although_the_kernel_writes_a_part_at_a_time(tmp_path, monkeypatch):
+    write = os.write
+    monkeypatch.setattr(os, "write", lambda target, data: write(target, data[:3]))
     (tmp_path / "source").write_bytes(b"0123456789")
     copy_file(str(tmp_path / "source"), str(tmp_path / "copy"))
     assert (tmp_path / "copy").read_bytes() == b"0123456789"
 
 
-@pytest.mark.parametrize("name", ["-rf", "two words", "ke*", "$(touch made) 'é\""])
+@pytest.mark.parametrize("name", ["-rf", "two words", "ke*", "$(: >made) 'é\""])
 @pytest.mark.parametrize("inner", ["", "a/b", ".hidden"])
 def test_removing_takes_the_named_folder_and_nothing_that_it_links(tmp_path, monkeypatch, name, inner):
     monkeypatch.chdir(tmp_path)
@@ -65,3 +63,17 @@ def test_removing_takes_the_named_folder_and_nothing_that_it_links(tmp_path, mon
         remove_tree(Path(path))
 
     assert sorted(Path().rglob("*")) == [Path("kept"), Path("kept/file")]
+
+
+@pytest.mark.parametrize(("module", "broken"), [(shutil, "rmtree"), (subprocess, "run")])
+def test_either_rm_or_python_alone_removes_a_tree(tmp_path, monkeypatch, module, broken):
+    def fail(*_, **__):
+        raise BlockingIOError
+
+    monkeypatch.chdir(tmp_path)
+    Path("-rf/a/b").mkdir(parents=True)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        patch.setattr(module, broken, fail)
+        remove_tree(Path("-rf"))
+    assert not Path("-rf").exists()
