@@ -54,7 +54,9 @@ def _add_turnstile(project, draw):
                 script.write_text(f'#!/bin/sh\\nexec sh {Path.cwd()}/turnstile.sh {os.environ[name]} "$@"')
                 script.chmod(0o755)
                 os.environ[name] = str(script)""",
+        # Ninja holds back what a stalled call printed. The console pool shows it, as for a file that has ended.
         cmake="""
+            set(CMAKE_JOB_POOL_COMPILE console)
             set(CMAKE_C_COMPILER_LAUNCHER sh ${CMAKE_SOURCE_DIR}/turnstile.sh)
             set(CMAKE_CXX_COMPILER_LAUNCHER sh ${CMAKE_SOURCE_DIR}/turnstile.sh)""",
     )
